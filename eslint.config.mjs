@@ -2,7 +2,7 @@ import js from '@eslint/js';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const leaves = ['terminal', 'sandbox', 'workspace', 'egress', 'publish', 'settings', 'room'];
+const leaves = ['terminal', 'sandbox', 'workspace', 'egress', 'publish', 'settings', 'room', 'proof'];
 
 /** Imports point one way. Each folder lists the others that it may import. */
 const mayImport = {
