@@ -1,4 +1,5 @@
 // What the tests and benchmarks need beside Node and git. `npm test` installs whatever is absent.
+import { findProgram } from './run.mjs';
 
 const forCluster = (table) => (process.env.TEST_CLUSTER ? table : {});
 
@@ -12,6 +13,13 @@ export const DEBIAN = {
   'python3-pip': 'pip3',
   'python3-venv': '/usr/share/python-wheels',
   maven: 'mvn',
+  // What Maven and Gradle need to run a project's tests with no network.
+  'libmaven-compiler-plugin-java': '/usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin',
+  'libmaven-resources-plugin-java': '/usr/share/maven-repo/org/apache/maven/plugins/maven-resources-plugin',
+  'libsurefire-java': '/usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin',
+  junit4: '/usr/share/java/junit4.jar',
+  junit5: '/usr/share/java/junit-jupiter-api.jar',
+  make: 'make',
   chromium: 'chromium',
   postgresql: 'pg_lsclusters',
   openssl: 'openssl',
@@ -47,6 +55,15 @@ export const CONDA = {
   gitea: { packages: ['gitea'], program: 'gitea' },
   'git-lfs': { packages: ['git-lfs'], program: 'git-lfs' },
   ollama: { packages: ['ollama=*=cpu*'], program: 'ollama' },
+  // Toolchains and test runners of users' projects.
+  go: { packages: ['go-nocgo'], program: 'go' },
+  gradle: { packages: ['gradle', 'openjdk=17'], program: 'gradle' },
+  pytest: {
+    packages: ['python=3.13', 'pytest', 'pytest-xdist', 'pytest-cov', 'pytest-rerunfailures'],
+    program: 'pytest',
+  },
+  'node-24': { packages: ['nodejs=24'], program: 'node' },
+  ...(findProgram('cargo') ? {} : { rust: { packages: ['rust'], program: 'cargo' } }),
   ...forCluster({
     kubernetes: {
       packages: ['kubernetes-server=1.34', 'kubernetes-node=1.34', 'kubernetes-client=1.34', 'etcd'],
@@ -58,6 +75,7 @@ export const CONDA = {
 /** npm packages that are too large for everyone's `npm ci`, each set in `devDir(name)`. */
 export const NPM = {
   monorepo: { packages: ['pnpm@9', '@playwright/test@1'], program: 'pnpm' },
+  runners: { packages: ['jest@30', 'mocha@11', 'c8@10', 'nyc@17', 'tsx@4', 'tape@5'], program: 'jest' },
   agents: {
     packages: ['@anthropic-ai/claude-code@2.1.358', '@openai/codex@0.177.3', 'opencode-ai@1.19.5'],
     program: 'opencode',
