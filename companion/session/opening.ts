@@ -8,6 +8,7 @@ import type { Project, Workspace, WorkspaceSpec } from '../workspace/types';
 import { branchOf } from './names';
 import type { Registry } from './registry';
 import type { Created, Session } from './session';
+import { listSome } from './text';
 
 /** What has been settled about a new session. */
 export interface Settled {
@@ -36,8 +37,14 @@ export function openSession(registry: Registry, opening: Opening): Session {
     const journal = session.create(createdEvent(session, opening));
     session.env = opening.env;
     opening.onCreated?.(session);
+    const onWithheld = (paths: string[]): void =>
+      journal.notice(
+        'warning',
+        `The sandbox has git's version of ${listSome(paths)}, without the edits that you keep local. ` +
+          'To let those in, name the file under "include" in the settings.',
+      );
     const open = session.begin(opening.keepOpen, (signal, onPlaced) =>
-      opening.createWorkspace({ ...workspaceSpec(session, opening, signal), onPlaced }),
+      opening.createWorkspace({ ...workspaceSpec(session, opening, signal), onPlaced, onWithheld }),
     );
     if (task) {
       journal.emit({ kind: 'message', ...task, intent: 'task' });

@@ -14,7 +14,7 @@ export class Commits {
   private readonly holdBack: HoldBack;
 
   constructor(private readonly parts: Parts) {
-    this.holdBack = new HoldBack(parts.store);
+    this.holdBack = new HoldBack(parts.store, parts.origin.localEdits);
   }
 
   /** The latest snapshot, with each file that is held back as it was last committed. */

@@ -9,6 +9,7 @@ import { copyPaths } from './copy';
 import { findNewSecret, isScratch } from './hold-back';
 import { type Ancestor, inheritHistory } from './lineage';
 import { borrowedObjectDirs, dependencyFoldersIn, writeInnerGit } from './inner-git';
+import { withholdLocalEdits } from './local-edits';
 import { readLocalFile } from './local-files';
 import { allDone, forEach } from './parallel';
 import { Parts, progressAt } from './parts';
@@ -51,10 +52,16 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
   });
   const branch = new Branch(store, spec.branch, env);
   try {
+    const local = await withholdLocalEdits(store, git, tracked.marked, spec.include);
+    if (local.withheld.length > 0) spec.onWithheld?.(local.withheld);
     const { edits, leftOut } = await storeUncommitted(
       store,
       tracked,
-      { ...found, untracked: copied.untracked },
+      {
+        ...found,
+        untracked: copied.untracked,
+        modified: found.modified.filter((path) => !local.included.includes(path)),
+      },
       signal,
     );
     const ancestor = found.head
@@ -77,6 +84,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
       trackedDependencies: dependencyFoldersIn(tracked.files.keys()),
       extras: copied.included,
       leftOut,
+      localEdits: local.included,
       submodules: [...tracked.submodules.keys()],
       borrowed: found.borrowed,
     };
@@ -84,7 +92,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
     for (const folder of [origin.subfolder, ...origin.submodules])
       mkdirSync(onDisk(copyDir, folder), { recursive: true });
     writeInnerGit(copyDir, store, origin, { commit: startCommit, refs });
-    await writeIndex(store, edits);
+    await writeIndex(store, new Map([...local.entries, ...edits]));
     signal.throwIfAborted();
     const parts = new Parts(storage, origin, progressAt(startCommit), config, env);
     await parts.establish();

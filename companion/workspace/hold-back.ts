@@ -51,7 +51,10 @@ export function withoutKnownSecrets(text: string, replacement: string): string {
 export class HoldBack {
   private verdicts = new Map<string, string | undefined>();
 
-  constructor(private readonly store: Store) {}
+  constructor(
+    private readonly store: Store,
+    private readonly localEdits: string[] = [],
+  ) {}
 
   /** Takes the differences from the starting commit. */
   async among(differences: Difference[]): Promise<HeldBack[]> {
@@ -73,6 +76,7 @@ export class HoldBack {
   }
 
   private async judge({ path, before, after }: Difference, wasInProject: boolean): Promise<string | undefined> {
+    if (this.localEdits.includes(path)) return 'it has edits that you keep from git';
     if (!before && isScratch(path)) return 'it is under .scratch/';
     if (!before && hasSecretName(path)) return 'files of this name hold secrets';
     if (wasInProject || !after) return undefined;

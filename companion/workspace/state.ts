@@ -31,6 +31,8 @@ const Origin = z.object({
   extras: Paths,
   /** New files of the user's that are in the copy but were held back from the first commit. */
   leftOut: Paths.default([]),
+  /** Tracked files that are in the copy with edits that the user keeps from git. No change to one is committed. */
+  localEdits: Paths.optional(),
   submodules: Paths,
   /** Their files, each with its blob's id. That is empty for a file that is not committed there. */
   borrowed: z.array(z.tuple([z.string(), z.string()])),

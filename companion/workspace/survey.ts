@@ -3,13 +3,14 @@ import { join } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import { GENERATED_FOLDERS, VENV_MARKER } from '../protocol/files/folders';
 import { childOf, foldersAbove, foldersOf, isWithin, nameOf, onDisk, parentOf } from '../protocol/files/paths';
+import { FILE_KINDS } from '../protocol/files/records';
 import { LIMITS } from '../protocol/limits';
 import { withoutFilters } from './conversion';
 import type { Git } from './git';
 import { hasSecretName } from './hold-back';
 import { forEach } from './parallel';
 import { readConfig } from './repository';
-import { MODES } from './trees';
+import { type FileEntry, MODES } from './trees';
 
 /** These hold dependencies if the project ignores them. */
 const DEPENDENCIES_IF_IGNORED =
@@ -20,6 +21,8 @@ export interface Tracked {
   files: Map<string, string>;
   /** Each one's commit, by its path. */
   submodules: Map<string, string>;
+  /** Files whose changes git was told to overlook. */
+  marked: Map<string, FileEntry>;
 }
 
 /** What a folder holds beyond its last commit. */
@@ -38,12 +41,18 @@ export interface Survey {
 export async function listTracked(git: Git, signal: AbortSignal): Promise<Tracked> {
   const files = new Map<string, string>();
   const submodules = new Map<string, string>();
-  for (const line of await git.fields(['ls-files', '--stage', '-z'], { signal })) {
+  const marked: Tracked['marked'] = new Map();
+  for (const tagged of await git.fields(['ls-files', '--stage', '-v', '-z'], { signal })) {
+    const line = tagged.slice(2);
     const tab = line.indexOf('\t');
     // The mode, the id and one digit for the stage come before the path.
-    (line.startsWith(MODES.submodule) ? submodules : files).set(line.slice(tab + 1), line.slice(7, tab - 2));
+    const [path, id] = [line.slice(tab + 1), line.slice(7, tab - 2)];
+    (line.startsWith(MODES.submodule) ? submodules : files).set(path, id);
+    // The tag is S for skip-worktree, and in lower case for assume-unchanged.
+    const kind = /^[Ssh]/.test(tagged) && FILE_KINDS.find((one) => line.startsWith(MODES[one]));
+    if (kind) marked.set(path, { kind, id });
   }
-  return { files, submodules };
+  return { files, submodules, marked };
 }
 
 /** Looks at the user's own tree, and writes nothing. */

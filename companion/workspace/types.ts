@@ -26,6 +26,8 @@ export interface WorkspaceSpec {
   earlierStorageDirs?: string[];
   /** Says where the copy is while it is still being filled, so that a sandbox can start meanwhile. */
   onPlaced?(copy: Copy): void;
+  /** Names the files whose local edits stay out of the copy. */
+  onWithheld?(paths: string[]): void;
   env: Environment;
   signal: AbortSignal;
 }

@@ -1,0 +1,47 @@
+import { placeFile } from '../protocol/files/place';
+import type { Git } from './git';
+import { readLocalFile } from './local-files';
+import { forEach } from './parallel';
+import type { Store } from './store';
+import type { Edits, FileEntry } from './trees';
+
+/** Edits to tracked files that the user told git to overlook, with `--skip-worktree` or `--assume-unchanged`. */
+export interface LocalEdits {
+  /** The index entries of the marked files that are in the copy. */
+  entries: Edits;
+  /** The copy has git's version of these, in place of the user's. */
+  withheld: string[];
+  /** The user named these in `include`, so the copy has their version. */
+  included: string[];
+}
+
+/**
+ * Takes local edits out of a copy in which no command has run. What a sandbox never had cannot reach the branch or the
+ * log, however the file is later edited, copied or printed.
+ */
+export async function withholdLocalEdits(
+  store: Store,
+  usersGit: Git,
+  marked: Map<string, FileEntry>,
+  include: string[],
+): Promise<LocalEdits> {
+  const { copyDir } = store.storage;
+  const found: LocalEdits = { entries: new Map(), withheld: [], included: [] };
+  if (marked.size === 0) return found;
+  const rules = include.map((pattern) => `--exclude=${pattern.replace(/^\.\//, '/')}`);
+  const named = new Set(rules.length > 0 ? await usersGit.fields(['ls-files', '-z', '-c', '-i', ...rules]) : []);
+  await forEach([...marked], async ([path, entry]) => {
+    const local = await readLocalFile(copyDir, path);
+    // A sparse checkout marks the files that it leaves out.
+    if (!local) return;
+    found.entries.set(path, entry);
+    if (store.objects.idOf('blob', local.content) === entry.id) return;
+    const content = await store.loadFile(path, entry);
+    if (content.equals(local.content)) return;
+    found[named.has(path) ? 'included' : 'withheld'].push(path);
+    if (named.has(path)) await store.keepAsWritten(path, entry, local.content);
+    else await placeFile(copyDir, path, entry.kind, content);
+  });
+  found.withheld.sort();
+  return found;
+}
