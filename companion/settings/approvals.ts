@@ -1,11 +1,10 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { createHash } from 'node:crypto';
+import { mkdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { z } from 'zod';
+import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
-import { JsoncDocument } from './jsonc';
-import { readText } from './text';
+import { writeDurably } from '../system/durable';
 
 /** Enough that switching between branches asks nothing again. */
 const MOST_DIGESTS = 20;
@@ -21,6 +20,8 @@ const Approvals = z.object({
 });
 export type Approvals = z.infer<typeof Approvals>;
 
+const NewerApprovals = z.object({ version: z.number().gt(1) });
+
 export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex');
 }
@@ -31,42 +32,55 @@ export class ApprovalStore {
 
   constructor(private readonly folder: string) {}
 
+  /** A damaged file approves nothing, so the user is asked again. */
   async read(root: string): Promise<Approvals> {
     const file = this.fileOf(root);
-    const text = await readText(file);
-    if (!text) return { version: 1, root, digests: [], hosts: [] };
-    const document = new JsoncDocument(file, text);
-    const parsed = Approvals.safeParse(document.value);
-    if (parsed.success) return parsed.data;
-    throw document.mistake([], 'These approvals are damaged or from a newer Sandporch. Upgrade, or delete the file.');
+    const value: unknown = await readFile(file, 'utf8')
+      .then(JSON.parse)
+      .catch(() => undefined);
+    if (NewerApprovals.safeParse(value).success)
+      throw new SandporchError('version', `${file} is from a newer Sandporch. Upgrade, or delete the file.`);
+    return Approvals.safeParse(value).data ?? { version: 1, root, digests: [], hosts: [] };
   }
 
-  addDigest(root: string, digest: string): Promise<void> {
-    return this.update(root, ({ digests }) => ({ digests: withNewest(digests, digest, MOST_DIGESTS) }));
+  async withdraw(root: string): Promise<{ withdrawn: boolean; hosts: string[] }> {
+    const { digests, hosts } = await this.update(root, () => ({ digests: [], hosts: [] }));
+    return { withdrawn: digests.length + hosts.length > 0, hosts };
   }
 
-  addHost(root: string, rule: string): Promise<void> {
-    return this.update(root, ({ hosts }) => ({ hosts: withNewest(hosts, rule, LIMITS.rememberedHosts) }));
+  async addDigest(root: string, digest: string): Promise<void> {
+    await this.update(root, ({ digests }) => ({ digests: withNewest(digests, digest, MOST_DIGESTS) }));
   }
 
-  markWantedOnHost(root: string, digest: string): Promise<void> {
-    return this.update(root, () => ({ wantedOnHost: digest }));
+  async addHost(root: string, rule: string): Promise<void> {
+    await this.update(root, ({ hosts }) => ({ hosts: withNewest(hosts, rule, LIMITS.rememberedHosts) }));
+  }
+
+  async markWantedOnHost(root: string, digest: string): Promise<void> {
+    await this.update(root, () => ({ wantedOnHost: digest }));
   }
 
   /** A copy of an approved Dockerfile. Builds use it, so a later change to the project's own cannot slip in. */
   async pinDockerfile(text: string): Promise<string> {
     const file = join(this.folder, `${digestOf(text).slice(0, 32)}.Dockerfile`);
-    if (!existsSync(file)) await writeWhole(file, text);
+    if ((await readFile(file, 'utf8').catch(() => undefined)) !== text) await this.write(file, text);
     return file;
   }
 
-  private update(root: string, change: (present: Approvals) => Partial<Approvals>): Promise<void> {
+  /** Gives what was there before. */
+  private update(root: string, change: (present: Approvals) => Partial<Approvals>): Promise<Approvals> {
     const done = this.lastUpdate.then(async () => {
       const present = await this.read(root);
-      await writeWhole(this.fileOf(root), `${JSON.stringify({ ...present, ...change(present) }, null, 2)}\n`);
+      await this.write(this.fileOf(root), `${JSON.stringify({ ...present, ...change(present) }, null, 2)}\n`);
+      return present;
     });
     this.lastUpdate = done.catch(() => undefined);
     return done;
+  }
+
+  private async write(file: string, text: string): Promise<void> {
+    await mkdir(this.folder, { recursive: true, mode: 0o700 });
+    await writeDurably(file, text);
   }
 
   private fileOf(root: string): string {
@@ -76,15 +90,4 @@ export class ApprovalStore {
 
 function withNewest(list: string[], item: string, most: number): string[] {
   return [...list.filter((other) => other !== item), item].slice(-most);
-}
-
-async function writeWhole(file: string, text: string): Promise<void> {
-  const draft = `${file}.${randomUUID()}`;
-  await mkdir(dirname(file), { recursive: true, mode: 0o700 });
-  try {
-    await writeFile(draft, text, { mode: 0o600, flush: true });
-    await rename(draft, file);
-  } finally {
-    await rm(draft, { force: true });
-  }
 }

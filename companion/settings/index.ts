@@ -41,6 +41,8 @@ export interface Settings {
   resolve(project: ProjectFolders, asked: Options, env: Environment): Promise<Resolved>;
   /** Fails with `conflict` unless the project's settings still are what `digest` was shown for. */
   approve(project: ProjectFolders, digest: string, env: Environment): Promise<void>;
+  /** Forgets all that was approved for a project. Says whether there was anything, and which hosts. */
+  withdraw(root: string): Promise<{ withdrawn: boolean; hosts: string[] }>;
   rememberHost(root: string, rule: string): Promise<void>;
   suggestCheck(dir: string): Promise<string | undefined>;
   setupCacheKey(dir: string, options: Options): Promise<string | undefined>;
@@ -98,7 +100,14 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
     await store.addDigest(project.root, digest);
   }
 
-  return { resolve, approve, rememberHost: (root, rule) => store.addHost(root, rule), suggestCheck, setupCacheKey };
+  return {
+    resolve,
+    approve,
+    withdraw: (root) => store.withdraw(root),
+    rememberHost: (root, rule) => store.addHost(root, rule),
+    suggestCheck,
+    setupCacheKey,
+  };
 }
 
 /** A file's commands run in its own folder, also when the session starts below that. */

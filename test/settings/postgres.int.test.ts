@@ -75,7 +75,7 @@ describe('a project whose tests need PostgreSQL is verified', { timeout: 180_000
     expect(await home.json('exec', session, '--', isReady)).toMatchObject({
       output: expect.stringContaining('no response'),
     });
-    expect((await home.json('approve', '--dir', dir)).approved).toContain(
+    expect((await home.json('approve', '--yes', '--dir', dir)).approved).toContain(
       `Let the sandbox reach port ${port} of this machine`,
     );
     await runTask(home, dir);

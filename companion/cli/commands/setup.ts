@@ -1,5 +1,4 @@
 import { readFileSync } from 'node:fs';
-import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { callerEnvironment, connectIfRunning, dial } from '../../client';
 import { errnoOf, SandporchError, toFailure } from '../../protocol/errors';
@@ -8,9 +7,9 @@ import type { Diagnosis } from '../../protocol/shapes';
 import { PROTOCOL_VERSION } from '../../protocol/version';
 import { examples } from '../arguments';
 import type { Cli } from '../cli';
-import { approveSettings, offerSettings, renderPending } from '../project-settings';
 import type { Style, Tone } from '../view/style';
 import { oneLine, table } from '../view/text';
+import { addApproveCommand } from './approve';
 
 const MARKS: Record<Diagnosis['status'], [string, Tone]> = {
   ok: ['✓', 'good'],
@@ -45,13 +44,7 @@ export function addSetupCommands(program: Command, cli: Cli): void {
       );
     });
 
-  program
-    .command('approve')
-    .description("review and allow what a project's settings ask for")
-    .option('--dir <dir>', 'the project (default: here)')
-    .option('--yes', 'do not ask, even on a terminal')
-    .addHelpText('after', examples('approve'))
-    .action(({ dir = '.', yes }: { dir?: string; yes?: boolean }) => approve(cli, resolve(dir), yes));
+  addApproveCommand(program, cli);
 
   const companion = program
     .command('companion')
@@ -76,18 +69,6 @@ export function addSetupCommands(program: Command, cli: Cli): void {
 function diagnosisRow({ name, status, detail, fix }: Diagnosis, style: Style): string[] {
   const [mark, tone] = MARKS[status];
   return [`${style[tone](mark)} ${oneLine(name)}`, style.plain(detail) + (fix ? `\n${style.accent(fix)}` : '')];
-}
-
-async function approve(cli: Cli, dir: string, yes?: boolean): Promise<void> {
-  const { pending } = await cli.request('project.inspect', { dir, env: callerEnvironment() });
-  if (!pending) return cli.out.result({ approved: [] }, () => 'Nothing in this project waits for approval.');
-  const asks = cli.out.interactive && !yes;
-  if (!asks) await approveSettings(cli, dir, pending);
-  else if (!(await offerSettings(cli, dir, pending))) throw new SandporchError('refused', 'Nothing was approved.');
-  cli.out.result(
-    { approved: pending.lines },
-    (style) => `${asks ? '' : `${renderPending(pending, style)}\n`}Approved.`,
-  );
 }
 
 async function stopCompanion(cli: Cli): Promise<void> {

@@ -43,6 +43,11 @@ export const companionMethods = {
     }),
   },
   'project.approve': { params: InProject.extend({ digest: z.string() }), result: Nothing },
+  /** Takes back the project's approved settings and hosts. `sessions` were started earlier, and keep their access. */
+  'project.withdraw': {
+    params: InProject,
+    result: z.object({ withdrawn: z.boolean(), hosts: z.array(z.string()), sessions: z.array(z.string()) }),
+  },
   /** The named projects in Sandporch's own storage. */
   'project.list': { params: Nothing, result: z.array(z.object({ name: z.string(), dir: z.string() })) },
   /** Brings a port in the sandbox to the host's loopback. */

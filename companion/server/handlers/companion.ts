@@ -46,6 +46,11 @@ export function companionHandlers(companion: Companion, connection: Connection):
       await settings.approve(await findProject(dir, env), digest, env);
       return {};
     },
+    async 'project.withdraw'({ dir, env }) {
+      const { root } = await findProject(dir, env);
+      const sessions = registry.list().flatMap((status) => (status.root === root ? status.name : []));
+      return { ...(await settings.withdraw(root)), sessions };
+    },
     'project.list': () => listNamedProjects(registry.host),
     async 'network.forward'({ session, port }, { signal }) {
       const { runtime } = registry.find(session).open;

@@ -43,6 +43,7 @@ export const LEAST_ROLE: Record<keyof Methods, Role> = {
   'runners.list': 'owner',
   'project.inspect': 'owner',
   'project.approve': 'owner',
+  'project.withdraw': 'owner',
   'project.list': 'owner',
   'network.forward': 'owner',
   'session.start': 'owner',
