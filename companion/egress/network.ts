@@ -10,13 +10,14 @@ import { DecisionLog } from './decisions';
 import { Dialer } from './dialer';
 import { RecentFailures } from './failures';
 import { Gate } from './gate';
+import { HeldLogin, type StoredLogin } from './logins';
 import { Policy } from './policy';
 import { Ports } from './ports';
 import type { ProxyParts } from './proxy/parts';
 import { ProxyServer } from './proxy/server';
 import { probe, type Reachability, targetsToProbe } from './reachability';
 import { type Lookup, Resolver } from './resolver';
-import { holdSecrets } from './secrets';
+import { type HeldSecret, holdSecrets } from './secrets';
 import { Trust } from './trust';
 import type { Egress, EgressConfig } from './types';
 import { Web } from './web';
@@ -30,6 +31,9 @@ export class SessionNetwork implements Egress {
   private readonly ports: Ports;
   private readonly hostPorts: number[];
   private readonly connections = new Connections();
+  /** Those of the options. A log-in's join the proxy's list later, and have no variable. */
+  private readonly secrets: HeldSecret[];
+  private readonly takesLogin: boolean;
   private closed = false;
 
   constructor(config: EgressConfig, lookup: Lookup) {
@@ -42,11 +46,13 @@ export class SessionNetwork implements Egress {
     this.decisions = new DecisionLog(emit);
     this.ports = new Ports(emit);
     this.hostPorts = [...new Set(options.hostPorts)];
+    this.secrets = holdSecrets(options.secrets ?? [], clientEnv);
+    this.takesLogin = options.agent?.login === true;
     this.parts = {
       policy,
       gate: new Gate(policy, approvals, new Resolver(lookup), this.decisions, clientEnv),
       dialer: new Dialer(this.trust),
-      secrets: holdSecrets(options.secrets ?? [], clientEnv),
+      secrets: [...this.secrets],
       failures: new RecentFailures(),
       authority: () => (authority ??= createAuthority()),
     };
@@ -54,8 +60,9 @@ export class SessionNetwork implements Egress {
   }
 
   async attach(guest: GuestLink, role: 'main' | 'other'): Promise<void> {
-    const { policy, secrets, authority } = this.parts;
-    const opensTls = secrets.length > 0 || policy.readsAnyRequests;
+    const { secrets } = this;
+    const { policy, authority } = this.parts;
+    const opensTls = secrets.length > 0 || this.takesLogin || policy.readsAnyRequests;
     const [certificates, own] = await Promise.all([this.trust.userCertificates(), opensTls ? authority() : undefined]);
     if (role === 'main') this.ports.follow(guest);
     const { credential } = await guest.request('network.start', {
@@ -80,14 +87,16 @@ export class SessionNetwork implements Egress {
     return this.ports.forward(port);
   }
 
+  holdLogin(login: StoredLogin): string {
+    return new HeldLogin(login, this.parts.secrets).mask(login.text);
+  }
+
   get traffic(): number {
     return this.connections.traffic;
   }
 
   describe(): string {
-    const secrets = this.parts.secrets.map(
-      ({ name, hosts }) => `$${name} for ${hosts.map(({ text }) => text).join(', ')}`,
-    );
+    const secrets = this.secrets.map(({ name, hosts }) => `$${name} for ${hosts.map(({ text }) => text).join(', ')}`);
     return [
       `The only way out is an HTTP(S) proxy, which is already set up. ${this.parts.policy.describe()}`,
       this.hostPorts.length > 0 && `Ports of the user's machine on localhost: ${this.hostPorts.join(', ')}.`,

@@ -3,6 +3,7 @@ import { SandporchError } from '../protocol/errors';
 import type { Secret } from '../protocol/options';
 import type { Environment } from '../protocol/shapes';
 import type { Header } from './dialer';
+import type { HeldLogin } from './logins';
 import { isPreset } from './presets';
 import { covers, coversEveryHost, parseRule, type Rule } from './rules';
 import type { Swap } from './scrubber';
@@ -13,6 +14,8 @@ export interface HeldSecret {
   value: string;
   placeholder: string;
   hosts: Rule[];
+  /** Present if it is a token of an agent's log-in. */
+  login?: HeldLogin;
 }
 
 export interface FilledRequest {
@@ -40,10 +43,18 @@ export function holdSecrets(secrets: Secret[], env: Environment): HeldSecret[] {
     if (secrets.findIndex((other) => other.name === name) < index)
       throw wrong('is listed twice. Put all its hosts in one entry.');
     const rules = hosts.flatMap(parseRule);
-    const tooWide = rules.find((rule) => coversEveryHost(rule) || isPreset(rule.text));
+    const tooWide = rules.find(isTooWide);
     if (tooWide) throw wrong(`cannot be sent to "${tooWide.text}". Name the hosts that need it.`);
-    return { name, value, placeholder: `sandporch-placeholder-${randomBytes(16).toString('hex')}`, hosts: rules };
+    return { name, value, placeholder: newPlaceholder(), hosts: rules };
   });
+}
+
+export function newPlaceholder(): string {
+  return `sandporch-placeholder-${randomBytes(16).toString('hex')}`;
+}
+
+export function isTooWide(rule: Rule): boolean {
+  return coversEveryHost(rule) || isPreset(rule.text);
 }
 
 export function secretsFor(secrets: HeldSecret[], target: Target): HeldSecret[] {

@@ -2,11 +2,15 @@ import type { Emit } from '../protocol/events';
 import type { GuestLink } from '../protocol/guest';
 import type { Options } from '../protocol/options';
 import type { Environment, Question } from '../protocol/shapes';
+import type { StoredLogin } from './logins';
 import type { Reachability } from './reachability';
 import type { Web } from './web';
 
 export interface EgressConfig {
-  options: Pick<Options, 'allow' | 'deny' | 'allowPrivate' | 'secrets' | 'hostPorts' | 'search' | 'modelServers'>;
+  options: Pick<
+    Options,
+    'allow' | 'deny' | 'allowPrivate' | 'secrets' | 'hostPorts' | 'search' | 'modelServers' | 'agent'
+  >;
   /** Holds the secrets' values, and the user's upstream proxy and certificates. */
   clientEnv: Environment;
   /** Holds the page reader's bundle. */
@@ -27,6 +31,8 @@ export interface SessionEgress {
   attach(guest: GuestLink, role: 'main' | 'other'): Promise<void>;
   /** Gives the port on the host's loopback. */
   forward(port: number): Promise<number>;
+  /** Keeps a log-in's tokens, and gives its text with placeholders. Only for a session whose agent has `login`. */
+  holdLogin(login: StoredLogin): string;
   /** The rules in a sentence or two, for the agent's prompt. */
   describe(): string;
   /**

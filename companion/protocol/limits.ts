@@ -130,6 +130,8 @@ export const LIMITS = {
   importedEventDepth: 32,
   /** Open through one session's proxy. */
   connections: 512,
+  /** One WebSocket message from a host that has a secret. */
+  scrubbedMessageBytes: 64 * MIB,
   /** Further unlisted hosts are refused without asking. */
   openHostQuestions: 10,
   forwardedPorts: 100,

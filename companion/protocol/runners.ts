@@ -22,7 +22,14 @@ export const Runner = z.strictObject({
   /** Where the user's own installation loads skills from, under their home. Without it, instructions are inlined. */
   skills: RelativePath.optional(),
   /** A stored log-in: its files under the user's home, each with its place in the agent's folder, and its hosts. */
-  login: z.strictObject({ files: z.record(RelativePath, RelativePath), hosts: z.array(z.string()) }).optional(),
+  login: z
+    .strictObject({
+      files: z.record(RelativePath, RelativePath),
+      hosts: z.array(z.string()),
+      /** For an agent that signs with its credentials, or sends them in a body, where no placeholder can stand in. */
+      readable: z.boolean().optional(),
+    })
+    .optional(),
   install: z.string().max(1000).optional(),
   silenceSeconds: z.number().positive().max(86_400).optional(),
 });

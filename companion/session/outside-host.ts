@@ -28,6 +28,7 @@ export async function outsideHostOf(host: AgentHost, parts: OutsideParts, signal
       runCommand(box.guest, { command, signal, timeoutMs: LOOK_TIMEOUT_MS, noInput: true }),
     checkpoint: async () => (await runtime.checkpoint()) !== undefined,
     traffic: () => runtime.egress.traffic,
+    holdLogin: (login) => runtime.egress.holdLogin(login),
     requireApproval: (question, signal) => questions.requireApproval(question, signal),
     verify: (request, attempts, signal) => verifier.verify(request, attempts, signal),
   };

@@ -1,13 +1,11 @@
-import { readFileSync, statSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { asSkill, capabilitiesPage } from '../../protocol/capabilities';
 import { SandporchError } from '../../protocol/errors';
-import { LIMITS } from '../../protocol/limits';
 import type { AgentChoice, AgentMode, Runner } from '../../protocol/runners';
 import { shellWord } from '../../protocol/shell';
 import { VERB_TABLE } from '../../verbs';
 import { agentInPane, PROMPT_FILE } from './in-pane';
+import { loginFiles } from './login';
 import { withPromptWord } from './prompt-word';
 import { commandFor, maySupplyProgram, notInstalled, programOf, runnerFor } from './runners';
 import type { AgentProcess, OutsideHost } from './types';
@@ -34,7 +32,7 @@ export async function launchAgent(
     [...VERB_TABLE.values()].map(({ info }) => info),
     'inside',
   );
-  const files = { 'skills/sandporch/SKILL.md': asSkill(page), ...(choice.login && readLogin(runner, host.env().HOME)) };
+  const files = { 'skills/sandporch/SKILL.md': asSkill(page), ...(choice.login && (await loginFiles(host, runner))) };
   const { dir } = await host.guest.request('agent.prepare', { session, files });
 
   const title = commandFor(runner, mode) ?? choice.name;
@@ -78,14 +76,4 @@ async function chooseMode(
   const adapter = mode === 'acp' && runner.acp && programOf(runner.acp);
   if (adapter) throw new SandporchError('setup', `${adapter} is not installed. Install it, or leave the mode out.`);
   throw new SandporchError('setup', notInstalled(name, runner, sandbox !== 'bubblewrap' && sandbox !== 'host'));
-}
-
-function readLogin({ label, login }: Runner, home = homedir()): Record<string, string> {
-  const files = Object.entries(login?.files ?? {}).map(([from, to]) => {
-    const path = join(home, from);
-    const stats = statSync(path, { throwIfNoEntry: false });
-    if (stats?.isFile() && stats.size <= LIMITS.loginFileBytes) return [to, readFileSync(path, 'utf8')] as const;
-    throw new SandporchError('setup', `There is no stored log-in at ${path}. Log in to ${label} first, or use a key.`);
-  });
-  return Object.fromEntries(files);
 }

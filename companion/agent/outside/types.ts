@@ -20,6 +20,8 @@ export interface OutsideHost extends Pick<AgentHost, 'state' | 'events' | 'until
   checkpoint(): Promise<boolean>;
   /** Grows while the sandbox uses the network. */
   traffic(): number;
+  /** Gives the text of a stored log-in with placeholders, which the proxy fills in for its hosts. */
+  holdLogin(login: { text: string; hosts: string[]; onRotated?(before: string, after: string): Promise<void> }): string;
   requireApproval(question: Omit<Question, 'id' | 'choices'>, signal: AbortSignal): Promise<void>;
   verify(request: FinishRequest, attempts: number, signal: AbortSignal): Promise<VerbOutcome>;
 }

@@ -2,7 +2,7 @@ import type { ClientRequest, IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { errnoOf } from '../../protocol/errors';
-import { splice } from '../../protocol/link/relay';
+import { carry, splice } from '../../protocol/link/relay';
 import { type Header, unreachable } from '../dialer';
 import { decodersFor } from '../encodings';
 import type { Attempt } from '../gate';
@@ -10,6 +10,8 @@ import { scrub, scrubbing, type Swap } from '../scrubber';
 import { fillIn, secretsFor } from '../secrets';
 import { endToEndHeaders, formatHead, headersOf, without } from './messages';
 import type { ProxyParts } from './parts';
+import { readRenewal } from './renewal';
+import { scrubbingFrames } from './websocket';
 
 export interface Exchange extends Omit<Attempt, 'request'> {
   path: string;
@@ -39,25 +41,31 @@ export async function relayExchange(parts: ProxyParts, exchange: Exchange): Prom
 
   const secrets = secretsFor(parts.secrets, target);
   const { path, headers, used, swaps } = fillIn(secrets, exchange.path, requestHeaders(exchange, secrets.length > 0));
+  const renewal = exchange.isWebSocket ? undefined : await readRenewal(incoming, exchange.path, secrets);
+  if (renewal?.isFilled) used.push('refresh token of your log-in');
   if (used.length > 0 && !secure && !route.isPrivate) {
     throw parts.gate.refuse(target, `the secret ${used.join(', ')} is sent only over TLS. Use https://`);
   }
   try {
-    const { response, upgraded } = await send(exchange, () =>
-      parts.dialer.request(route, secure, { method, path, headers }),
-    );
+    const request = { method, path, headers: renewal ? withLength(headers, renewal.body) : headers };
+    const start = (): ClientRequest => parts.dialer.request(route, secure, request);
+    const { response, upgraded } = await send(exchange, start, renewal?.body);
     // The program would take this for a demand of our own proxy.
     if (route.upstream && response.statusCode === 407) throw new Error("the user's own proxy answered 407");
+    if (renewal) return passBackWhole(response, await renewal.readAnswer(response), outgoing, swaps);
     if (!upgraded) return await passBack(response, outgoing, swaps);
     incoming.socket.write(formatHead('HTTP/1.1 101 Switching Protocols', scrubHeaders(headersOf(response), swaps)));
-    splice(incoming.socket, upgraded);
+    if (swaps.length === 0) return splice(incoming.socket, upgraded);
+    carry(incoming.socket, upgraded);
+    await pipeline(upgraded, scrubbingFrames(swaps), incoming.socket);
   } catch (error) {
     throw unreachable(target, error);
   }
 }
 
 function requestHeaders({ incoming, isWebSocket }: Exchange, mustReadAnswer: boolean): Header[] {
-  const headers = without(endToEndHeaders(incoming), 'host', 'expect', ...(mustReadAnswer ? ['accept-encoding'] : []));
+  const compression = mustReadAnswer ? ['accept-encoding', 'sec-websocket-extensions'] : [];
+  const headers = without(endToEndHeaders(incoming), 'host', 'expect', ...compression);
   if (mustReadAnswer) headers.push(['Accept-Encoding', 'identity']);
   if (isWebSocket) {
     return [
@@ -75,7 +83,12 @@ function hasBody({ headers }: IncomingMessage): boolean {
   return 'transfer-encoding' in headers || Number(headers['content-length']) > 0;
 }
 
-function send(exchange: Exchange, start: () => ClientRequest): Promise<Answer> {
+function withLength(headers: Header[], body: Buffer): Header[] {
+  return [...without(headers, 'content-length', 'transfer-encoding'), ['Content-Length', String(body.length)]];
+}
+
+/** `body` takes the place of the request's own, which has been read. */
+function send(exchange: Exchange, start: () => ClientRequest, body?: Buffer): Promise<Answer> {
   const { incoming, outgoing, isWebSocket } = exchange;
   const sendsBody = hasBody(incoming) && !isWebSocket;
   return new Promise((resolve, reject) => {
@@ -100,8 +113,8 @@ function send(exchange: Exchange, start: () => ClientRequest): Promise<Answer> {
       incoming.resume();
       reject(new Error('it closed the connection without an answer'));
     });
-    if (sendsBody) incoming.pipe(request);
-    else request.end();
+    if (sendsBody && !body) incoming.pipe(request);
+    else request.end(body);
   });
 }
 
@@ -121,6 +134,12 @@ async function passBack(response: IncomingMessage, outgoing: ServerResponse, swa
   // A stream of events may have nothing to say for a long while.
   if (response.readableLength === 0) outgoing.flushHeaders();
   await pipeline([response, ...steps, outgoing]);
+}
+
+function passBackWhole(response: IncomingMessage, text: string, outgoing: ServerResponse, swaps: Swap[]): void {
+  const body = Buffer.from(scrub(text, swaps));
+  const headers = withLength(without(endToEndHeaders(response), 'content-encoding'), body);
+  outgoing.writeHead(response.statusCode ?? 502, scrubHeaders(headers, swaps).flat()).end(body);
 }
 
 function scrubHeaders(headers: Header[], swaps: Swap[]): Header[] {
