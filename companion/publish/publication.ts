@@ -10,7 +10,7 @@ import { UserTools } from './git';
 import type { Http } from './http';
 import { publishPullRequest } from './pull-request';
 import { Redactor } from './redact';
-import { attach, openRelease } from './release';
+import { attach, openRelease, publishDraft } from './release';
 import type { Remote } from './remote';
 import type { PublishRequest } from './types';
 
@@ -128,9 +128,18 @@ export class Publication {
       const tags = [...refs.keys()].map((ref) => ref.replace(/^refs\/tags\//, ''));
       const release = await openRelease(api, repository, { commit, identity: [sessionId, digest], title, body, tags });
       this.published.releaseUrl = release.html_url;
+      const errorsBefore = this.published.errors.length;
       for (const download of downloads) {
         await this.step(`Release file ${download.name}`, () => attach(api, repository, release, download));
       }
+      if (!release.draft) return;
+      if (this.published.errors.length > errorsBefore) {
+        throw new SandporchError(
+          'failed',
+          'It stays a draft, since files cannot always be added later. Publish again, or publish the draft on the forge.',
+        );
+      }
+      this.published.releaseUrl = (await publishDraft(api, repository, release)).html_url;
     } finally {
       await rm(scratch, { recursive: true, force: true });
     }

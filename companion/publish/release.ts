@@ -11,13 +11,17 @@ import { evidenceOf, titleOf } from './text';
 
 /** Apart from the project's own `v1.2` tags, whose appearance often ships something. */
 const TAG_PREFIX = 'sandporch-';
+/** The tag of an immutable release cannot be used again, even after that release was deleted. */
+const RETIRED_TAG = /tag_name was used/;
 
 const Release = z.object({
   id: z.int(),
   tag_name: z.string(),
+  name: z.string().nullish(),
   body: z.string().nullish(),
   html_url: WebUrl,
   upload_url: z.string().optional(),
+  draft: z.boolean().default(false),
 });
 export type Release = z.infer<typeof Release>;
 
@@ -33,14 +37,19 @@ export interface ReleaseSpec {
   tags: string[];
 }
 
-/** The release of this very result, made with the next number if there is none. */
+/**
+ * The release of this very result, made with the next number if there is none. On GitHub it starts as a draft, since a
+ * published release may be immutable and take no files.
+ */
 export function openRelease(api: Api, repository: Repository, spec: ReleaseSpec): Promise<Release> {
   const path = `${pathOf(repository)}/releases`;
   const key = createHash('sha256').update([spec.commit, ...spec.identity].join('\0'));
   const mark = `<!-- sandporch:release ${key.digest('hex').slice(0, 32)} -->`;
 
+  const known = [...spec.tags];
+
   async function step(): Promise<Release> {
-    const tags = [...spec.tags];
+    const tags = [...known];
     for await (const release of api.list(path, {}, Release)) {
       if (release.body?.includes(mark)) return release;
       tags.push(release.tag_name);
@@ -53,15 +62,34 @@ export function openRelease(api: Api, repository: Repository, spec: ReleaseSpec)
       body: `${mark}\n\n${evidenceOf(spec.body)}`,
       // Unreviewed work must not become the project's "latest".
       prerelease: true,
+      draft: api.site.kind === 'github',
     };
-    return api.write('POST', path, content, Release);
+    return api.write('POST', path, content, Release).catch((error: unknown) => {
+      if (hasStatus(error, 422) && RETIRED_TAG.test(error.message)) known.push(content.tag_name);
+      throw error;
+    });
   }
 
   // Another session took the number, or Gitea has yet to notice a first push.
   return api.persist(
     step,
-    (error) => hasStatus(error, 409) || (hasStatus(error, 422) && /already_exists|repo is empty/i.test(error.message)),
+    (error) =>
+      hasStatus(error, 409) || isTagTaken(error) || (hasStatus(error, 422) && /repo is empty/i.test(error.message)),
   );
+}
+
+/** Gives the release as published. A draft has no tag, so its number may have been taken since: it then gets the next. */
+export async function publishDraft(api: Api, repository: Repository, draft: Release): Promise<Release> {
+  const path = `${pathOf(repository)}/releases/${draft.id}`;
+  let number = numberOf(draft.tag_name);
+  let renumbered = {};
+  const renumbers = (error: unknown): boolean => {
+    if (!isTagTaken(error)) return false;
+    number++;
+    renumbered = { tag_name: `${TAG_PREFIX}${number}`, name: draft.name?.replace(/^Build \d+/, `Build ${number}`) };
+    return true;
+  };
+  return api.persist(() => api.write('PATCH', path, { draft: false, ...renumbered }, Release), renumbers);
 }
 
 /** Uploads a file unless the release has it whole. */
@@ -94,6 +122,10 @@ export async function attach(api: Api, repository: Repository, release: Release,
       body: Readable.from(content(), { objectMode: false }),
     });
   });
+}
+
+function isTagTaken(error: unknown): boolean {
+  return hasStatus(error, 422) && (error.message.includes('already_exists') || RETIRED_TAG.test(error.message));
 }
 
 function numberOf(tag: string): number {

@@ -12,6 +12,7 @@ import { BRANCH, makeWork } from './work';
 
 const UPLOAD = 'POST /repos/{owner}/{repo}/releases/{release_id}/assets';
 const OPEN_PULL = 'POST /repos/{owner}/{repo}/pulls';
+const PUBLISH_DRAFT = 'PATCH /repos/{owner}/{repo}/releases/{release_id}';
 const MAKE_RELEASE = 'POST /repos/{owner}/{repo}/releases';
 
 /** The remote is a local repository behind a stand-in for ssh. */
@@ -44,7 +45,6 @@ describe("GitHub's API, as its description has it", () => {
       errors: [],
     };
     expect(await publish({ body: '😀'.repeat(100_000) })).toEqual(links);
-    state.assets[0].state = 'starter';
     expect(await publish({ body: 'Renewed' })).toEqual(links);
     expect(state).toMatchObject({
       repositories: [{ name: 'shop', private: true, owner: { login: owner } }],
@@ -55,10 +55,25 @@ describe("GitHub's API, as its description has it", () => {
 
   test('a write whose answer is lost is not made twice', async () => {
     const { state, faults, publish } = await setUp();
-    for (const name of ['POST /user/repos', OPEN_PULL, MAKE_RELEASE, UPLOAD] as const)
+    for (const name of ['POST /user/repos', OPEN_PULL, MAKE_RELEASE, UPLOAD, PUBLISH_DRAFT] as const)
       faults[name] = [{ status: 502, after: true }];
     expect((await publish()).errors).toEqual([]);
     expect(Object.values(state).map((list) => list.length)).toEqual([1, 1, 1, 1]);
+  });
+
+  test('a release stays a draft until it has every file whole, and takes the next number if its own has gone', async () => {
+    const { url, state, faults, publish } = await setUp();
+    faults[UPLOAD] = [{ status: 400, after: true }];
+    expect((await publish()).errors).toEqual([
+      expect.stringMatching(/^Release file/),
+      expect.stringMatching(/stays a draft/),
+    ]);
+    expect(state.releases).toMatchObject([{ draft: true }]);
+    state.assets[0].state = 'starter';
+    const errors = [{ code: 'custom', field: 'tag_name', message: 'tag_name was used by an immutable release' }];
+    faults[PUBLISH_DRAFT] = [{ status: 422, json: { message: 'Validation Failed', errors } }];
+    expect(await publish()).toMatchObject({ errors: [], releaseUrl: `${url}/releases/sandporch-2` });
+    expect(state).toMatchObject({ releases: [{ draft: false }], assets: [{ state: 'uploaded' }] });
   });
 
   test('a short rate limit and a taken number are waited out, and a long limit fails one step only', async () => {

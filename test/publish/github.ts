@@ -37,6 +37,8 @@ export async function startGitHub() {
   const create = (login: string, body: any) =>
     add(state.repositories, { ...body, owner: { login }, default_branch: 'main' });
 
+  const releaseOf = (id?: string) => state.releases.find((release) => release.id === Number(id));
+
   const handlers: Record<Operation, (parts: string[], body: any, query: URLSearchParams) => any> = {
     'GET /user': () => ({ login: 'owner' }),
     'POST /user/repos': (_, body) => create('owner', body),
@@ -61,9 +63,14 @@ export async function startGitHub() {
     'PATCH /repos/{owner}/{repo}/pulls/{pull_number}': ([, , number], body) =>
       Object.assign(state.pulls[+number! - 1], body),
     'GET /repos/{owner}/{repo}/releases': () => state.releases,
-    'POST /repos/{owner}/{repo}/releases': ([owner, name], { tag_name, body }) => {
+    'POST /repos/{owner}/{repo}/releases': ([owner, name], { tag_name, body, draft = false }) => {
       const upload_url = `${url}/api/uploads/repos/${owner}/${name}/releases/${ids + 1}/assets{?name,label}`;
-      return add(state.releases, { tag_name, body, html_url: `${url}/releases/${tag_name}`, upload_url });
+      const html_url = `${url}/releases/${draft ? 'untagged-1a2b' : tag_name}`;
+      return add(state.releases, { tag_name, body, draft, html_url, upload_url });
+    },
+    'PATCH /repos/{owner}/{repo}/releases/{release_id}': ([, , id], changes) => {
+      const release = Object.assign(releaseOf(id), changes);
+      return Object.assign(release, { html_url: `${url}/releases/${release.tag_name}` });
     },
     'GET /repos/{owner}/{repo}/releases/{release_id}/assets': () => state.assets,
     'POST /repos/{owner}/{repo}/releases/{release_id}/assets': (_, bytes, query) =>
@@ -104,6 +111,10 @@ export async function startGitHub() {
     allow('missing', described.required, isUpload ? [] : Object.keys(body));
     allow('field', isUpload ? [] : fieldsOf(body), described.body);
     if (!isUpload && body.body?.length > 65_536) return { status: 422, json: { message: 'Body is too long' } };
+
+    // As with immutable releases turned on.
+    if (isUpload && !releaseOf(match(name)![3]).draft)
+      return { status: 422, json: { message: 'Cannot upload assets to an immutable release' } };
 
     const fault = faults[name]?.shift();
     if (fault && !fault.after) return fault;
