@@ -9,12 +9,23 @@ const QUIET_TICKS = 5;
 const TICK_MS = 2000;
 /** Counted in ticks and not by the clock, so that a laptop's sleep is not taken for silence. */
 const SILENT_TICKS = 20;
+export const SLOW_START_MS = 30 * 60_000;
+
+export interface LinkOptions {
+  tickMs?: number;
+  /** Allows SLOW_START_MS for the helper's first message, and is called once that is late. */
+  onSlowStart?(): void;
+}
 
 /**
  * The host's end of a sandbox's stream. Nothing that the guest sends is believed before its schema has passed it.
  * While an answer is awaited, a helper that has been stopped or is wedged loses its link.
  */
-export function linkToGuest(transport: Transport, tickMs = TICK_MS): GuestLink & { close(reason?: string): void } {
+export function linkToGuest(
+  transport: Transport,
+  { tickMs = TICK_MS, onSlowStart }: LinkOptions = {},
+): GuestLink & { close(reason?: string): void } {
+  let isStarting = onSlowStart !== undefined;
   let awaited = 0;
   let silentTicks = 0;
   let watchdog: NodeJS.Timeout | undefined;
@@ -24,6 +35,7 @@ export function linkToGuest(transport: Transport, tickMs = TICK_MS): GuestLink &
         closed: listener.closed,
         message(data) {
           silentTicks = 0;
+          isStarting = false;
           listener.message(data);
         },
       }),
@@ -37,8 +49,9 @@ export function linkToGuest(transport: Transport, tickMs = TICK_MS): GuestLink &
   function tick(): void {
     if (awaited === 0) watchdog = void clearInterval(watchdog);
     else if (transport.isInterrupted) silentTicks = 0;
-    else if (++silentTicks > SILENT_TICKS) peer.close('it stopped answering');
-    else if (silentTicks >= QUIET_TICKS) peer.request('ping', {}).catch(() => undefined);
+    else if (++silentTicks > (isStarting ? SLOW_START_MS / TICK_MS : SILENT_TICKS)) peer.close('it stopped answering');
+    else if (isStarting && silentTicks === QUIET_TICKS) onSlowStart?.();
+    else if (!isStarting && silentTicks >= QUIET_TICKS) peer.request('ping', {}).catch(() => undefined);
   }
 
   return {

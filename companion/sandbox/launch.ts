@@ -44,7 +44,8 @@ export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger):
     if (restarted) onRestart?.(restarted.then(afterSwap));
     return restarted?.then((done) => done?.link);
   };
-  const link = linkToGuest(isolation.transport);
+  const { slowStart } = isolation;
+  const link = linkToGuest(isolation.transport, slowStart ? { onSlowStart: () => spec.onProgress(slowStart) } : {});
   const guest = isolation.restart ? renewable(link, renew) : link;
   let stopping: Promise<void> | undefined;
   const stop = (): Promise<void> => {

@@ -115,6 +115,8 @@ export interface Isolation extends RunningHelper {
   unenforced: LimitName[];
   /** Whatever else was asked for and does not hold. */
   warnings?: Warning[];
+  /** Set if the engine may work for minutes before the helper runs. It is what the user is told meanwhile. */
+  slowStart?: string;
   /** Whatever has to be done once the helper has answered, and before the first command. */
   settle?(guest: GuestLink): Promise<void>;
   /** Whatever has to be done at a stop while the helper still runs. */

@@ -1,12 +1,16 @@
 import { PassThrough } from 'node:stream';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Peer } from '../../companion/protocol/link/peer';
 import { streamTransport } from '../../companion/protocol/link/transport';
-import { linkToGuest } from '../../companion/sandbox/guest-link';
+import { type LinkOptions, linkToGuest } from '../../companion/sandbox/guest-link';
 
-function wire(pingMs?: number) {
+function wire(options?: LinkOptions) {
   const [toHost, toGuest] = [new PassThrough(), new PassThrough()];
-  return { toHost, link: linkToGuest(streamTransport(toHost, toGuest), pingMs), far: streamTransport(toGuest, toHost) };
+  return {
+    toHost,
+    link: linkToGuest(streamTransport(toHost, toGuest), options),
+    far: streamTransport(toGuest, toHost),
+  };
 }
 
 test('an answer that does not fit its schema is not believed', async () => {
@@ -18,8 +22,24 @@ test('an answer that does not fit its schema is not believed', async () => {
 });
 
 test('a helper that has stopped answering loses its link', async () => {
-  const { link } = wire(1);
+  const { link } = wire({ tickMs: 1 });
   await expect(link.request('ping', {})).rejects.toThrow(/stopped answering/);
+});
+
+test('an engine may take minutes to start the helper, which then has no more time than any other', async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const onSlowStart = vi.fn();
+  const { link, far } = wire({ onSlowStart });
+  const first = link.request('ping', {});
+  await vi.advanceTimersByTimeAsync(10 * 60_000);
+  expect(onSlowStart).toHaveBeenCalledOnce();
+  const answers = [{}];
+  new Peer(far, { side: 'listener', remoteName: 'the companion' }).serve(() => answers.pop() ?? new Promise(() => {}));
+  expect(await first).toEqual({});
+  const second = expect(link.request('ping', {})).rejects.toThrow(/stopped answering/);
+  await vi.advanceTimersByTimeAsync(60_000);
+  await second;
 });
 
 test('text on the stream ends the link', async () => {

@@ -66,6 +66,19 @@ function setUpPodman({ dir, uid, give }: Account) {
   return { CONTAINERS_CONF: join(dir, 'podman/containers.conf'), PATH: `${dir}/podman/bin:${TEST_ENV.PATH}` };
 }
 
+/** What a Mac has: a `podman` that only speaks to a service, which is rootless and sees the same folders. */
+export async function remotePodman({ env }: TestEngine, account: Account, defer: Defer) {
+  const CONTAINER_HOST = `unix://${account.dir}/run/podman.sock`;
+  const service = account.run(['podman', 'system', 'service', '--time=0', CONTAINER_HOST], { env, reject: false });
+  defer(() => (service.kill(), service));
+  const bin = join(account.dir, 'remote');
+  writeFiles(bin, { podman: `#!/bin/sh\nexec ${findProgram('podman', TEST_ENV)} --remote "$@"\n` });
+  chmodSync(join(bin, 'podman'), 0o755);
+  const remote = { ...env, CONTAINER_HOST, PATH: `${bin}:${TEST_ENV.PATH}` };
+  await vi.waitFor(() => account.run(['podman', 'version'], { env: remote }), { timeout: 120_000, interval: 200 });
+  return remote;
+}
+
 async function startDocker(account: Account, group: number, defer: Defer) {
   const { dir, uid } = account;
   const DOCKER_HOST = `unix://${dir}/docker.sock`;

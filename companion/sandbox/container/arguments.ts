@@ -20,8 +20,8 @@ export interface User {
 export const ROOT: User = { uid: 0, gid: 0 };
 
 /** Who to be inside, so that new files belong to the user outside. */
-export function userInside({ name, rootless }: EngineFacts, user: User = hostUser()): User {
-  return name === 'docker' && rootless ? ROOT : user;
+export function userInside({ showsUserAsRoot }: EngineFacts, user: User = hostUser()): User {
+  return showsUserAsRoot ? ROOT : user;
 }
 
 function hostUser(): User {
@@ -50,9 +50,15 @@ function capabilities({ name }: EngineFacts, allowRoot: boolean): string[] {
   return ['--cap-drop=ALL', ...INSTALL_CAPABILITIES.map((capability) => `--cap-add=${capability}`)];
 }
 
-/** For `run` and `exec`. Podman would take Ctrl-P Ctrl-Q in the stream for a wish to detach. */
+/**
+ * Podman takes Ctrl-P Ctrl-Q in the stream for a wish to detach, and its remote client refuses an empty sequence.
+ * A key counts only if it arrives in a read of its own, so a stream of frames does not spell these out.
+ */
+const DETACH_KEYS = Array(8).fill('ctrl-^,ctrl-_').join(',');
+
+/** For `run` and `exec`. */
 export function streamOptions({ name }: EngineFacts): string[] {
-  return ['--interactive', ...(name === 'podman' ? ['--detach-keys='] : [])];
+  return ['--interactive', ...(name === 'podman' ? [`--detach-keys=${DETACH_KEYS}`] : [])];
 }
 
 export function limitOptions({ memoryMb, processes, cpus }: ResourceLimits): string[] {

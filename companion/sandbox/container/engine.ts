@@ -1,3 +1,4 @@
+import { release } from 'node:os';
 import { z } from 'zod';
 import type { Environment } from '../../protocol/shapes';
 import { installHint } from '../../system/install';
@@ -20,6 +21,10 @@ export interface EngineFacts {
   version: string;
   arch: GuestArch;
   rootless: boolean;
+  /** Whether the user's files belong to user 0 in a container. */
+  showsUserAsRoot: boolean;
+  /** Podman's remote client, which is the only one on a Mac. */
+  usesService?: boolean;
   /** Docker's `userns-remap`, under which no user of a container is the user of the host. */
   remapsUsers: boolean;
   enforces: LimitName[];
@@ -66,21 +71,28 @@ export class Engines {
 
   private async open(program: string, env: Environment): Promise<Omit<Engine, 'env'>> {
     const key = keyOf(program, env);
-    return {
-      ...(await this.facts.get(key, () => ask(program, env))),
-      program,
-      key,
-      isRemote: await isRemote(program, env),
-    };
+    const facts = await this.facts.get(key, () => ask(program, env));
+    return { ...facts, program, key, isRemote: await isRemote(facts, program, env) };
   }
 }
 
 /** Podman's own virtual machine is reached by SSH on loopback, and does share the user's folders. */
-async function isRemote(program: string, env: Environment): Promise<boolean> {
-  if (program.endsWith('podman'))
-    return /^(tcp|ssh):\/\/(?!.*@(127\.0\.0\.1|localhost)\b)/.test(env.CONTAINER_HOST ?? '');
+async function isRemote({ name, usesService }: EngineFacts, program: string, env: Environment): Promise<boolean> {
+  if (name === 'podman') {
+    const address = usesService ? await serviceAddress(program, env) : '';
+    return /^(tcp|ssh):\/\/(?!.*@(127\.0\.0\.1|localhost)\b)/.test(address);
+  }
   const inspect = [program, 'context', 'inspect', '--format={{.Endpoints.docker.Host}}'];
   return /^(tcp|ssh|https?):/.test(env.DOCKER_HOST ?? (await runProgram(inspect, { env })).stdout);
+}
+
+/** In the order that Podman's client looks: a named connection, an address, and the default connection. */
+async function serviceAddress(program: string, env: Environment): Promise<string> {
+  const { CONTAINER_CONNECTION: named, CONTAINER_HOST: address } = env;
+  if (address && !named) return address;
+  const list = [program, 'system', 'connection', 'list', '--format={{.Name}} {{.Default}} {{.URI}}'];
+  const rows = (await runProgram(list, { env })).stdout.split('\n').map((row) => row.split(' '));
+  return rows.find(([name, isDefault]) => (named ? name === named : isDefault === 'true'))?.[2] ?? '';
 }
 
 function keyOf(program: string, env: Environment): string {
@@ -132,6 +144,7 @@ const PodmanInfo = z.object({
     cgroupVersion: z.string(),
     cgroupControllers: z.array(z.string()).nullish(),
     security: z.object({ rootless: z.boolean() }),
+    serviceIsRemote: z.boolean().optional(),
   }),
   version: z.object({ Version: z.string() }),
 });
@@ -139,6 +152,7 @@ const PodmanInfo = z.object({
 const DockerInfo = z.object({
   ServerVersion: z.string().min(1),
   OSType: z.string(),
+  OperatingSystem: z.string().optional(),
   Architecture: z.string(),
   SecurityOptions: z.array(z.string()).nullish(),
   MemoryLimit: z.boolean(),
@@ -147,7 +161,7 @@ const DockerInfo = z.object({
 });
 
 /** Goes by the answer's shape, since a program named `docker` may be Podman. Undefined if it is neither's. */
-export function readInfo(text: string): EngineFacts | undefined {
+export function readInfo(text: string, onNativeLinux = isNativeLinux()): EngineFacts | undefined {
   let json: unknown;
   try {
     json = JSON.parse(text);
@@ -156,7 +170,7 @@ export function readInfo(text: string): EngineFacts | undefined {
   }
   const podman = PodmanInfo.safeParse(json).data;
   if (podman) {
-    const { arch, cgroupVersion, cgroupControllers, security } = podman.host;
+    const { arch, cgroupVersion, cgroupControllers, security, serviceIsRemote } = podman.host;
     const has = (name: string): boolean =>
       (cgroupVersion !== 'v1' || !security.rootless) && !!cgroupControllers?.includes(name);
     return {
@@ -164,21 +178,30 @@ export function readInfo(text: string): EngineFacts | undefined {
       version: podman.version.Version,
       arch: supportedArch('linux', arch),
       rootless: security.rootless,
+      showsUserAsRoot: false,
+      usesService: serviceIsRemote,
       remapsUsers: false,
       enforces: limitsOf({ memoryMb: has('memory'), processes: has('pids'), cpus: has('cpu') }),
     };
   }
   const docker = DockerInfo.safeParse(json).data;
+  const rootless = !!docker?.SecurityOptions?.includes('name=rootless');
   return (
     docker && {
       name: 'docker',
       version: docker.ServerVersion,
       arch: supportedArch(docker.OSType, docker.Architecture),
-      rootless: !!docker.SecurityOptions?.includes('name=rootless'),
+      rootless,
+      // On Linux, Docker Desktop shares files from a user namespace. On a Mac and in WSL their owner is kept.
+      showsUserAsRoot: rootless || (onNativeLinux && !!docker.OperatingSystem?.startsWith('Docker Desktop')),
       remapsUsers: !!docker.SecurityOptions?.includes('name=userns'),
       enforces: limitsOf({ memoryMb: docker.MemoryLimit, processes: docker.PidsLimit, cpus: docker.CpuCfsQuota }),
     }
   );
+}
+
+function isNativeLinux(): boolean {
+  return process.platform === 'linux' && !/microsoft/i.test(release());
 }
 
 function limitsOf(can: Record<LimitName, boolean>): LimitName[] {

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, SandporchError } from '../../protocol/errors';
+import { SLOW_START_MS } from '../guest-link';
 import { lastWords } from '../helper-process';
 import { type Outcome, runProgram } from '../run-program';
 import type { NodeSource } from '../runtime';
@@ -31,7 +32,7 @@ export class Images {
     if (image) return this.pulled(engine, image, spec);
     if (!build) {
       const tag = tagOf('default', await readRecipe(this.defaultRecipe));
-      if (await this.has(engine, tag)) return tag;
+      if (await this.has(engine, tag, spec)) return tag;
       spec.onProgress('Building the default image. This takes a few minutes, once.');
       return this.build(engine, tag, this.defaultRecipe, dirname(this.defaultRecipe), spec);
     }
@@ -71,9 +72,11 @@ export class Images {
     };
   }
 
-  private async has({ program, env, key }: Engine, image: string): Promise<boolean> {
+  private async has({ program, env, key }: Engine, image: string, { signal }: Watch): Promise<boolean> {
     if (this.present.has(key + image)) return true;
-    const { ok } = await runProgram([program, 'image', 'inspect', '--format={{.Id}}', image], { env });
+    const inspect = [program, 'image', 'inspect', '--format={{.Id}}', image];
+    // Podman's store is locked while another session's start copies an image.
+    const { ok } = await runProgram(inspect, { env, signal, timeoutMs: SLOW_START_MS });
     if (ok) this.present.add(key + image);
     return ok;
   }
@@ -82,9 +85,9 @@ export class Images {
     if (!IMAGE_NAME.test(image)) {
       throw new SandporchError('setup', `${JSON.stringify(image)} is not an image's name. Give one like debian:12.`);
     }
-    if (await this.has(engine, image)) return image;
+    if (await this.has(engine, image, watch)) return image;
     const full = qualified(image);
-    if (full !== image && (await this.has(engine, full))) return full;
+    if (full !== image && (await this.has(engine, full, watch))) return full;
     watch.onProgress(`Pulling ${full}`);
     const { ok, said } = await runWatched(engine, ['pull', full], watch);
     if (ok) return full;

@@ -8,7 +8,7 @@ import type { Driver, Isolation, RunningHelper, SandboxHost, SandboxSpec } from 
 import { confinement, limitOptions, ROOT, streamOptions, userInside } from './arguments';
 import { type Engine, Engines } from './engine';
 import { Images } from './images';
-import { ADD_USER, AS_ROOT, helperAs, INIT } from './scripts';
+import { ADD_USER, AS_ROOT, CANNOT_WRITE, helperAs, INIT, REQUIRE_WRITABLE } from './scripts';
 import { remoteStorage, sharedStorage } from './storage';
 
 const HOME_LABEL = 'sandporch.home';
@@ -39,6 +39,8 @@ export function containerDriver(host: SandboxHost): Driver {
     // With no new privileges, Docker gives a later root no capability that the first process lacked.
     const startsAsRoot = allowRoot && engine.name === 'docker' && user.uid !== 0;
     const name = nameOf(spec.id);
+    // A Mac's file sharing reports owners that it does not enforce.
+    const init = process.platform === 'linux' ? `${REQUIRE_WRITABLE}\n${INIT}` : INIT;
     const helper = spawnHelper(
       [
         ...[engine.program, 'run', '--rm', `--name=${name}`, `--label=${HOME_LABEL}=${host.homeId}`],
@@ -48,7 +50,7 @@ export function containerDriver(host: SandboxHost): Driver {
         ...confinement(engine, startsAsRoot ? ROOT : user, allowRoot),
         ...limitOptions(limits),
         ...storage.options,
-        ...['--entrypoint=/bin/sh', image, '-c', INIT, 'sh', storage.home],
+        ...['--entrypoint=/bin/sh', image, '-c', init, 'sh', storage.home],
         ...(startsAsRoot ? helperAs(user) : HELPER_COMMAND),
       ],
       engine.env,
@@ -81,6 +83,8 @@ export function containerDriver(host: SandboxHost): Driver {
       objectDirs: storage.objectDirs,
       ownCopy: engine.isRemote,
       unenforced,
+      // Rootless Podman first copies the whole image, to give its files to the user.
+      slowStart: `Waiting for ${engine.name}. An image's first start can take minutes.`,
       startRootHelper: allowRoot ? startRootHelper : undefined,
       async settle() {
         // Podman does this by itself. An image without the file has no use for the name.
@@ -145,6 +149,12 @@ function explainFailure(said: string, engine: Engine, image: string): SandporchE
     return failure(
       `The image ${image} has no working /bin/sh, which is all that Sandporch needs of it. ` +
         'Use a variant with a shell (often tagged "debug"), or add busybox to it.',
+    );
+  }
+  if (said.includes(CANNOT_WRITE)) {
+    return failure(
+      `${engine.name} shows your files under another owner, so a container cannot write to them. Use an engine that ` +
+        'runs on this machine itself (SANDPORCH_ENGINE chooses one), or --sandbox bubblewrap.',
     );
   }
   if (/bind source path does not exist|mounts denied|statfs/i.test(said)) {

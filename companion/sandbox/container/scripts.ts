@@ -17,6 +17,11 @@ shift
 "$@"
 exit $?`;
 
+export const CANNOT_WRITE = 'the shared folders are not writable';
+
+/** Goes before INIT. An engine that shifts owners would otherwise give a session in which every write fails. */
+export const REQUIRE_WRITABLE = `[ -w "$1" ] || { echo '${CANNOT_WRITE}' >&2; exit 1; }`;
+
 /** The helper's command in a container that starts as root. Changing user takes its capabilities for good. */
 export function helperAs({ uid, gid }: User): string[] {
   const bundle = JSON.stringify(HELPER_COMMAND.at(-1));
