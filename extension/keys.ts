@@ -19,8 +19,6 @@ export class Keys {
     const stored = await Promise.all(NAMES.map(async (name) => [name, await this.secrets.get(name)] as const));
     const env = callerEnvironment();
     for (const [name, value] of stored) if (value) env[name] = value;
-    // The extension host's own marks would make a user's Electron programs behave as Node.
-    delete env.ELECTRON_RUN_AS_NODE;
     return env;
   }
 

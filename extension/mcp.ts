@@ -1,12 +1,12 @@
 import * as vscode from 'vscode';
+import { OWN_NODE_ENV } from '../companion/protocol/own-node';
 
 /** Offers `sandporch mcp` to the editor's own agent: one server for each folder of a trusted workspace. */
 export function offerMcpServers(context: vscode.ExtensionContext): vscode.Disposable {
   const changed = new vscode.EventEmitter<void>();
   const { version } = context.extension.packageJSON as { version: string };
   const { SANDPORCH_HOME } = process.env;
-  // In desktop VS Code, `execPath` is the editor itself.
-  const env = { ELECTRON_RUN_AS_NODE: '1', ...(SANDPORCH_HOME && { SANDPORCH_HOME }) };
+  const env = { ...OWN_NODE_ENV, ...(SANDPORCH_HOME && { SANDPORCH_HOME }) };
   const servers = (): vscode.McpStdioServerDefinition[] => {
     const folders = vscode.workspace.isTrusted ? (vscode.workspace.workspaceFolders ?? []) : [];
     return folders

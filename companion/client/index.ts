@@ -1,3 +1,4 @@
+import { withoutOwnNodeEnv } from '../protocol/own-node';
 import type { Environment } from '../protocol/shapes';
 
 export { type Client, connect, connectIfRunning, type Connection, dial } from './connect';
@@ -6,6 +7,6 @@ export { type Home, openHome } from './home';
 
 /** This process's environment, as the protocol takes it. */
 export function callerEnvironment(): Environment {
-  return { ...process.env } as Environment;
+  return withoutOwnNodeEnv(process.env);
 }
 export { withProgress } from './progress';

@@ -3,6 +3,7 @@ import { closeSync, fstatSync, ftruncateSync, openSync, readFileSync } from 'nod
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SandporchError } from '../protocol/errors';
+import { OWN_NODE_ENV } from '../protocol/own-node';
 import type { Home } from './home';
 
 const START_MS = 60_000;
@@ -47,8 +48,7 @@ function spawnCompanion(home: Home, distDir: string, env: NodeJS.ProcessEnv): Ch
       env: {
         ...inherited,
         ...(env.SANDPORCH_HOME && { SANDPORCH_HOME: home.stateDir }),
-        // In desktop VS Code, `execPath` is the editor itself.
-        ...(process.versions.electron && { ELECTRON_RUN_AS_NODE: '1' }),
+        ...OWN_NODE_ENV,
       },
     });
     child.on('error', () => undefined).unref();

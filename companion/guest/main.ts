@@ -9,6 +9,7 @@ import type { GuestConfig, GuestFacts, GuestMethods, HostMethods } from '../prot
 import { POD_FLAG } from '../protocol/guest/pod';
 import { dispatchTo, type Handlers } from '../protocol/link/methods';
 import { Peer } from '../protocol/link/peer';
+import { withoutOwnNodeEnv } from '../protocol/own-node';
 import { layOver } from '../protocol/variables';
 import { agentHandlers } from './agent';
 import { changeHandlers } from './changes';
@@ -35,7 +36,7 @@ process.on('exit', cleanUp);
 /** The guest runtime sets aside those of an image's variables that would upset the helper. Commands get them back. */
 function inheritedEnvironment(): Record<string, string> {
   return Object.fromEntries(
-    Object.entries(process.env).map(([name, value = '']) => [name.replace(/^PORCH_ASIDE_/, ''), value]),
+    Object.entries(withoutOwnNodeEnv(process.env)).map(([name, value]) => [name.replace(/^PORCH_ASIDE_/, ''), value]),
   );
 }
 

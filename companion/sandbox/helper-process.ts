@@ -17,8 +17,6 @@ export const HELPER_BUNDLE = 'guest.cjs';
 export const HELPER_FILES = [HELPER_BUNDLE, 'prebuilds'];
 /** Threads count against a sandbox's process limit, and the helper has no use for more. */
 export const NODE_FLAGS = ['--v8-pool-size=1'];
-/** Desktop VS Code's `execPath` is the editor, which acts as Node only when told to. */
-export const NODE_ENV: Environment = process.versions.electron ? { ELECTRON_RUN_AS_NODE: '1' } : {};
 
 export interface HelperProcess extends Omit<RunningHelper, 'stop'> {
   child: ChildProcess;

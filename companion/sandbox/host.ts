@@ -5,7 +5,8 @@ import { pathFolders } from '../system/programs';
 import { TOOLCHAINS } from './bubblewrap/known-toolchains';
 import { layOver } from '../protocol/variables';
 import { allowedVariables, homeOf, pickVariables } from './environment';
-import { HELPER_BUNDLE, killProcess, NODE_ENV, NODE_FLAGS, spawnHelper } from './helper-process';
+import { OWN_NODE_ENV } from '../protocol/own-node';
+import { HELPER_BUNDLE, killProcess, NODE_FLAGS, spawnHelper } from './helper-process';
 import { splitLimits } from './limits';
 import { isWithin } from './paths';
 import type { Driver, SandboxHost } from './types';
@@ -32,7 +33,7 @@ export function hostDriver(host: SandboxHost): Driver {
       const { clientEnv, copyDir, root } = spec;
       const inCopy = (path: string): string => (isWithin(path, root) ? join(copyDir, relative(root, path)) : path);
       const helper = spawnHelper([process.execPath, ...NODE_FLAGS, join(host.distDir, HELPER_BUNDLE)], {
-        ...NODE_ENV,
+        ...OWN_NODE_ENV,
         [MARK]: markOf(spec.id),
         TMPDIR: spec.scratchDir,
       });

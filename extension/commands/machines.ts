@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { callerEnvironment, type Client, withProgress } from '../../companion/client';
 import type { ImageInfo } from '../../companion/protocol/methods/machine';
+import { OWN_NODE_ENV } from '../../companion/protocol/own-node';
 import { confirm, notify } from '../notify';
 import { showDesktop } from '../panel/desktop-panel';
 import type { Services } from '../services';
@@ -37,7 +38,7 @@ export const machineCommands: Commands = {
         name: `Edit ${name}`,
         shellPath: process.execPath,
         shellArgs,
-        env: { ELECTRON_RUN_AS_NODE: '1' },
+        env: OWN_NODE_ENV,
       })
       .show();
   }),

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { OWN_NODE_ENV } from '../../protocol/own-node';
 import { shellWord } from '../../protocol/shell';
 
 export interface Launch {
@@ -10,10 +11,11 @@ export interface Launch {
 /** How to start this very server. A client's PATH may hold neither `sandporch` nor this Node. */
 export function launchOf(words: string[]): Launch {
   const { SANDPORCH_HOME } = process.env;
+  const env = { ...OWN_NODE_ENV, ...(SANDPORCH_HOME && { SANDPORCH_HOME }) };
   return {
     command: process.execPath,
     args: [process.argv[1] ?? '', ...words],
-    env: SANDPORCH_HOME ? { SANDPORCH_HOME } : undefined,
+    env: Object.keys(env).length > 0 ? env : undefined,
   };
 }
 

@@ -2,10 +2,11 @@ import { release } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { OWN_NODE_ENV } from '../../protocol/own-node';
 import type { Environment } from '../../protocol/shapes';
 import { installHint } from '../../system/install';
 import { findProgram } from '../../system/programs';
-import { killProcess, NODE_ENV, spawnHelper } from '../helper-process';
+import { killProcess, spawnHelper } from '../helper-process';
 import { splitLimits } from '../limits';
 import { runProgram } from '../run-program';
 import { Successes } from '../successes';
@@ -45,7 +46,7 @@ export function bubblewrapDriver(host: SandboxHost): Driver {
     const options = [
       ...ISOLATION_FLAGS,
       ...plan.options,
-      ...Object.entries(NODE_ENV).flatMap((pair) => ['--setenv', ...pair]),
+      ...Object.entries(OWN_NODE_ENV).flatMap((pair) => ['--setenv', ...pair]),
       ...['--seccomp', '4', '--info-fd', '5'],
     ];
     optionsPipe!.end(options.map((option) => `${option}\0`).join(''));

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { SandporchError } from '../../protocol/errors';
+import { OWN_NODE_ENV } from '../../protocol/own-node';
 import { Modes } from '../modes';
 import type { Pane } from '../pane';
 import type { Size } from '../types';
@@ -33,7 +34,7 @@ export class PtyViewer implements Viewer {
     this.readOnly = readOnly;
     this.room = roomIn(request);
     this.client = spawn(process.execPath, [join(distDir, 'viewer.cjs')], {
-      env: { ...env, ELECTRON_RUN_AS_NODE: '1' },
+      env: { ...env, ...OWN_NODE_ENV },
       stdio: ['ignore', 'ignore', 'inherit', 'pipe', 'ipc'],
     });
     const terminal = (this.terminal = this.client.stdio[3] as Duplex);
