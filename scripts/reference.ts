@@ -5,7 +5,7 @@ import { format } from 'prettier';
 import { z } from 'zod';
 import { Cli } from '../companion/cli/cli';
 import { buildProgram } from '../companion/cli/program';
-import { PRESETS } from '../companion/egress/presets';
+import { DOWNLOADS, type PresetName, PRESETS } from '../companion/egress/presets';
 import { ERROR_CODES } from '../companion/protocol/errors';
 import { EventBody } from '../companion/protocol/events';
 import { LIMITS } from '../companion/protocol/limits';
@@ -110,7 +110,13 @@ export function renderReference(): Promise<string> {
     codes(fieldsOf(event).filter((name) => name !== 'kind')),
   ]);
   const methodRows = Object.entries(methods).map(([name, { params }]) => [code(name), codes(fieldsOf(params))]);
-  const presetRows = Object.entries(PRESETS).map(([name, hosts]) => [code(name), codes(hosts)]);
+  const presetRows = Object.entries(PRESETS).map(([name, hosts]) => [
+    code(name),
+    codes(hosts),
+    codes(
+      Object.entries(DOWNLOADS[name as PresetName] ?? {}).flatMap(([host, paths]) => paths.map((path) => host + path)),
+    ),
+  ]);
   const blocks = [
     '# Reference',
     'This page is made from the tables in the code. After changing one, run `npm run reference`.',
@@ -125,7 +131,7 @@ export function renderReference(): Promise<string> {
     '## Settings',
     table(['setting', 'type', 'meaning'], settingRows()),
     '## Network presets',
-    table(['preset', 'hosts'], presetRows),
+    table(['preset', 'hosts', 'downloads, which can only be read'], presetRows),
     '## Limits',
     table(['limit', 'value', 'note'], limitRows()),
     '## Events',

@@ -68,6 +68,7 @@ export class SessionNetwork implements Egress {
     const { credential } = await guest.request('network.start', {
       placeholders: Object.fromEntries(secrets.map(({ name, placeholder }) => [name, placeholder])),
       certificates: own ? [...certificates, own.certificate] : certificates,
+      allowsHosts: policy.allowed.length > 0,
       hostPorts: this.hostPorts,
       isMain: role === 'main',
     });

@@ -1,6 +1,15 @@
 import { type AddressKind, innerAddress, kindOfHost } from './addresses';
 import { allowsPath, deniesPath, plainPath } from './paths';
-import { covers, coversEveryHost, describeRule, parseRule, PUBLIC, readsRequests, type Rule } from './rules';
+import {
+  covers,
+  coversEveryHost,
+  describeRule,
+  downloadRules,
+  parseRule,
+  PUBLIC,
+  readsRequests,
+  type Rule,
+} from './rules';
 import type { Target } from './target';
 import type { EgressConfig } from './types';
 
@@ -10,11 +19,14 @@ export interface RequestLine {
   path: string;
 }
 
-/** A reason is a clause that follows the host's name. `onlyPublic` marks a host that no rule but `public` allows. */
+/**
+ * A reason is a clause that follows the host's name. `onlyPublic` marks a host that no rule but `public` allows.
+ * `downloadsOnly` marks one whose tunnel was let through for a preset's downloads, with nobody asked.
+ */
 export type Verdict =
   | { verdict: 'allow'; reason: string; onlyPublic?: boolean }
   | { verdict: 'deny'; reason: string }
-  | { verdict: 'unlisted' };
+  | { verdict: 'unlisted'; downloadsOnly?: boolean };
 
 const METADATA = 'it is a cloud metadata address, which is never reachable';
 const NEEDS_PRIVATE = 'it is a private or loopback address, which needs both --allow and --allow-private from the user';
@@ -23,12 +35,15 @@ const NEEDS_PRIVATE = 'it is a private or loopback address, which needs both --a
 export class Policy {
   private readonly allow: Rule[];
   private readonly deny: Rule[];
+  /** Apart from `allow`, since they must take nothing away: another request to such a host is unlisted. */
+  private readonly downloads: Rule[];
   private readonly modelServers: Rule[];
   private readonly allowPrivate: boolean;
 
   constructor(options: Pick<EgressConfig['options'], 'allow' | 'deny' | 'allowPrivate' | 'modelServers'>) {
     this.modelServers = (options.modelServers ?? []).flatMap(parseRule).filter((rule) => !coversEveryHost(rule));
     this.allow = (options.allow ?? []).flatMap(parseRule);
+    this.downloads = (options.allow ?? []).flatMap(downloadRules);
     this.deny = (options.deny ?? []).flatMap(parseRule);
     this.allowPrivate = options.allowPrivate ?? false;
   }
@@ -43,11 +58,16 @@ export class Policy {
 
   /** Whether requests to this target must be read to be judged. */
   readsRequestsTo(target: Target): boolean {
-    return [...this.allow, ...this.deny].some((rule) => readsRequests(rule) && covers(rule, target));
+    const covering = [...this.allow, ...this.deny].filter((rule) => covers(rule, target));
+    if (covering.some(readsRequests)) return true;
+    return this.downloads.some((rule) => covers(rule, target)) && !this.allow.some((rule) => covers(rule, target));
   }
 
   get readsAnyRequests(): boolean {
-    return [...this.allow, ...this.deny].some(readsRequests);
+    return (
+      [...this.allow, ...this.deny].some(readsRequests) ||
+      this.downloads.some(({ host }) => this.readsRequestsTo({ host, port: 443 }))
+    );
   }
 
   /** Without `request`, this judges only whether a connection may be made. */
@@ -70,11 +90,12 @@ export class Policy {
     const denied = denying.find((rule) => fits(rule, deniesPath));
     if (denied) return { verdict: 'deny', reason: deniedBy(denied) };
     if (kind !== 'public' && !this.allowPrivate) return { verdict: 'deny', reason: NEEDS_PRIVATE };
-    if (allowing.length === 0) return { verdict: 'unlisted' };
 
-    const fitting = allowing.filter((rule) => !request || fits(rule, allowsPath));
+    const downloads = this.downloads.filter((rule) => covers(rule, target));
+    const fitting = [...allowing, ...downloads].filter((rule) => !request || fits(rule, allowsPath));
     const best = fitting.find((rule) => rule.host !== PUBLIC) ?? fitting[0];
     if (best) return { verdict: 'allow', reason: `allowed by ${best.text}`, onlyPublic: best.host === PUBLIC };
+    if (allowing.length === 0) return { verdict: 'unlisted', ...(downloads.length > 0 && { downloadsOnly: true }) };
     return { verdict: 'deny', reason: `only these requests are allowed: ${allowing.map(describeRule).join(', ')}` };
   }
 

@@ -11,6 +11,7 @@ export const PRESETS = {
     'plugins.gradle.org',
     'plugins-artifacts.gradle.org',
     'services.gradle.org',
+    'downloads.gradle.org',
   ],
   nuget: ['api.nuget.org', 'globalcdn.nuget.org'],
   packagist: ['repo.packagist.org', 'packagist.org'],
@@ -32,6 +33,21 @@ export const PRESETS = {
 } as const;
 
 export type PresetName = keyof typeof PRESETS;
+
+/**
+ * Where a registry sends downloads on to, as paths by host. Most of these hosts also serve strangers and take uploads,
+ * so a preset allows only reading there, and only these paths.
+ */
+export const DOWNLOADS: Partial<Record<PresetName, Record<string, string[]>>> = {
+  go: { 'storage.googleapis.com': ['/proxy-golang-org-prod/*'] },
+  maven: {
+    'github.com': ['/gradle/gradle-distributions/releases/download/*'],
+    // The number is that repository's id.
+    'release-assets.githubusercontent.com': ['/github-production-release-asset/696192900/*'],
+  },
+  packagist: { 'api.github.com': ['/repos/*/zipball/*'], 'codeload.github.com': ['/*/legacy.zip/*'] },
+  conda: { 'binstar-cio-packages-prod.s3.amazonaws.com': ['/*'] },
+};
 
 export function isPreset(name: string): name is PresetName {
   return Object.hasOwn(PRESETS, name);

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { SandporchError } from '../protocol/errors';
 import type { HostRule } from '../protocol/options';
-import { isPreset, PRESETS } from './presets';
+import { DOWNLOADS, isPreset, PRESETS } from './presets';
 import { canonicalHost, splitAuthority, type Target } from './target';
 
 export interface Rule {
@@ -17,6 +17,7 @@ export interface Rule {
 
 export const PUBLIC = 'public';
 const WEB_PORTS = [443, 80];
+const READING_METHODS = ['GET', 'HEAD'];
 
 /** A preset gives one rule for each of its hosts. Throws `usage` for a malformed rule. */
 export function parseRule(written: HostRule): Rule[] {
@@ -41,6 +42,22 @@ export function parseRule(written: HostRule): Rule[] {
   const ports = parts.port === undefined ? undefined : [parts.port];
   const rule = { text, host, ports, methods: methods?.map((method) => method.toUpperCase()), paths };
   return isPreset(host) ? PRESETS[host].map((one) => ({ ...rule, host: one, ports: ports ?? WEB_PORTS })) : [rule];
+}
+
+/** What allowing a preset also allows. A preset that the user narrowed to some paths or a port brings nothing. */
+export function downloadRules(written: HostRule): Rule[] {
+  const { host, methods, paths } = typeof written === 'string' ? { host: written } : written;
+  const name = host.trim().toLowerCase();
+  if (!isPreset(name) || paths) return [];
+  const reading = READING_METHODS.filter((method) => methods?.some((one) => one.toUpperCase() === method) ?? true);
+  if (reading.length === 0) return [];
+  return Object.entries(DOWNLOADS[name] ?? {}).map(([one, only]) => ({
+    text: host,
+    host: one,
+    ports: [443],
+    methods: reading,
+    paths: only,
+  }));
 }
 
 /** `public` covers every host here. Whether its address is public is judged once that is known. */

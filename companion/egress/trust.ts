@@ -1,6 +1,9 @@
+import { X509Certificate } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { readdir, readFile, stat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { delimiter, join } from 'node:path';
+import tls, { type SecureContext } from 'node:tls';
+import { SYSTEM_BUNDLES } from '../protocol/authorities';
 import type { Environment } from '../protocol/shapes';
 
 const FILE_VARIABLES = [
@@ -10,10 +13,17 @@ const FILE_VARIABLES = [
   'REQUESTS_CA_BUNDLE',
   'GIT_SSL_CAINFO',
   'PIP_CERT',
+  'AWS_CA_BUNDLE',
 ];
-/** Where Debian's and Red Hat's families keep the authorities that an administrator added. */
-const ADDED_FOLDERS = ['/usr/local/share/ca-certificates', '/etc/pki/ca-trust/source/anchors'];
+/** Where Debian, Red Hat, Arch and SUSE keep the authorities that an administrator added. */
+const ADDED_FOLDERS = [
+  '/usr/local/share/ca-certificates',
+  '/etc/pki/ca-trust/source/anchors',
+  '/etc/ca-certificates/trust-source/anchors',
+  '/etc/pki/trust/anchors',
+];
 const LARGEST_FILE_BYTES = 2 * 1024 * 1024;
+const PEM = /-----BEGIN CERTIFICATE-----[\sA-Za-z\d+/=]+-----END CERTIFICATE-----/g;
 
 /** The authorities that the user trusts. */
 export class Trust {
@@ -22,35 +32,56 @@ export class Trust {
 
   constructor(private readonly env: Environment) {}
 
-  /** Those that Node does not know, as PEM. A key in the same file is left behind. */
+  /** Those that the user or an administrator added, as PEM. A key in the same file is left behind. */
   userCertificates(): Promise<string[]> {
     return (this.extra ??= readUserCertificates(this.env));
   }
 
+  /** Trusts those, Node's own and the system's. */
   secureContext(): Promise<SecureContext> {
-    return (this.context ??= this.userCertificates().then(trusting));
+    return (this.context ??= this.makeContext());
+  }
+
+  private async makeContext(): Promise<SecureContext> {
+    const bundle = SYSTEM_BUNDLES.find((path) => existsSync(path));
+    const added = [...(await this.userCertificates()), ...(bundle ? await certificatesIn(bundle) : [])];
+    return tls.createSecureContext({ ca: [...tls.rootCertificates, ...unknownToNode(added)] });
   }
 }
 
-function trusting(extra: string[]): SecureContext {
-  return createSecureContext({ ca: [...rootCertificates, ...extra] });
-}
-
 async function readUserCertificates(env: Environment): Promise<string[]> {
-  const added = await Promise.all(
-    ADDED_FOLDERS.map(async (folder) => (await readdir(folder).catch(() => [])).map((name) => join(folder, name))),
-  );
+  const folders = [...ADDED_FOLDERS, ...(env.SSL_CERT_DIR?.split(delimiter).filter(Boolean) ?? [])];
+  const added = await Promise.all(folders.map(filesUnder));
   const paths = new Set([...FILE_VARIABLES.flatMap((name) => env[name] || []), ...added.flat()]);
-  const texts = await Promise.all([...paths].map((path) => readSmallFile(path).catch(() => '')));
-  const found = texts.join('\n').match(/-----BEGIN CERTIFICATE-----[\sA-Za-z\d+/=]+-----END CERTIFICATE-----/g) ?? [];
-  if (found.length === 0) return [];
-  const unwrapped = (pem: string): string => pem.replace(/\s/g, '');
-  const distinct = new Map(found.map((pem) => [unwrapped(pem), pem]));
-  for (const root of rootCertificates) distinct.delete(unwrapped(root));
-  return [...distinct.values()];
+  return unknownToNode([...(await Promise.all([...paths].map(certificatesIn))).flat(), ...keychainCertificates()]);
 }
 
-async function readSmallFile(path: string): Promise<string> {
-  const info = await stat(path);
-  return info.isFile() && info.size <= LARGEST_FILE_BYTES ? readFile(path, 'utf8') : '';
+async function filesUnder(folder: string): Promise<string[]> {
+  return (await readdir(folder, { recursive: true }).catch(() => [])).map((name) => join(folder, name));
+}
+
+/** Node reads a Mac's Keychain from version 22.15, and leaves out what is not trusted there. */
+function keychainCertificates(): string[] {
+  const { getCACertificates } = tls as { getCACertificates?(store: 'system'): string[] };
+  return (process.platform === 'darwin' && getCACertificates?.('system')) || [];
+}
+
+/** From PEM, or from the DER that Windows exports. What cannot be read holds none. */
+async function certificatesIn(path: string): Promise<string[]> {
+  try {
+    const info = await stat(path);
+    if (!info.isFile() || info.size > LARGEST_FILE_BYTES) return [];
+    const bytes = await readFile(path);
+    return bytes.toString().match(PEM) ?? [new X509Certificate(bytes).toString().trim()];
+  } catch {
+    return [];
+  }
+}
+
+function unknownToNode(certificates: string[]): string[] {
+  if (certificates.length === 0) return [];
+  const unwrapped = (pem: string): string => pem.replace(/\s/g, '');
+  const distinct = new Map(certificates.map((pem) => [unwrapped(pem), pem]));
+  for (const root of tls.rootCertificates) distinct.delete(unwrapped(root));
+  return [...distinct.values()];
 }

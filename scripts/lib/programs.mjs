@@ -13,6 +13,7 @@ export const DEBIAN = {
   'python3-pip': 'pip3',
   'python3-venv': '/usr/share/python-wheels',
   maven: 'mvn',
+  'default-jdk-headless': 'javac',
   // What Maven and Gradle need to run a project's tests with no network.
   'libmaven-compiler-plugin-java': '/usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin',
   'libmaven-resources-plugin-java': '/usr/share/maven-repo/org/apache/maven/plugins/maven-resources-plugin',

@@ -1,11 +1,12 @@
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { requirePrograms } from '../support/engines';
 import { cleanUps, sh, tempDir, writeFiles } from '../support/folders';
-import { type Network, type Site, startNetwork, startSite } from './support';
+import { listen, type Network, type Site, startNetwork, startSite } from './support';
 
-requirePrograms('bwrap', 'curl', 'git', 'npm', 'python3', 'pip3', 'mvn');
+requirePrograms('bwrap', 'curl', 'git', 'npm', 'python3', 'pip3', 'mvn', 'javac');
 
 /** Past a version manager's shim, which would try to write to its own folder. */
 const PIP = `"$(python3 -c 'import sys; print(sys.executable)')" -m pip`;
@@ -47,12 +48,29 @@ beforeAll(async () => {
     { allow: ['whole.test', { host: 'read.test', methods: ['GET'] }], allowPrivate: true, clientEnv: site.env },
     defer,
   );
+  writeFiles(network.root, {
+    'Get.java': `import java.net.*; import java.net.http.*;
+      class Get { public static void main(String[] args) throws Exception {
+        var uri = URI.create(args[0]);
+        var reply = HttpClient.newHttpClient().send(HttpRequest.newBuilder(uri).build(), HttpResponse.BodyHandlers.ofString());
+        System.out.print(reply.body() + " " + new String(uri.toURL().openStream().readAllBytes()));
+      } }`,
+  });
+  sh(network.root, 'javac Get.java');
 });
 afterAll(cleanUp);
 
 const CLIENTS: [name: string, command: (url: string) => string, output: string][] = [
   ['curl', (url) => `curl -sS ${url}/hello`, 'hello'],
   ['fetch', (url) => `node -e 'fetch("${url}/hello").then((r) => r.text()).then(console.log)'`, 'hello'],
+  [
+    "Node's http, imported, with an agent of its own",
+    (url) =>
+      `node --input-type=module -e 'import { get, Agent } from "node:${url.split(':')[0]}";
+        get("${url}/hello", { agent: new Agent({ keepAlive: true }) }, (r) => r.pipe(process.stdout))'`,
+    'hello',
+  ],
+  ['Java', (url) => `java -cp ${network.root} Get ${url}/hello 2>/dev/null`, 'hello hello'],
   ['git', (url) => `git clone -q ${url}/repo/.git r && cat r/file`, 'from git'],
   [
     'npm',
@@ -94,4 +112,48 @@ describe.each(CLIENTS)('%s', (_name, command, output) => {
     expect(refusals()).toContain(`ask the user to add --allow other.test:${site.tlsPort}`);
     expect(site.requests.filter(({ headers }) => headers.host?.startsWith('other'))).toEqual([]);
   });
+});
+
+test('where no host is allowed, Java prints no line about its options', async () => {
+  expect(await (await startNetwork({})).run('java -version')).not.toContain('Picked up');
+});
+
+describe("Node's sockets", () => {
+  const node = (script: string) => network.run(`node -e '${script}'`);
+
+  test('a refusal is the error of a host that is out of reach, with the reason', async () => {
+    const script = `http.get("${site.http('other.test')}").on("error", (e) => console.log(e.code, e.message))`;
+    expect(await node(script)).toMatch(/^ENOTFOUND 403 Sandporch refused other\.test/);
+  });
+
+  test('a server that speaks first is heard, megabytes pass each way, and a closed socket connects again', async () => {
+    const echo = createServer({ allowHalfOpen: true }, (socket) => (socket.write('hi'), socket.pipe(socket)));
+    const script = `const socket = new net.Socket(), go = () => socket.connect(${await listen(echo as any)}, "whole.test", () => socket.end(Buffer.alloc(5e6)));
+      let bytes = 0, rounds = 0;
+      go().on("data", (chunk) => (bytes += chunk.length)).on("close", () => ++rounds < 2 ? go() : console.log(String(bytes)))`;
+    expect(await node(script)).toBe('10000004');
+  });
+
+  test('without isolation, http and https take the proxy, and other sockets do not', async () => {
+    const open = await startNetwork({
+      sandbox: 'host',
+      allow: ['whole.test'],
+      allowPrivate: true,
+      clientEnv: site.env,
+    });
+    const get = (module: 'http' | 'https') =>
+      `node -e '${module}.get("${site[module]('whole.test')}/hello", (r) => r.pipe(process.stdout))'`;
+    expect(await open.run(`${get('http')}; ${get('https')}`)).toBe('hellohello');
+    const raw = `net.connect(${site.port}, "127.0.0.2").on("error", (e) => console.log(e.syscall))`;
+    expect(await open.run(`node -e '${raw}'`)).toBe('connect');
+  });
+
+  test.each(['"127.0.0.7"', 'os.hostname()', '"localhost"'])(
+    "the sandbox's own server at %s is reached",
+    async (host) => {
+      const script = `const server = http.createServer((q, r) => r.end("own")).unref().listen(0, () =>
+      http.get({ host: ${host}, port: server.address().port, agent: false }, (r) => r.pipe(process.stdout)))`;
+      expect(await node(script)).toBe('own');
+    },
+  );
 });

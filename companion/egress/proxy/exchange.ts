@@ -35,6 +35,8 @@ export async function relayExchange(parts: ProxyParts, exchange: Exchange): Prom
   for (const override of METHOD_OVERRIDES.flatMap((name) => incoming.headersDistinct[name] ?? [])) {
     const judged = parts.policy.judge(target, { method: override, path: exchange.path });
     if (judged.verdict === 'deny') throw parts.gate.refuse(target, judged.reason);
+    if (judged.verdict === 'unlisted' && judged.downloadsOnly)
+      throw parts.gate.refuse(target, 'only downloads are allowed');
   }
   const route = await parts.gate.admit({ ...exchange, request: { method, path: exchange.path } });
   if (incoming.socket.destroyed) return;

@@ -1,8 +1,9 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { SYSTEM_BUNDLES } from '../../protocol/authorities';
 import type { GuestContext } from '../context';
-import { sendFetchThroughProxy } from './fetch-preload';
+import { connectThroughProxy } from './node-preload';
 
 const PROXY_NAMES = ['HTTP_PROXY', 'HTTPS_PROXY', 'ALL_PROXY', 'http_proxy', 'https_proxy', 'all_proxy'];
 const YARN_PROXY_NAMES = ['YARN_HTTP_PROXY', 'YARN_HTTPS_PROXY'];
@@ -19,16 +20,10 @@ const BUNDLE_NAMES = [
   'AWS_CA_BUNDLE',
   'DENO_CERT',
 ];
-const SYSTEM_BUNDLES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-  '/etc/ssl/cert.pem',
-];
 
 export function proxyVariables({ privateDir, env, isolated }: GuestContext, proxyUrl: string): Record<string, string> {
-  const preload = join(privateDir, 'fetch-proxy.cjs');
-  writeFileSync(preload, `(${sendFetchThroughProxy.toString()})(require);\n`);
+  const preload = join(privateDir, 'proxy.cjs');
+  writeFileSync(preload, `(${connectThroughProxy.toString()})(require, ${isolated});\n`);
   return {
     ...allSetTo([...PROXY_NAMES, ...YARN_PROXY_NAMES], proxyUrl),
     ...allSetTo(['NO_PROXY', 'no_proxy'], isolated ? `${OWN_LOOPBACK},${hostname()}` : OWN_LOOPBACK),

@@ -15,7 +15,7 @@ const PROBE_MS = 1500;
 
 export function networkHandlers(context: GuestContext): Handlers<typeof networkMethods> {
   return {
-    async 'network.start'({ placeholders, certificates, hostPorts, isMain }) {
+    async 'network.start'({ placeholders, certificates, allowsHosts, hostPorts, isMain }) {
       // Without isolation the host's ports are here already, and so are its other users.
       const relayed = context.isolated ? hostPorts : [];
       const credential = context.isolated ? undefined : `sandporch:${crypto.randomUUID()}`;
@@ -27,7 +27,7 @@ export function networkHandlers(context: GuestContext): Handlers<typeof networkM
       const proxyPort = await listenOnLoopback(proxy, 0, address);
       const proxyUrl = `http://${credential ? `${credential}@` : ''}${address}:${proxyPort}`;
       const trust = trustVariables(context, certificates);
-      const java = javaVariables(context, { address, port: proxyPort, credential }, trust.SSL_CERT_FILE);
+      const java = javaVariables(context, { address, port: proxyPort, credential }, trust.SSL_CERT_FILE, allowsHosts);
       Object.assign(context.env, proxyVariables(context, proxyUrl), trust, java, placeholders);
       if (isMain) {
         watchListeningPorts({ ignored: [proxyPort, ...relayed], ownerMark: credential }, (ports) =>

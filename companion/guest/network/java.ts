@@ -1,6 +1,7 @@
 // Java reads neither the proxy's variables nor a PEM bundle. Its build tools take options from variables of their own.
-// JAVA_TOOL_OPTIONS would reach every Java program, but makes each print a line about it.
+// JAVA_TOOL_OPTIONS reaches every Java program, but makes each print a line about it, so it is set only where it helps.
 import { readFileSync, writeFileSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import type { GuestContext } from '../context';
 
@@ -9,9 +10,10 @@ const JKS = { magic: 0xfeedfeed, version: 2, trustedEntry: 2, dateBytes: 8 };
 
 /** `bundleFile` holds the authorities to trust, if they differ from the system's. */
 export function javaVariables(
-  { privateDir, env }: GuestContext,
+  { privateDir, env, isolated }: GuestContext,
   { address, port, credential }: { address: string; port: number; credential?: string },
   bundleFile: string | undefined,
+  allowsHosts = false,
 ): Record<string, string> {
   const [username, password] = credential?.split(':') ?? [];
   const proxy = { Host: address, Port: port, ...(username && { User: username, Password: password }) };
@@ -27,7 +29,13 @@ export function javaVariables(
     writeFileSync(storeFile, trustStoreOf(readFileSync(bundleFile, 'utf8')));
     options.push(`-Djavax.net.ssl.trustStore=${storeFile}`, '-Djavax.net.ssl.trustStoreType=JKS');
   }
-  return Object.fromEntries(OPTION_NAMES.map((name) => [name, [...options, env[name] ?? ''].join(' ').trim()]));
+  const variable = (name: string, ...more: string[]): [string, string] => [
+    name,
+    [...options, ...more, env[name] ?? ''].join(' ').trim(),
+  ];
+  // Without isolation Java has the host's network, and could not give the proxy its password.
+  const forAll = isolated && allowsHosts ? [variable('JAVA_TOOL_OPTIONS', `-Dhttp.nonProxyHosts=${hostname()}`)] : [];
+  return Object.fromEntries([...OPTION_NAMES.map((name) => variable(name)), ...forAll]);
 }
 
 /** It has no closing digest, which Java reads only when it is given a password. */

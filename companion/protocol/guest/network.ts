@@ -13,6 +13,8 @@ export const networkMethods = {
       placeholders: Environment,
       /** Authorities to trust beside the image's own, as PEM. */
       certificates: z.array(z.string()),
+      /** Whether the rules allow any host. */
+      allowsHosts: z.boolean().optional(),
       hostPorts: z.array(Port),
       /** The main guest reports listening ports. Another may share its loopback, as a root helper does. */
       isMain: z.boolean(),

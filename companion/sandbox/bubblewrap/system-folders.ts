@@ -1,7 +1,8 @@
 import { readlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { HOSTS_FILE } from '../helper-process';
 import type { Layout } from '../layout';
-import { entriesOf, expand, isLink, realPath, statOf } from '../paths';
+import { entriesOf, expand, isLink, realPath, statOf, textOf } from '../paths';
 
 const SYSTEM_FOLDERS = '/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /snap'.split(' ');
 
@@ -14,8 +15,11 @@ const ETC_NAMES = new RegExp(
     .split(/\s+/)
     .join('|')})$`,
 );
-const ETC_PATHS = `maven/logging maven/m2.conf pki/ca-trust pki/java pki/tls/cert.pem pki/tls/certs/ca-bundle*
-  pki/tls/openssl.cnf postgresql-common/createcluster.conf ssl/ca-bundle.pem ssl/cert.pem ssl/certs ssl/openssl.cnf`;
+const ETC_PATHS = `maven/logging maven/m2.conf pki/ca-trust pki/java pki/tls/cert.pem pki/tls/fips_local.cnf
+  pki/tls/openssl.cnf pki/tls/openssl.d postgresql-common/createcluster.conf ssl/ca-bundle.pem ssl/cert.pem
+  ssl/openssl.cnf static/ssl/certs`;
+/** OpenSSL looks authorities up in these, by hashed links. Servers' keys are often put there too. */
+const CERTIFICATE_FOLDERS = ['/etc/ssl/certs', '/etc/pki/tls/certs'];
 const ELSEWHERE = ['/sys/devices/system/cpu', '/var/cache/fontconfig', '/var/lib/ca-certificates'];
 
 /** The folders of programs and libraries, and the links that stand for some of them (`/bin` to `usr/bin`). */
@@ -39,12 +43,14 @@ export function addSystemSettings(layout: Layout, { name, uid, gid, shell }: Gue
   const shown = [
     ...entriesOf('/etc').flatMap(({ name }) => (ETC_NAMES.test(name) ? `/etc/${name}` : [])),
     ...ETC_PATHS.split(/\s+/).flatMap((pattern) => expand('/etc', pattern)),
+    ...CERTIFICATE_FOLDERS,
     ...ELSEWHERE,
   ];
   for (const target of shown) {
     const source = realPath(target);
     if (source) layout.add({ source, target });
   }
+  for (const folder of CERTIFICATE_FOLDERS) maskAllButCertificates(layout, folder);
   const files = {
     passwd: `${name}:x:${uid}:${gid}::${layout.home}:${shell}\nnobody:x:65534:65534::/:/bin/false\n`,
     group: `${name}:x:${gid}:\nnogroup:x:65534:\n`,
@@ -52,4 +58,15 @@ export function addSystemSettings(layout: Layout, { name, uid, gid, shell }: Gue
     'nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files\n',
   };
   for (const [file, content] of Object.entries(files)) layout.addFile(`/etc/${file}`, content);
+}
+
+/** A link can stay, since it leads only to what is shown anyway. `java` holds Debian's trust store for Java. */
+function maskAllButCertificates(layout: Layout, folder: string): void {
+  const real = realPath(folder);
+  if (!real) return;
+  for (const entry of entriesOf(real)) {
+    if (entry.isSymbolicLink() || entry.name === 'java') continue;
+    const text = entry.isFile() ? textOf(join(real, entry.name)) : '';
+    if (!text.includes('CERTIFICATE-----') || text.includes('PRIVATE KEY')) layout.mask(join(real, entry.name));
+  }
 }
