@@ -29,11 +29,14 @@ const page = (name, entry) => ({
 const LATE = [
   '@agentclientprotocol/sdk',
   '@ai-sdk/anthropic',
+  '@babel/parser',
   '@kubernetes/client-node',
   '@peculiar/x509',
   '@pydantic/genai-prices',
   '@serenity-kit/opaque',
+  'fast-xml-parser',
   'libsodium-wrappers',
+  'tap-parser',
   'undici',
   'yaml',
 ];
@@ -62,6 +65,9 @@ const oneVscode = {
   },
 };
 
+/** What the companion sends into a sandbox to read its test runners' reports. */
+const HOOKS = ['node/preload.ts'];
+
 const bundles = {
   cli: node('cli', 'companion/cli/main.ts', { banner: { js: '#!/usr/bin/env node' } }),
   commands: node('commands', 'companion/cli/all-commands.ts', loadingLate),
@@ -70,6 +76,16 @@ const bundles = {
   companion: node('companion', 'companion/server/main.ts', loadingLate),
   ...Object.fromEntries(LATE.map((name) => [name, node(`late/${fileOf(name)}`, name)])),
   guest: node('guest', 'companion/guest/main.ts'),
+  // They run in a project's own Node, which may be old.
+  hooks: node('hooks', undefined, {
+    entryPoints: HOOKS.map((name) => `companion/guest/proof/hooks/${name}`),
+    outfile: undefined,
+    outdir: 'dist/hooks',
+    entryNames: '[name]',
+    outExtension: { '.js': '.cjs' },
+    loader: { '.py': 'copy', '.gradle': 'copy' },
+    target: 'node14',
+  }),
   reader: node('reader', 'companion/egress/web/reader-worker.ts'),
   viewer: node('viewer', 'companion/terminal/viewers/pty-main.ts'),
   extension: node('extension', 'extension/main.ts', { plugins: [oneVscode] }),
@@ -77,7 +93,7 @@ const bundles = {
   desktop: page('desktop', 'webview/desktop/main.tsx'),
 };
 
-const PARTS = { cli: ['commands', 'mcp', 'relay', 'yaml'], companion: ['viewer', ...LATE] };
+const PARTS = { cli: ['commands', 'mcp', 'relay', 'yaml'], companion: ['viewer', 'hooks', ...LATE] };
 const named = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(bundles);
 const wanted = [...new Set(named.flatMap((name) => [name, ...(PARTS[name] ?? [])]))];
 const results = await Promise.allSettled(

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { messageOf } from '../protocol/errors';
@@ -7,6 +7,7 @@ import type { agentMethods } from '../protocol/guest/agent';
 import type { Handlers } from '../protocol/link/methods';
 import { shellWord } from '../protocol/shell';
 import type { GuestContext } from './context';
+import { helperNode } from './helper-node';
 
 /** The `sandporch` command of a sandbox. It sends its arguments as one line, and prints the answer. */
 const CLIENT = `
@@ -42,9 +43,7 @@ export function agentHandlers(context: GuestContext): Handlers<typeof agentMetho
 async function installCommand(context: GuestContext, session: string): Promise<void> {
   const bin = join(context.privateDir, 'bin');
   const [socket, client] = [join(context.privateDir, 'verbs'), join(context.privateDir, 'client.cjs')];
-  // In an image, the helper's Node starts through the launcher beside its bundle.
-  const node = existsSync(join(__dirname, 'node')) ? join(__dirname, 'node') : process.execPath;
-  const line = [node, client, socket].map(shellWord).join(' ');
+  const line = [helperNode(), client, socket].map(shellWord).join(' ');
   mkdirSync(bin, { recursive: true });
   writeFileSync(client, CLIENT);
   writeFileSync(join(bin, 'sandporch'), `#!/bin/sh\nNODE_OPTIONS= ELECTRON_RUN_AS_NODE=1 exec ${line} "$@"\n`, {

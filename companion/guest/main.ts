@@ -18,6 +18,7 @@ import { gatherFacts } from './facts';
 import { fileHandlers } from './files';
 import { networkHandlers } from './network';
 import { processHandlers } from './processes';
+import { recordingHandlers } from './proof';
 import { streamToHost } from './stream';
 
 const isInPod = process.argv.includes(POD_FLAG);
@@ -72,6 +73,7 @@ function configure(config: GuestConfig): GuestFacts {
     ...changeHandlers(context),
     ...networkHandlers(context),
     ...agentHandlers(context),
+    ...recordingHandlers(context),
   };
   host.serve(dispatchTo<Omit<GuestMethods, 'configure'>>(handlers));
   return gatherFacts(context.env);

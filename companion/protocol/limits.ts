@@ -38,6 +38,11 @@ export const LIMITS = {
   plainBlockBytes: 8 * KIB,
   plainBlockCommands: 20,
   checkDefaultSeconds: 600,
+  /** What is read of one check's test reports. Past either, the check counts as one test. */
+  reportedTests: 200_000,
+  testReportBytes: 128 * MIB,
+  /** A larger source file gets no coverage. */
+  coveredFileBytes: MIB,
   /** How often `finish` may be tried before a failed check stands. */
   finishAttempts: 3,
   /** Children of children, children at work for one parent, and all those of one task. Settings can change them. */

@@ -55,4 +55,6 @@ export interface RecordRequest {
   coverageOf: string[];
   /** Only the tests in these files are of interest. A runner that cannot choose runs more. */
   only?: string[];
+  /** Where the built hooks are, for code that does not run from a bundle. */
+  distDir?: string;
 }

@@ -7,6 +7,7 @@ import { changeMethods } from './changes';
 import { fileMethods } from './files';
 import { networkHostMethods, networkMethods } from './network';
 import { processMethods } from './processes';
+import { recordingMethods } from './recording';
 
 /** What the guest says of itself. It goes into the agent's prompt. */
 export const GuestFacts = z.object({
@@ -46,6 +47,7 @@ export const guestMethods = {
   ...changeMethods,
   ...networkMethods,
   ...agentMethods,
+  ...recordingMethods,
 };
 export type GuestMethods = typeof guestMethods;
 

@@ -1,0 +1,21 @@
+import { guarded, inProject, isNested, markChildrenAsNested, realpathSync } from '../log';
+
+/** The script that this process was started with. `node test` may mean `test.js`. */
+export const mainPath = guarded(() => realpathSync(require.resolve(process.argv[1] ?? ''))) ?? '';
+export const mainFile = inProject(mainPath);
+
+let owner: string | undefined;
+
+/**
+ * Whether this runner's results are the project's. The first runner in a process gets it, and any other that starts
+ * there or in a child is being run by one of its tests.
+ */
+export function claimProcess(runner: string): boolean {
+  if (isNested) return false;
+  if (!owner) markChildrenAsNested();
+  return (owner ??= runner) === runner;
+}
+
+export function isNamedAsTest(file: string): boolean {
+  return /[._-](test|spec)\.\w+$|(^|\/)test[._-][^/]*$/.test(file);
+}

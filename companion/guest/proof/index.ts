@@ -1,0 +1,81 @@
+import { existsSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { SandporchError } from '../../protocol/errors';
+import type { recordingMethods } from '../../protocol/guest/recording';
+import type { Handlers } from '../../protocol/link/methods';
+import { shellWord } from '../../protocol/shell';
+import type { GuestContext } from '../context';
+import { helperNode } from '../helper-node';
+import { reportFiles } from './report-files';
+
+interface ActiveRecording {
+  logDir: string;
+  /** By the file system's clock, which lags behind `Date.now`. */
+  startedAt: number;
+  undo(): void;
+}
+
+export function recordingHandlers({
+  env,
+  privateDir,
+  root,
+  isolated,
+}: GuestContext): Handlers<typeof recordingMethods> {
+  let active: ActiveRecording | undefined;
+  return {
+    'recording.start'({ files, shims, prepend, homeFiles }) {
+      active?.undo();
+      // An earlier command may have emptied the temporary folder.
+      mkdirSync(privateDir, { recursive: true, mode: 0o700 });
+      // It stays after the finish: a server that the command left running still names these files to its children.
+      const dir = mkdtempSync(join(privateDir, 'hooks-'));
+      const folders = (env.PATH ?? '').split(delimiter);
+      for (const [name, text] of Object.entries(files)) write(join(dir, name), text);
+      for (const [name, text] of Object.entries(shims)) {
+        if (folders.some((folder) => existsSync(join(folder, name)))) write(join(dir, 'bin', name), text);
+      }
+      const node = shellWord(helperNode());
+      write(join(dir, 'helper-node'), `#!/bin/sh\nNODE_OPTIONS= ELECTRON_RUN_AS_NODE=1 exec ${node} "$@"\n`);
+      const inHome = Object.entries(isolated && env.HOME ? homeFiles : {}).map(([name, text]) =>
+        write(join(env.HOME ?? '', name), text),
+      );
+      const before = { ...env };
+      for (const { name, value, separator } of prepend) {
+        env[name] = value.replaceAll('{dir}', dir) + (env[name] ? separator + env[name] : '');
+      }
+      const logDir = join(dir, 'logs');
+      mkdirSync(logDir);
+      const undo = (): void => {
+        for (const { name } of prepend) {
+          if (before[name] === undefined) delete env[name];
+          else env[name] = before[name];
+        }
+        for (const path of inHome) rmSync(path, { force: true });
+        active = undefined;
+      };
+      active = { logDir, startedAt: statSync(logDir).ctimeMs, undo };
+      return {};
+    },
+    async 'recording.finish'({ channel: id }, call) {
+      const channel = call.acceptChannel(id).resume();
+      if (!active) throw new SandporchError('refused', 'No tests are being recorded.');
+      const { logDir, startedAt } = active;
+      active.undo();
+      try {
+        await pipeline(function* () {
+          for (const file of reportFiles(logDir, root, startedAt)) yield `${JSON.stringify(file)}\n`;
+        }, channel);
+      } finally {
+        rmSync(logDir, { recursive: true, force: true });
+      }
+      return {};
+    },
+  };
+}
+
+function write(path: string, text: string): string {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text, { mode: 0o755 });
+  return path;
+}

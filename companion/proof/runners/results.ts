@@ -1,0 +1,58 @@
+// Makes one list of tests from all reports, in which each test appears once.
+import { stripVTControlCharacters } from 'node:util';
+import { LIMITS } from '../../protocol/limits';
+import type { Log, Reports } from './reports';
+import type { TestResult } from './types';
+
+const MESSAGE_LINES = 20;
+const MESSAGE_CHARS = 1500;
+/** Of a test that was run twice, the later status here counts. */
+const PRECEDENCE = ['skipped', 'passed', 'failed'];
+
+export async function testsOf({ logs }: Reports): Promise<TestResult[]> {
+  const runs = logs.map(testsIn);
+  const tests = withoutRedundantFiles(merge(runs.flatMap(numberNamesakes)));
+  return tests.length > LIMITS.reportedTests ? [] : tests.map(tidy);
+}
+
+function testsIn({ records }: Log): TestResult[] {
+  return records.filter((record) => record.type === 'test').map(({ type, ...test }) => test);
+}
+
+const keyOf = ({ runner, file, suite, title }: TestResult): string => JSON.stringify([runner, file, suite, title]);
+
+/** In one run, tests of the same name are different tests. */
+function numberNamesakes(tests: TestResult[]): TestResult[] {
+  const counts = new Map<string, number>();
+  return tests.map((test) => {
+    const count = (counts.get(keyOf(test)) ?? 0) + 1;
+    counts.set(keyOf(test), count);
+    return count === 1 || test.wholeFile ? test : { ...test, title: `${test.title} (${count})` };
+  });
+}
+
+function merge(tests: TestResult[]): TestResult[] {
+  const merged = new Map<string, TestResult>();
+  for (const test of tests) {
+    const earlier = merged.get(keyOf(test));
+    if (!earlier || PRECEDENCE.indexOf(test.status) > PRECEDENCE.indexOf(earlier.status)) merged.set(keyOf(test), test);
+  }
+  return [...merged.values()];
+}
+
+/** A file that has tests of its own is listed only for a failure that none of them shows. */
+function withoutRedundantFiles(tests: TestResult[]): TestResult[] {
+  const own = tests.filter((test) => !test.wholeFile);
+  const withTests = new Set(own.map(({ file }) => file));
+  const withFailures = new Set(own.filter(({ status }) => status === 'failed').map(({ file }) => file));
+  return tests.filter(
+    ({ wholeFile, status, file }) => !wholeFile || !(status === 'failed' ? withFailures : withTests).has(file),
+  );
+}
+
+function tidy({ message, ...test }: TestResult): TestResult {
+  if (!message || test.status !== 'failed') return test;
+  const lines = stripVTControlCharacters(message.slice(0, 10 * MESSAGE_CHARS)).split(/\r?\n/);
+  const telling = lines.filter((line) => line.trim() !== '' && !/^\s+at \S/.test(line));
+  return { ...test, message: telling.slice(0, MESSAGE_LINES).join('\n').slice(0, MESSAGE_CHARS) };
+}
