@@ -125,10 +125,10 @@ class Run {
     if (!style.tools)
       this.announce(`${choice.id} cannot call tools, so it works in plain mode, by fenced shell blocks.`);
     conversation.catchUp(host.events());
-    const { options, tasks } = host.state();
+    const { options, tasks, parentCheck } = host.state();
     const system = systemPrompt({
       facts: host.facts(),
-      checks: options.checks ?? [],
+      checks: [...(options.checks ?? []), ...(parentCheck ? [parentCheck] : [])],
       hasTools: style.tools,
       adviceOnly: this.isAdviser,
       budgetBytes: budget.steadyBytes,

@@ -10,6 +10,7 @@ import { addConversationCommands } from './commands/conversation';
 import { addDrivingCommands } from './commands/driving';
 import { addHandoffCommands } from './commands/handoff';
 import { addImageCommands } from './commands/images';
+import { addProofCommands } from './commands/proof';
 import { addResultCommands } from './commands/results';
 import { addRoomCommands } from './commands/rooms';
 import { addSessionCommands } from './commands/sessions';
@@ -24,6 +25,7 @@ const FAMILIES: [heading: string, add: (program: Command, cli: Cli) => void][] =
   ['Start work:', addBatchCommand],
   ['Sessions:', addSessionCommands],
   ['Results:', addResultCommands],
+  ['Results:', addProofCommands],
   ['Results:', addHandoffCommands],
   ['The agent:', addConversationCommands],
   ['Your own agent:', addAgentCommands],

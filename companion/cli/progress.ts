@@ -3,6 +3,7 @@ import { messageOf } from '../protocol/errors';
 import type { SessionEvent } from '../protocol/events';
 import type { Question } from '../protocol/shapes';
 import type { Live } from '../protocol/update';
+import type { Cli } from './cli';
 import type { Output } from './output';
 import { askQuestion } from './prompts';
 import { describeCall, Narration, tellNotice } from './view/narration';
@@ -106,6 +107,21 @@ export class Progress {
       })
       .catch((error: unknown) => this.say(messageOf(error)))
       .finally(() => this.openQuestions.delete(question.id));
+  }
+}
+
+/** Shows what the session does meanwhile. With `story`, every step. */
+export async function withProgress<T>(cli: Cli, wanted: string, story: boolean, work: () => Promise<T>): Promise<T> {
+  const client = await cli.client();
+  const { session, lastSeq } = await client.request('session.status', { session: wanted });
+  if (cli.out.interactive) await client.request('session.attend', { session });
+  const progress = new Progress(client, cli.out, { session, since: lastSeq, story });
+  try {
+    const result = await work();
+    await progress.finish((await client.request('session.status', { session })).lastSeq);
+    return result;
+  } finally {
+    await progress.finish();
   }
 }
 

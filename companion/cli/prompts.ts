@@ -31,8 +31,10 @@ export async function askHidden(out: Output, prompt: string): Promise<string> {
   return line;
 }
 
-export async function confirm(out: Output, question: string): Promise<boolean> {
-  return /^y(es)?$/i.test((await readLine(out, `${styleFor(2).strong(question)} [y/N] `)) ?? '');
+/** With `isUsual`, Enter alone says yes. */
+export async function confirm(out: Output, question: string, isUsual = false): Promise<boolean> {
+  const line = await readLine(out, `${styleFor(2).strong(question)} ${isUsual ? '[Y/n]' : '[y/N]'} `);
+  return line === '' ? isUsual : /^y(es)?$/i.test(line ?? '');
 }
 
 /** Asks until there is an answer. No choice is the default, so that a stray Enter approves nothing. */

@@ -68,6 +68,7 @@ export function addAccessFlags(command: Command): Command {
   const texts = repeated(String);
   return command
     .option('--check <command>', 'your own test of success (repeatable)', texts)
+    .option('--allow-failing', 'let tests that were red before stay red')
     .option('--check-timeout <seconds>', 'how long each check may take', positiveNumber)
     .optionsGroup('Sandbox:')
     .addOption(new Option('--sandbox <kind>', 'host means no isolation').choices(SANDBOXES))

@@ -45,6 +45,12 @@ export const LIMITS = {
   coveredFileBytes: MIB,
   /** How often `finish` may be tried before a failed check stands. */
   finishAttempts: 3,
+  /** Each list of tests in a report, and how many of them come with a message or source. */
+  listedTests: 1000,
+  detailedTests: 50,
+  /** The changed files whose text a proof reads, and the size of each. */
+  comparedFiles: 5000,
+  comparedFileBytes: 2 * MIB,
   /** Children of children, children at work for one parent, and all those of one task. Settings can change them. */
   childDepth: 2,
   childrenAtOnce: 4,

@@ -108,6 +108,8 @@ export const Options = z.strictObject({
   setup: Command.optional(),
   services: z.array(Service).max(20).optional(),
   checks: z.array(Command).max(20).optional(),
+  /** Tests that were red before the work may stay red. */
+  allowFailing: z.boolean().optional(),
   checkTimeoutSeconds: Seconds.optional(),
   allow: z.array(HostRule).max(1000).optional(),
   deny: z.array(HostRule).max(1000).optional(),

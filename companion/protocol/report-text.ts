@@ -1,5 +1,9 @@
-import type { CheckResult, Outcome, Report } from './report';
+import type { NamedTest, Proof } from './proof';
+import { countOf, countTests, describeLines, describeProof, TEST_LISTS } from './proof-text';
+import type { CheckResult, Outcome, Report, Verification } from './report';
 import type { Usage } from './shapes';
+
+export { countOf };
 
 export const OUTCOME_LABELS: Record<Outcome, string> = {
   verified: 'Verified',
@@ -17,30 +21,48 @@ export const CHECK_SOURCE_LABELS: Record<CheckResult['source'], string> = {
 export const SUMMARY_LABEL = "In the agent's own words (not checked)";
 export const HOST_MODE_LABEL = 'host mode: no sandbox';
 
+export interface Heading {
+  label: string;
+  /** The one sentence to lead with. */
+  text: string;
+  /** What follows from it, where the sentence is the proof's. */
+  detail?: string;
+}
+
 /** An open session with no result yet has the outcome `stopped`, which people would read as over. */
-export function headingOf(report: Report, isUnderWay = false): { label: string; text: string } {
-  if (!isUnderWay || report.outcome !== 'stopped')
-    return { label: OUTCOME_LABELS[report.outcome], text: describeOutcome(report) };
-  const text = 'The session is still open, and no work has been checked. Only what is committed is listed.';
-  return { label: 'No result yet', text };
+export function headingOf(report: Verification, isUnderWay = false): Heading {
+  const { outcome, proof, checks } = report;
+  if (isUnderWay && outcome === 'stopped') {
+    const text = 'The session is still open, and no work has been checked. Only what is committed is listed.';
+    return { label: 'No result yet', text };
+  }
+  const [label, basis] = [OUTCOME_LABELS[outcome], describeOutcome(report)];
+  const leads = proof && checks.length > 0 && outcome !== 'cancelled';
+  return leads ? { label, text: describeProof(proof), detail: basis } : { label, text: basis };
 }
 
 /** What the outcome rests on. It never holds words of the agent's or the sandbox's: show `reason` beside it. */
-export function describeOutcome({ outcome, checks, task, commits, warnings }: Report): string {
+export function describeOutcome({ outcome, checks, proof, task, commits, warnings }: Verification): string {
   const share = warnings.some(({ code }) => code === 'not-saved') ? 'Part of what' : 'What';
   const saved = commits.length > 0 ? `${share} was done is on the branch.` : 'Nothing was committed.';
+  const hasUsersCheck = checks.some(({ source }) => source === 'user');
   switch (outcome) {
     case 'verified':
-      return checks.some(({ source }) => source === 'user')
-        ? 'Sandporch ran the checks itself on a clean checkout, and they pass.'
-        : "Sandporch ran the check itself on a clean checkout, and it passes. The only check was the agent's own choice.";
+      if (proof?.accepted) return 'Sandporch ran the tests in clean sandboxes, and a person accepted the changed ones.';
+      return hasUsersCheck
+        ? 'Sandporch ran the checks itself, in clean sandboxes.'
+        : "Sandporch ran the check itself, in clean sandboxes. The only check was the agent's own choice.";
     case 'unchecked':
-      if (checks.length === 0) return 'The agent finished, and there was no check to run.';
-      return checks.some(({ source, passedBefore }) => source === 'user' || passedBefore === false)
-        ? 'The checks passed, but not on the files as they are now.'
-        : "The only check was the agent's own choice, and it was not seen to fail before the work.";
+      if (checks.length === 0) return 'The work is finished, and there was no check to run.';
+      if (warnings.some(({ code }) => code === 'changed-after-checks'))
+        return 'The checks ran, but not on the work as it is now.';
+      if (proof?.level === 'changed' && !proof.accepted) return 'A person has to accept the changes to the tests.';
+      if (proof?.hasChanges === false) return 'There is no work to verify.';
+      return hasUsersCheck
+        ? 'No test of your checks passes, so they show nothing.'
+        : "The only check was the agent's own choice, and it does not show the work.";
     case 'unverified':
-      return 'The agent said that it had finished, but a check failed.';
+      return proof?.level === 'suspect' ? 'The checks pass, but the pass looks gamed.' : 'A check failed.';
     case 'stopped':
       return `${task === undefined ? 'No work has been checked.' : 'The agent did not finish.'} ${saved}`;
     case 'cancelled':
@@ -65,11 +87,6 @@ function describeCheckNow({ passed, couldNotStart, timedOut, exitCode }: CheckRe
   return exitCode === null ? 'fails now' : `fails now (exit ${exitCode})`;
 }
 
-/** Such as "1 file" or "1,200 tokens". */
-export function countOf(count: number, noun: string): string {
-  return `${String(count).replace(/\B(?=(\d{3})+$)/g, ',')} ${noun}${count === 1 ? '' : 's'}`;
-}
-
 /** Such as "5 steps, 1,200 tokens, $0.02". */
 export function describeEffort(steps: number, { inputTokens, outputTokens, costUsd }: Usage): string {
   const tokens = inputTokens + outputTokens;
@@ -88,9 +105,12 @@ export function printable(text: string): string {
 
 /** Forges refuse a body past about 65,000 characters, so lists are cut. */
 const LONGEST_LIST = 100;
+const LONGEST_REPORT = 60_000;
+const MOST_TESTS = 25;
+const MOST_TEST_SOURCES = 5;
 
 /** The report for a pull request or a file, evidence first. Nothing in the report can act as markup. */
-export function reportAsMarkdown(report: Report, isUnderWay = false): string {
+export function reportAsMarkdown(report: Report | Verification, isUnderWay = false): string {
   const heading = headingOf(report, isUnderWay);
   const { checks, warnings, published, summary } = report;
   const links = [published.pullRequestUrl, published.releaseUrl, published.branchUrl].filter(
@@ -98,10 +118,11 @@ export function reportAsMarkdown(report: Report, isUnderWay = false): string {
   );
   const blocks = [
     `## ${heading.label}`,
-    heading.text,
+    [heading.text, heading.detail].filter(Boolean).join(' '),
     report.reason && inline(report.reason),
     checks.map(checkItem).join('\n'),
     list('Warnings', warnings, ({ code: name, message }) => `${inline(message)} (${code(name)})`),
+    ...(report.proof ? proofBlocks(report.proof) : []),
     list('Setup steps that the agent added', report.setupSteps, code),
     report.task && `### Task\n\n${quote(report.task)}`,
     summary && `### ${SUMMARY_LABEL}\n\n${quote(summary)}`,
@@ -113,21 +134,50 @@ export function reportAsMarkdown(report: Report, isUnderWay = false): string {
     list('Publishing failed', published.errors, inline),
     `---\n\n${footer(report)}`,
   ];
-  return `${blocks.filter(Boolean).join('\n\n')}\n`;
+  // The evidence comes first, so what does not fit is the least of it.
+  let room = LONGEST_REPORT;
+  const fitting = blocks.filter((block) => block && block.length < room && (room -= block.length + 2));
+  return `${fitting.join('\n\n')}\n`;
 }
 
 function checkItem(check: CheckResult): string {
   const line = `- ${check.passed ? '✓' : '✗'} ${code(check.command)} (${CHECK_SOURCE_LABELS[check.source]}): **${describeCheck(check)}**`;
-  const output = check.passed ? undefined : (check.couldNotStart ?? check.output)?.trimEnd();
-  if (!output) return line;
-  const text = printable(output);
-  const fence = backticksBeyond(text, 3);
-  return `${line}\n\n${[fence, ...text.split('\n'), fence].map((row) => `  ${row}`).join('\n')}\n`;
+  const output = check.passed ? undefined : (check.couldNotStart ?? check.output);
+  return line + blockInItem('', output) + blockInItem('Before the work:', check.failureBefore);
 }
 
-function footer({ name, branch, commits, sandbox, model, steps, usage }: Report): string {
+function proofBlocks(proof: Proof): string[] {
+  const item = ({ name, file, line, before, after }: NamedTest, at: number): string => {
+    const place = file && file !== name ? ` in ${code(line ? `${file}:${line}` : file)}` : '';
+    return (
+      code(name) + place + (at < MOST_TEST_SOURCES ? blockInItem('Old:', before) + blockInItem('New:', after) : '')
+    );
+  };
+  return [
+    ...TEST_LISTS.map(({ key, label }) =>
+      list(label, proof.tests[key].slice(0, MOST_TESTS), item, countTests(proof, key)),
+    ),
+    list(
+      'Changed lines that no test ran',
+      proof.unexercised,
+      ({ path, lines }) => `${code(path)}: ${describeLines(lines)}`,
+    ),
+  ];
+}
+
+/** A fenced block under a list's item, or nothing if there is no text. */
+function blockInItem(caption: string, untrusted: string | undefined): string {
+  const text = printable(untrusted ?? '').trimEnd();
+  if (!text) return '';
+  const fence = backticksBeyond(text, 3);
+  const rows = [...(caption ? [caption] : []), fence, ...text.split('\n'), fence];
+  return `\n\n${rows.map((row) => `  ${row}`).join('\n')}\n`;
+}
+
+function footer(report: Report | Verification): string {
+  const { branch, commits, sandbox, model, steps, usage } = report;
   const facts = [
-    `Sandporch session ${code(name)}`,
+    'name' in report ? `Sandporch session ${code(report.name)}` : 'Sandporch',
     `${countOf(commits.length, 'commit')} on ${code(branch)}`,
     sandbox === 'host' ? `**${HOST_MODE_LABEL}**` : `${sandbox} sandbox`,
     model && `${code(model)}, ${describeEffort(steps, usage)}`,
@@ -135,10 +185,15 @@ function footer({ name, branch, commits, sandbox, model, steps, usage }: Report)
   return facts.filter(Boolean).join(' · ');
 }
 
-function list<T>(title: string, items: readonly T[], show: (item: T) => string): string {
+function list<T>(
+  title: string,
+  items: readonly T[],
+  show: (item: T, at: number) => string,
+  total = items.length,
+): string {
   if (items.length === 0) return '';
   const shown = items.slice(0, LONGEST_LIST).map(show);
-  if (items.length > LONGEST_LIST) shown.push(`and ${items.length - LONGEST_LIST} more`);
+  if (total > shown.length) shown.push(`and ${total - shown.length} more`);
   return `### ${title}\n\n${shown.map((item) => `- ${item}`).join('\n')}`;
 }
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Proof } from './proof';
 import { SandboxKind, Usage, Warning } from './shapes';
 
 export const Outcome = z.enum(['verified', 'unchecked', 'unverified', 'stopped', 'cancelled']);
@@ -11,9 +12,11 @@ export const CheckResult = z.object({
   expected: z.string().optional(),
   exitCode: z.int().nullable(),
   passed: z.boolean(),
-  /** The same check on the starting commit. Null if it could not start there. */
+  /** The same check on the old code. Null if it could not start there. */
   passedBefore: z.boolean().nullable(),
-  /** The same check with the starting commit's tests put back. Absent if no existing test changed. */
+  /** Why it failed on the old code, or could not start there. */
+  failureBefore: z.string().optional(),
+  /** The same check on the new code with the old tests. Absent if those were not run. */
   passedWithOriginalTests: z.boolean().optional(),
   timedOut: z.boolean().optional(),
   /** Why the check could not start on the result. */
@@ -47,6 +50,8 @@ export const Report = z.object({
   /** One for each of those. */
   heldBackReasons: z.array(z.string()).optional(),
   checks: z.array(CheckResult),
+  /** Absent until the work has been checked, and once the files have changed since. */
+  proof: Proof.optional(),
   /** Steps that the agent proposed, replayed before the checks. */
   setupSteps: z.array(z.string()),
   warnings: z.array(Warning),
@@ -59,3 +64,7 @@ export const Report = z.object({
   usage: Usage,
 });
 export type Report = z.infer<typeof Report>;
+
+/** The report on work that no session did. `branch` is what was proven, as it was named. */
+export const Verification = Report.omit({ session: true, name: true });
+export type Verification = z.infer<typeof Verification>;

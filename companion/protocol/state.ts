@@ -7,6 +7,8 @@ import type { Published } from './report';
 import { outlastsRewind, roomChangeFrom, type RoomState } from './room-state';
 import type { FileChange, HeldBack, Question, SandboxKind, Task, Usage } from './shapes';
 
+export type Verdict = EventOf<'verification.finished'>;
+
 /** Everything that is known of a session, as a fold over its log. */
 export interface SessionState extends RoomState {
   session: string;
@@ -53,8 +55,15 @@ export interface SessionState extends RoomState {
   files: FileChange[];
   heldBack: HeldBack[];
   setupSteps: SetupStep[];
-  /** The latest verification since the last task was given. */
-  verification?: EventOf<'verification.finished'>;
+  /** What a commit would hold now. It is known only once a verification has started. */
+  tree?: string;
+  /** The latest verification since the last task was given, or the one that a rewind brought back. */
+  verification?: Verdict;
+  /** Every verification so far. */
+  verdicts: Verdict[];
+  parentCheck?: string;
+  /** The user's checks that name no program, each with what to say of it. */
+  unusableChecks: { command: string; text: string }[];
   pagesRead: string[];
   published: Published;
   steps: number;
@@ -67,6 +76,9 @@ export function initialState(created: EventOf<'session.created'>): SessionState 
     ...{ session, name, root, dir, branch, sandbox, options },
     parent: created.parent,
     depth: created.depth ?? 0,
+    parentCheck: created.parentCheck,
+    verdicts: [],
+    unusableChecks: [],
     children: [],
     createdAt: created.time,
     lastSeq: created.seq,
@@ -117,7 +129,7 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     case 'image.requested':
       return { imageRequests: [...state.imageRequests, { image: event.image, reason: event.reason }] };
     case 'session.resumed':
-      return { ended: undefined, agentStop: undefined };
+      return { ended: undefined, agentStop: undefined, unusableChecks: [] };
     case 'session.ended':
       return { ...nothingRunning(), ready: false, ended: event };
     case 'notice':
@@ -137,19 +149,34 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     case 'control.returned':
       return { heldBy: undefined };
     case 'checkpoint':
-      return { snapshot: event.snapshot };
-    case 'rewound':
-      return { snapshot: event.snapshot, tasks: event.tasks, setupSteps: event.setupSteps, verification: undefined };
+      return { snapshot: event.snapshot, tree: event.tree };
+    case 'rewound': {
+      const { snapshot, tree, tasks, setupSteps, verdict } = event;
+      return { snapshot, tree, tasks, setupSteps, verification: state.verdicts.find(({ seq }) => seq === verdict) };
+    }
     case 'committed':
       return { commits: event.commits, files: event.files, heldBack: event.heldBack };
     case 'setup.proposed':
       return { setupSteps: [...state.setupSteps, { command: event.command, root: event.root }] };
     case 'verification.started':
-      return { verifying: true };
+      return { verifying: true, tree: event.tree };
     case 'verification.finished':
-      return { verifying: false, verification: event };
-    case 'verb.finished':
-      return event.verb === 'finish' ? { verifying: false } : undefined;
+      return { verifying: false, verification: event, verdicts: [...state.verdicts, event] };
+    case 'verification.cancelled':
+      return { verifying: false };
+    case 'tests.accepted': {
+      const accept = (one: Verdict): Verdict => (one.seq === event.verdict ? withTestsAccepted(one) : one);
+      return { verification: state.verification && accept(state.verification), verdicts: state.verdicts.map(accept) };
+    }
+    case 'checks.changed':
+      return {
+        options: { ...state.options, checks: event.checks, allowFailing: event.allowFailing },
+        unusableChecks: state.unusableChecks.filter(({ command }) => event.checks.includes(command)),
+      };
+    case 'check.unusable': {
+      const others = state.unusableChecks.filter(({ command }) => command !== event.command);
+      return { unusableChecks: [...others, { command: event.command, text: event.text }] };
+    }
     case 'published':
       return { published: { ...state.published, ...event.published } };
     case 'agent.started':
@@ -203,12 +230,17 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       return {
         ...{ sandbox, options, startCommit, commits, files, importedAt: seq },
         ...{ snapshot: undefined, verification: undefined, agentStop: undefined, published: { errors: [] } },
-        ...{ heldBack: [], setupSteps: [], children: [] },
+        ...{ heldBack: [], setupSteps: [], children: [], verdicts: [], tree: undefined },
       };
     }
     default:
       return undefined;
   }
+}
+
+function withTestsAccepted(verdict: Verdict): Verdict {
+  const { proof, outcomeIfAccepted: outcome } = verdict;
+  return proof && outcome ? { ...verdict, outcome, proof: { ...proof, accepted: true } } : verdict;
 }
 
 function without<K, V>(map: Map<K, V>, key: K): Map<K, V> {

@@ -2,7 +2,7 @@ import type { SessionStatus, Phase } from './methods/session';
 import type { Outcome, Report } from './report';
 import { OWNER } from './room-state';
 import { outsideAgentOf } from './agent-choice';
-import type { SessionState } from './state';
+import type { SessionState, Verdict } from './state';
 
 /** The name of the pane that the agent's commands and people share. */
 export const MAIN_TERMINAL = 'main';
@@ -21,30 +21,41 @@ export function workerOf({ options }: SessionState): string | undefined {
   return outsideAgentOf(options)?.name ?? options.model?.id;
 }
 
-/** Evidence speaks for one commit only. */
-function isVerificationCurrent({ verification, commits, startCommit }: SessionState): boolean {
-  return verification?.commit === (commits.at(-1) ?? startCommit);
+/** A verdict speaks for the files and the checks that it saw, and for no others. */
+export function holds(verdict: Verdict, state: SessionState): boolean {
+  return hasSameFiles(verdict, state) && hasSameChecks(verdict, state);
 }
 
+function hasSameFiles({ tree, commit }: Verdict, state: SessionState): boolean {
+  // Logs of version 0.1.0 name only the commit.
+  return tree === undefined ? commit === (state.commits.at(-1) ?? state.startCommit) : tree === state.tree;
+}
+
+export function hasSameChecks({ checks }: Verdict, { options }: SessionState): boolean {
+  return (options.checks ?? []).every((wanted) => checks.some(({ command }) => command === wanted));
+}
+
+/** The judge decides a verdict. This only says whether there is one for the session as it is now. */
 function outcomeOf(state: SessionState): Outcome {
   const { verification, agentStop, ended } = state;
-  if (verification?.accepted) {
-    return isVerificationCurrent(state) || verification.outcome === 'unverified' ? verification.outcome : 'unchecked';
-  }
-  if (agentStop?.reason === 'cancelled' || ended?.reason === 'cancelled') return 'cancelled';
-  // It called `finish`, a check failed, and it never did better.
-  return verification ? 'unverified' : 'stopped';
+  if (!verification?.accepted && (agentStop?.reason === 'cancelled' || ended?.reason === 'cancelled'))
+    return 'cancelled';
+  if (!verification) return 'stopped';
+  return verification.outcome === 'verified' && !holds(verification, state) ? 'unchecked' : verification.outcome;
 }
 
 export function reportOf(state: SessionState): Report {
   const { verification } = state;
   const warnings = [...(verification?.warnings ?? [])];
-  if (verification && !isVerificationCurrent(state)) {
-    warnings.push({
-      code: 'changed-after-checks',
-      message: `Files changed after the checks ran on ${verification.commit.slice(0, 10)}. The later changes are unchecked.`,
-    });
+  const isCurrent = verification !== undefined && holds(verification, state);
+  if (verification && !isCurrent) {
+    const message = hasSameFiles(verification, state)
+      ? 'The checks were changed after they ran. The new ones have not been run.'
+      : `Files changed after the checks ran on ${verification.commit.slice(0, 10)}. The later changes are unchecked.`;
+    warnings.push({ code: 'changed-after-checks', message });
   }
+  for (const { text } of state.unusableChecks)
+    if (!verification) warnings.push({ code: 'check-unusable', message: text });
   if (state.ended?.unsaved) {
     const way = `${state.lastError ?? 'The disk may be full.'} Once that is mended, run \`sandporch stop ${state.name}\` again.`;
     warnings.push({ code: 'not-saved', message: `The latest files are kept, but are not on the branch yet. ${way}` });
@@ -76,6 +87,7 @@ export function reportOf(state: SessionState): Report {
     heldBack: state.heldBack.map(({ path }) => path),
     heldBackReasons: state.heldBack.map(({ reason }) => reason),
     checks: verification?.checks ?? [],
+    proof: isCurrent ? verification.proof : undefined,
     setupSteps: state.setupSteps.map(({ command }) => command),
     warnings,
     summary: verification?.summary ?? '',

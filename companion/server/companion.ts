@@ -3,6 +3,7 @@ import type { Home } from '../client/home';
 import type { Environment } from '../protocol/shapes';
 import { createSandboxes } from '../sandbox';
 import { Registry } from '../session/registry';
+import { StandaloneVerifier } from '../session/verification/standalone';
 import { createSettings } from '../settings';
 import { Attendance } from './attendance';
 import { Editors } from './editors';
@@ -13,6 +14,7 @@ import { Joined } from './rooms/joined';
 export interface Companion {
   home: Home;
   registry: Registry;
+  verifier: StandaloneVerifier;
   attendance: Attendance;
   editors: Editors;
   hosting: Hosting;
@@ -45,6 +47,10 @@ export function createCompanion(
     isAttended: (session) => attendance.covers(session),
   });
   const joined = new Joined(registry);
-  const loaded = registry.load().then(() => joined.load(process.env as Environment));
-  return { home, registry, attendance, editors, hosting: new Hosting(serveMember), joined, stop, loaded };
+  const verifier = new StandaloneVerifier(registry.host);
+  const loaded = registry
+    .load()
+    .then(() => verifier.sweep().catch(console.error))
+    .then(() => joined.load(process.env as Environment));
+  return { home, registry, verifier, attendance, editors, hosting: new Hosting(serveMember), joined, stop, loaded };
 }

@@ -10,6 +10,7 @@ import { companionHandlers } from './handlers/companion';
 import { conversationHandlers } from './handlers/conversation';
 import { handoffHandlers } from './handlers/handoff';
 import { machineHandlers } from './handlers/machine';
+import { proofHandlers } from './handlers/proof';
 import { roomHandlers } from './handlers/room';
 import { sessionHandlers } from './handlers/session';
 import { terminalHandlers } from './handlers/terminal';
@@ -60,6 +61,7 @@ function handlersFor(companion: Companion, connection: Connection): Handlers<Met
     ...sessionHandlers(companion, connection),
     ...conversationHandlers(companion, connection),
     ...workHandlers(companion, connection),
+    ...proofHandlers(companion, connection),
     ...handoffHandlers(companion, connection),
     ...machineHandlers(companion),
     ...terminalHandlers((session) => companion.registry.find(session).open.runtime.terminals, connection.seat),

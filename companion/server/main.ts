@@ -22,7 +22,7 @@ async function main(): Promise<void> {
     (stopping ??= (async () => {
       claim.withdraw();
       await companion.loaded;
-      await companion.registry.closeAll();
+      await Promise.all([companion.registry.closeAll(), companion.verifier.closeAll()]);
       companion.joined.closeAll();
       await companion.hosting.closeAll();
       claim.release();

@@ -55,7 +55,7 @@ export function agentHostOf({ host, journal, env }: Parts, open?: { runtime: Run
 
 /** Runs the session's agent, one run at a time. */
 export class AgentRunner {
-  private run?: { controller: AbortController; stopped: Promise<AgentStop> };
+  private run?: { controller: AbortController; stopped: Promise<AgentStop>; cause?: AgentStop };
 
   constructor(private readonly parts: Parts & OutsideParts & { verbs: VerbRunner }) {}
 
@@ -67,7 +67,8 @@ export class AgentRunner {
     const { journal, runtime } = this.parts;
     const controller = new AbortController();
     journal.emit({ kind: 'agent.started', model: workerOf(journal.state) ?? '' });
-    const stopped = withAnySignal([controller.signal, runtime.signal], (signal) => this.work(signal)).then((stop) => {
+    const stopped = withAnySignal([controller.signal, runtime.signal], (signal) => this.work(signal)).then((own) => {
+      const stop = this.run?.cause ?? own;
       this.run = undefined;
       journal.emit({ kind: 'agent.stopped', ...stop });
       return stop;
@@ -76,8 +77,9 @@ export class AgentRunner {
     return stopped;
   }
 
-  /** Resolves once it has stopped. */
-  async cancel(): Promise<void> {
+  /** Resolves once it has stopped. `cause` is what to log, if not that it was cancelled. */
+  async cancel(cause?: AgentStop): Promise<void> {
+    if (this.run) this.run.cause = cause;
     this.run?.controller.abort();
     await this.run?.stopped;
   }

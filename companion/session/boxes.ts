@@ -20,7 +20,7 @@ export interface Box extends Sandbox {
 export interface BoxParts {
   host: SessionHost;
   journal: Journal;
-  storage: SessionStorage;
+  storage: Pick<SessionStorage, 'temporaryDir'>;
   env(): Environment;
   /** Absent for a sandbox that only reads the files. */
   egress?: Egress;

@@ -11,6 +11,7 @@ import { createChildWorkspace, findProject, takenBranches } from '../workspace';
 import type { Applied } from '../workspace/types';
 import { branchOf, freeName } from './names';
 import type { Registry } from './registry';
+import { logCheckpoint } from './saving';
 import type { Session } from './session';
 import { withAnySignal } from './signals';
 import { openSession, requireModel } from './opening';
@@ -57,7 +58,7 @@ export class Children implements Delegation {
       maxSteps: steps,
       maxTokens: Number.isFinite(left.tokens) ? Math.ceil((left.tokens * steps) / left.steps) : undefined,
       maxSeconds: Number.isFinite(seconds) ? seconds : undefined,
-      checks: check === undefined ? [] : [check],
+      checks: [...new Set([...(options.checks ?? []), ...(check === undefined ? [] : [check])])],
     };
   }
 
@@ -83,7 +84,7 @@ export class Children implements Delegation {
     const name = freeName(wanted, (one) => registry.named(one).length > 0 || branches.has(branchOf(one)));
     const child = openSession(registry, {
       ...{ name, project, sandbox, options, env, copyDependencies },
-      family: { parent: parent.id, depth: plan.depth },
+      family: { parent: parent.id, depth: plan.depth, parentCheck: request.check },
       task: { by: 'parent', text: plan.task },
       keepOpen: false,
       createWorkspace: (spec) => createChildWorkspace(spec, workspace),
@@ -141,7 +142,10 @@ export class Children implements Delegation {
     const merged = await child.withWorkspace('commit', (theirs) => workspace.merge(theirs, { markers }));
     const { snapshot } = workspace;
     if (snapshot !== before)
-      this.parent.journal.emit({ kind: 'checkpoint', snapshot, changed: await workspace.changes(before, snapshot) });
+      await logCheckpoint(this.parent.journal, workspace, {
+        snapshot,
+        changed: await workspace.changes(before, snapshot),
+      });
     if (markers || merged.conflicts.length === 0) return merged;
     throw new SandporchError(
       'conflict',
@@ -220,11 +224,11 @@ export class Children implements Delegation {
   }
 }
 
-/** A child's options are its parent's, less publishing, with its own checks and a part of the budget. */
+/** A child's options are its parent's, less publishing, with a part of the budget. */
 function narrowed({ publish, ...inherited }: Options, plan: SpawnPlan): Options {
-  const { runner: name, maxSteps, maxTokens, maxSeconds, checks } = plan;
+  const { runner: name, maxSteps, maxTokens, maxSeconds } = plan;
   // Nobody watches a child's pane, so it cannot have an interface of its own there.
   const own = inherited.agent?.name === name ? inherited.agent : undefined;
   const agent = { ...own, name, mode: own?.mode === 'terminal' ? undefined : own?.mode };
-  return { ...inherited, agent, maxSteps, maxTokens, maxSeconds, checks };
+  return { ...inherited, agent, maxSteps, maxTokens, maxSeconds };
 }

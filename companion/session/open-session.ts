@@ -1,4 +1,4 @@
-import { SandporchError } from '../protocol/errors';
+import { SandporchError, toFailure } from '../protocol/errors';
 import type { EndReason } from '../protocol/events/session';
 import type { Actor, Environment } from '../protocol/shapes';
 import type { Workspace } from '../workspace/types';
@@ -13,6 +13,7 @@ import { carryOn } from './saving';
 import type { SessionStorage } from './storage';
 import { Takeover } from './takeover';
 import { VerbRunner } from './verb-runner';
+import { inspectChecks } from './verification/missing-programs';
 import { Verifier } from './verification/verifier';
 
 /** A session in which nothing has happened for this long is closed. It can be resumed. */
@@ -44,6 +45,7 @@ export class OpenSession {
   private readonly stopIdleWatch: () => void;
   /** The agent's run and the saving after it, or a rewind. */
   private work: Promise<unknown> = Promise.resolve();
+  private proving: Promise<unknown> = Promise.resolve();
   private rewinding = false;
 
   constructor(private readonly parts: OpenParts) {
@@ -52,6 +54,12 @@ export class OpenSession {
     const runtime = new Runtime({
       ...parts,
       questions,
+      beforeReady: async ({ box }) => {
+        const error = await inspectChecks(journal, box.guest, runtime.signal);
+        // Nobody can correct a check in a session that closes with its agent.
+        if (error && !parts.keepOpen) throw error;
+        if (error) void this.agent.cancel({ reason: 'error', text: error.message, error: toFailure(error) });
+      },
       onFailure: (error) => parts.end('failed', error),
       onPersonCommand: (command) => {
         this.takeover.noteCommand(command);
@@ -61,7 +69,7 @@ export class OpenSession {
     this.questions = questions;
     this.runtime = runtime;
     this.takeover = new Takeover(journal, runtime);
-    this.verifier = new Verifier(journal, runtime);
+    this.verifier = new Verifier(host, journal, runtime);
     this.verbs = new VerbRunner({
       host,
       journal,
@@ -69,10 +77,12 @@ export class OpenSession {
       delegation: parts.children,
       runtime,
       questions,
-      finish: (request, signal) => this.verifier.finish(request, signal),
+      finish: (request, isInReply, signal) => this.verifier.finish(request, isInReply, signal),
     });
-    this.agent = new AgentRunner({ ...parts, runtime, questions, verifier: this.verifier, verbs: this.verbs });
+    this.agent = new AgentRunner({ ...parts, runtime, questions, verbs: this.verbs });
     this.stopIdleWatch = this.closeWhenLongIdle();
+    // Whoever drives a new session from outside needs it too.
+    if (journal.state.startCommit === undefined) this.verifier.startBaseline();
   }
 
   get isAgentWorking(): boolean {
@@ -97,6 +107,29 @@ export class OpenSession {
         'deliver the work': () => this.parts.deliver(workspace),
       });
     });
+  }
+
+  /** Proves the files as they are now, at a person's word. */
+  async proveAgain(signal: AbortSignal): Promise<void> {
+    if (this.agent.isWorking) {
+      throw new SandporchError(
+        'refused',
+        'The agent is at work, and its files are proven when it finishes. Wait, or stop it.',
+      );
+    }
+    const done = this.settled().then(() => this.verifier.repeat(signal));
+    this.proving = done.catch(() => undefined);
+    await done;
+  }
+
+  /** Called when the user has changed the checks. */
+  async takeInChecks(): Promise<void> {
+    const { journal } = this.parts;
+    await inspectChecks(journal, (await this.runtime.ready()).box.guest, this.runtime.signal);
+    this.verifier.startBaseline();
+    const checks = (journal.state.options.checks ?? []).map((check) => `\n- ${check}`).join('');
+    if (this.agent.isWorking)
+      journal.emit({ kind: 'agent.told', text: `The user changed the checks. They are now:${checks || ' none'}` });
   }
 
   async cancelAgent(): Promise<void> {
@@ -133,7 +166,7 @@ export class OpenSession {
     this.stopIdleWatch();
     this.runtime.interrupt(why);
     await this.settled();
-    await Promise.all([this.verbs.drain(), this.verifier.drain(), this.parts.children.stop()]);
+    await Promise.all([this.proving, this.verbs.drain(), this.verifier.drain(), this.parts.children.stop()]);
     return this.runtime.stop();
   }
 

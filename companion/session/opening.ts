@@ -18,7 +18,7 @@ export interface Settled {
   options: Options;
   env: Environment;
   copyDependencies: boolean;
-  family?: { parent: string; depth: number };
+  family?: { parent: string; depth: number; parentCheck?: string };
 }
 
 interface Opening extends Settled {

@@ -3,7 +3,6 @@ import type { AgentHost } from '../agent/types';
 import { runCommand } from '../terminal';
 import type { Questions } from './questions';
 import type { Runtime } from './runtime';
-import type { Verifier } from './verification/verifier';
 
 /** The longest that a timer can wait. The agent's own limits end it sooner. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
@@ -12,12 +11,11 @@ const LOOK_TIMEOUT_MS = 60_000;
 export interface OutsideParts {
   runtime: Runtime;
   questions: Questions;
-  verifier: Verifier;
 }
 
 /** What an outside agent's driver sees of a session. Resolves once the sandbox is ready. */
 export async function outsideHostOf(host: AgentHost, parts: OutsideParts, signal: AbortSignal): Promise<OutsideHost> {
-  const { runtime, questions, verifier } = parts;
+  const { runtime, questions } = parts;
   const { box, terminals } = await runtime.ready(signal);
   return {
     ...host,
@@ -30,6 +28,5 @@ export async function outsideHostOf(host: AgentHost, parts: OutsideParts, signal
     traffic: () => runtime.egress.traffic,
     holdLogin: (login) => runtime.egress.holdLogin(login),
     requireApproval: (question, signal) => questions.requireApproval(question, signal),
-    verify: (request, attempts, signal) => verifier.verify(request, attempts, signal),
   };
 }

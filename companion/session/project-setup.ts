@@ -5,7 +5,7 @@ import { basename, dirname, join, relative } from 'node:path';
 import { shellWord } from '../protocol/shell';
 import { installReadsSource } from '../settings';
 import { removeTree } from '../system/remove';
-import { type Invocation, invocationsIn } from '../verbs/guards/invocations';
+import { type Invocation, invocationsIn } from '../system/invocations';
 import { restoreDependencies, saveDependencies } from '../workspace';
 import type { Box } from './boxes';
 import type { SessionHost } from './host';

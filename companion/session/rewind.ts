@@ -3,12 +3,13 @@ import type { Actor } from '../protocol/shapes';
 import { foldEvents, type SessionState } from '../protocol/state';
 import type { Journal } from './journal';
 import type { Runtime } from './runtime';
+import { logCheckpoint, treeForVerdicts } from './saving';
 
 /** A checkpoint of the present, also when nothing has changed since the last. */
 export async function markCheckpoint(journal: Journal, runtime: Runtime): Promise<number> {
   const taken = await runtime.checkpoint(true);
-  const { snapshot } = (await runtime.ready()).workspace;
-  return taken ?? journal.emit({ kind: 'checkpoint', snapshot, changed: [] }).seq;
+  const { workspace } = await runtime.ready();
+  return taken ?? logCheckpoint(journal, workspace, { snapshot: workspace.snapshot, changed: [] });
 }
 
 /** The session as it was at an event. A step's checkpoint comes just before its result, which belongs with it. */
@@ -35,7 +36,16 @@ export async function rewind(journal: Journal, runtime: Runtime, then: SessionSt
   const undo = await markCheckpoint(journal, runtime);
   const snapshot = then.snapshot ?? running.workspace.startCommit;
   await running.workspace.restore(snapshot);
-  journal.emit({ kind: 'rewound', by, to: then.lastSeq, snapshot, tasks: then.tasks, setupSteps: then.setupSteps });
+  const tree = await treeForVerdicts(journal, running.workspace);
+  const { tasks, setupSteps } = then;
+  // A verdict belongs to its files, also where it was given after the point that is rewound to.
+  const onTheseFiles = journal.state.verdicts.findLast(
+    (one) => one.accepted && tree !== undefined && one.tree === tree,
+  );
+  const verdict = (onTheseFiles ?? then.verification)?.seq;
+  journal.emit({ kind: 'rewound', by, to: then.lastSeq, snapshot, tasks, setupSteps, tree, verdict });
+  // The branch must hold what the report calls verified.
+  if (onTheseFiles) await runtime.commit('Go back to files that were checked').catch(() => undefined);
   await runtime.startServices(running);
   return undo;
 }

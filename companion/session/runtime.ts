@@ -29,6 +29,8 @@ export interface RuntimeParts {
   questions: Questions;
   env(): Environment;
   openWorkspace: OpenWorkspace;
+  /** The last step of starting. If it throws, the session never becomes ready. */
+  beforeReady(running: Running): Promise<void>;
   onPersonCommand(command: string): void;
   /** Something that the session cannot do without has failed. */
   onFailure(error: SandporchError): void;
@@ -227,6 +229,7 @@ export class Runtime {
     const isNew = journal.state.startCommit === undefined;
     if (setup || !isNew || journal.state.options.services?.length) await takeCheckpoint(journal, workspace, true);
     if (isNew) await warnOfSetupFiles(journal, workspace);
+    await this.parts.beforeReady(running);
     this.signal.throwIfAborted();
     this.running = running;
     box.onRestart((restart) => {

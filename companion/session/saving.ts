@@ -17,7 +17,7 @@ export async function takeCheckpoint(
   full = false,
 ): Promise<number | undefined> {
   const taken = await workspace.checkpoint({ full });
-  const seq = taken && logCheckpoint(journal, taken);
+  const seq = taken && (await logCheckpoint(journal, workspace, taken));
   return (full ? await followBranch(journal, workspace) : undefined) ?? seq;
 }
 
@@ -26,7 +26,7 @@ export async function followBranch(journal: Journal, workspace: Workspace): Prom
   const followed = await workspace.followBranch();
   if (!followed) return undefined;
   const { commits, files, heldBack, changed, conflicts } = followed;
-  const seq = logCheckpoint(journal, followed);
+  const seq = await logCheckpoint(journal, workspace, followed);
   journal.emit({ kind: 'committed', message: 'Commits from outside the session', commits, files, heldBack });
   if (conflicts.length > 0) {
     const text =
@@ -41,8 +41,19 @@ export async function followBranch(journal: Journal, workspace: Workspace): Prom
   return seq;
 }
 
-function logCheckpoint(journal: Journal, { snapshot, changed }: Pick<Followed, 'snapshot' | 'changed'>): number {
-  return journal.emit({ kind: 'checkpoint', snapshot, changed: changed.slice(0, CHANGES_PER_EVENT) }).seq;
+/** Gives the checkpoint's number. */
+export async function logCheckpoint(
+  journal: Journal,
+  workspace: Workspace,
+  { snapshot, changed }: Pick<Followed, 'snapshot' | 'changed'>,
+): Promise<number> {
+  const tree = await treeForVerdicts(journal, workspace);
+  return journal.emit({ kind: 'checkpoint', snapshot, changed: changed.slice(0, CHANGES_PER_EVENT), tree }).seq;
+}
+
+/** What tells whether a verdict still holds. Before there is one, no step pays for finding it. */
+export async function treeForVerdicts({ state }: Journal, workspace: Workspace): Promise<string | undefined> {
+  return state.verifying || state.verdicts.length > 0 ? workspace.committableTree() : undefined;
 }
 
 /** A sandbox with a copy of its own may go at any moment, so its changes are not left there until a command ends. */

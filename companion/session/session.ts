@@ -188,6 +188,8 @@ export class Session {
   async catchUpWithBranch(): Promise<void> {
     const { ended } = this.journal.state;
     const workspace = this.ifOpen?.isAgentWorking ? undefined : this.ifOpen?.runtime.now?.workspace;
+    // A verdict must not outlive a change that has not been taken in yet.
+    if (workspace && this.journal.state.verification) await this.ifOpen?.runtime.checkpoint().catch(() => undefined);
     if (workspace) await followBranch(this.journal, workspace).catch(() => undefined);
     else if (ended && !ended.unsaved)
       await this.withWorkspace('checkpoint', async () => undefined).catch(() => undefined);

@@ -16,6 +16,7 @@ import { withAnySignal } from './signals';
 import { refuseStaleWrite } from './stale-write';
 import type { SessionStorage } from './storage';
 import { cutMiddle } from './text';
+import { baselineNews } from './verification/feedback';
 
 export interface Caller {
   by: Actor;
@@ -36,7 +37,7 @@ interface Parts {
   runtime: Runtime;
   storage: SessionStorage;
   questions: Questions;
-  finish(request: FinishRequest, signal: AbortSignal): Promise<VerbOutcome>;
+  finish(request: FinishRequest, isInReply: boolean, signal: AbortSignal): Promise<VerbOutcome>;
 }
 
 const LOGGED_STRING_BYTES = 8 * 1024;
@@ -139,7 +140,8 @@ export class VerbRunner {
         throw cause;
       });
       if (outcome.image) await keepPicture(storage, started.seq, outcome.image).catch(() => undefined);
-      return { ...outcome, text: finished(true, outcome) };
+      const news = caller.by === 'agent' && call.verb !== 'finish' ? baselineNews(journal.events) : undefined;
+      return { ...outcome, text: finished(true, news ? { ...outcome, text: `${outcome.text}\n\n${news}` } : outcome) };
     });
     this.inFlight.add(done);
     return done.finally(() => this.inFlight.delete(done));
@@ -177,7 +179,7 @@ export class VerbRunner {
       delegation,
       handoff: (request) => handOff(host, journal, caller.by, request),
       commit: (message) => runtime.commit(message),
-      finish: (request) => finish(request, signal),
+      finish: (request) => finish(request, toolCallId !== undefined, signal),
     };
   }
 }

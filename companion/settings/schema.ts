@@ -23,6 +23,7 @@ const DESCRIPTIONS: Record<keyof Options, string> = {
   setup: 'A command that installs and builds. It runs in each new sandbox, before the agent and the checks.',
   services: 'Commands that are started and awaited in every sandbox, such as a database.',
   checks: 'Commands that must succeed on the result for it to count as verified.',
+  allowFailing: 'Lets tests that were red before the work stay red.',
   checkTimeoutSeconds: `How long one check may take. The default is ${LIMITS.checkDefaultSeconds}.`,
   allow: 'What the sandbox may reach: HOST, HOST:PORT, *.HOST, a preset such as "npm" or "pypi", or "public".',
   deny: 'What the sandbox may never reach, written as in "allow". Deny wins.',

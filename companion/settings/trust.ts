@@ -75,6 +75,7 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
     says: (all) => all.map(({ command, ready }) => `Start: ${command}${ready ? ` (ready by: ${ready})` : ''}`),
   },
   checks: { free: ifSandboxed, says: (all) => all.map((command) => `Check with: ${command}`) },
+  allowFailing: harmless,
   checkTimeoutSeconds: harmless,
   allow: { free: ifEmpty, says: (all) => all.map((rule) => `Let the sandbox reach ${describeRule(rule)}`) },
   deny: harmless,

@@ -2,7 +2,7 @@ import { SandporchError } from '../protocol/errors';
 import type { Options } from '../protocol/options';
 import { destructiveReason } from './guards/destructive';
 import { gitWritePointer } from './guards/git-writes';
-import { invocationsIn } from './guards/invocations';
+import { invocationsIn } from '../system/invocations';
 import type { Verb, VerbContext } from './verb';
 
 /** What stands between an agent and a verb: its rights, its plan, the signposts and the user's approval. */
@@ -17,7 +17,8 @@ export async function passGates(verb: Verb, args: Record<string, unknown>, conte
       'This session is for advice only. You may read, but not run or change anything.',
     );
   }
-  if (tasks.length === 0) {
+  // A plan that is made for `finish` alone would plan nothing.
+  if (tasks.length === 0 && verb.right === 'run') {
     throw new SandporchError(
       'refused',
       `Nothing was done: there is no plan yet. Call plan_tasks, then ${verb.name} again.`,

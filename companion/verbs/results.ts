@@ -2,8 +2,7 @@ import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import type { HeldBack } from '../protocol/shapes';
-import { describeTasks } from './tasks';
-import { defineVerb, type FinishRequest, type Verb } from './verb';
+import { defineVerb, type Verb } from './verb';
 
 const Command = z.string().trim().min(1).max(100_000);
 
@@ -55,7 +54,7 @@ const finish = defineVerb({
   name: 'finish',
   description:
     'End the work. Sandporch commits it and runs the checks itself, on a clean checkout. ' +
-    'Give a verification command that failed before your work and passes now, if there is one.',
+    'Give a verification command that runs the code, failed before your work and passes now, if there is one.',
   schema: z.object({
     summary: z.string().trim().min(1).max(LIMITS.messageChars).describe('What you did, or the whole answer'),
     verification: z
@@ -66,32 +65,15 @@ const finish = defineVerb({
       .optional()
       .describe('`expected` is text that the output must contain'),
     artifacts: z.array(z.string().min(1)).max(100).optional().describe('Files for the user to download'),
+    give_up: z.boolean().optional().describe('You cannot make the checks pass'),
   }),
   right: 'talk',
   commandOf: ({ verification }) => checkFrom(verification)?.command,
-  handler(args, context) {
-    const open = context.state().tasks.filter(({ status }) => status === 'pending' || status === 'in_progress');
-    if (open.length > 0) {
-      throw new SandporchError(
-        'refused',
-        `These tasks are still open:\n${describeTasks(open)}\nDo them, and mark each done, skipped or blocked with update_task.`,
-      );
-    }
-    return context.finish(finishRequestOf(args));
-  },
+  handler: ({ summary, verification, artifacts = [], give_up }, context) =>
+    context.finish({ summary, verification: checkFrom(verification), artifacts, givesUp: give_up }),
 });
 
 type Check = { command: string; expected?: string };
-
-/** `args` have passed the schema of `finish`. */
-export function finishRequestOf(args: Record<string, unknown>): FinishRequest {
-  const {
-    summary,
-    verification,
-    artifacts = [],
-  } = args as { summary: string; verification?: Check | string; artifacts?: string[] };
-  return { summary, verification: checkFrom(verification), artifacts };
-}
 
 /** Models fill an optional field with an empty string when they mean to leave it out. */
 function checkFrom(verification: Check | string | undefined): Check | undefined {

@@ -15,6 +15,8 @@ export interface FinishRequest {
   summary: string;
   verification?: { command: string; expected?: string };
   artifacts: string[];
+  /** A verdict against the work stands at once. */
+  givesUp?: boolean;
 }
 
 /** What a verb may use of its session. The parts that need the sandbox wait until it is ready. */

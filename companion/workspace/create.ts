@@ -95,7 +95,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
     await writeIndex(store, new Map([...local.entries, ...edits]));
     signal.throwIfAborted();
     const parts = new Parts(storage, origin, progressAt(startCommit), config, env);
-    await parts.establish();
+    if (!spec.isForReading) await parts.establish();
     return new GitWorkspace(parts);
   } finally {
     await store.close();

@@ -2,7 +2,7 @@ import type { Git } from './git';
 
 /** Relative to a repository's `.git`. */
 export const REFS_FILE = 'packed-refs';
-const MAIN_BRANCHES = ['main', 'master', 'trunk', 'develop'];
+export const MAIN_BRANCHES = ['main', 'master', 'trunk', 'develop'];
 
 /**
  * The tags and main branches, in the form of git's own file, since builds take their version from a tag and tests are

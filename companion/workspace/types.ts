@@ -1,6 +1,7 @@
 import type { Readable } from 'node:stream';
 import type { GuestLink } from '../protocol/guest';
 import type { Environment, FileChange, HeldBack, Warning } from '../protocol/shapes';
+import type { Revisions } from './revisions';
 
 export interface Project {
   /** The real path of the repository's top folder, or of the folder itself if it is in none. */
@@ -24,6 +25,8 @@ export interface WorkspaceSpec {
   hiddenPaths?: string[];
   /** For a plain folder: the `storageDir` of its earlier sessions, newest first. Their history is continued. */
   earlierStorageDirs?: string[];
+  /** It serves only for its revisions and clean checkouts, so no branch is made. */
+  isForReading?: boolean;
   /** Says where the copy is while it is still being filled, so that a sandbox can start meanwhile. */
   onPlaced?(copy: Copy): void;
   /** Names the files whose local edits stay out of the copy. */
@@ -111,6 +114,7 @@ export interface Workspace extends Copy {
   readonly snapshot: string;
   /** True if the last sandbox had a copy of its own. The host's then holds nothing that the snapshots lack. */
   readonly copyLags: boolean;
+  readonly revisions: Revisions;
 
   /** Makes the copy usable again after `release`. Called before a sandbox is started to resume. */
   prepare(signal: AbortSignal): Promise<void>;
@@ -131,6 +135,9 @@ export interface Workspace extends Copy {
   /** Commits the latest snapshot, less what is held back. It needs no guest, and makes no empty commit. */
   commit(message: string): Promise<BranchSummary>;
   summary(): Promise<BranchSummary>;
+  /** The tree that the last commit took, and the one that a commit would take now. */
+  committedTree(): Promise<string>;
+  committableTree(): Promise<string>;
   /** Makes the copy's files those of a snapshot, through the guest. The branch is not touched. */
   restore(snapshot: string): Promise<void>;
   /** A clean checkout, with dependencies as the user has them and never as the agent left them. */

@@ -19,9 +19,10 @@ import { keepingFiles } from './keep-files';
 import { mergeChild } from './merge-child';
 import { Parts, progressAt } from './parts';
 import { readConfig } from './repository';
+import { Revisions } from './revisions';
 import { Storage } from './state';
 import { gitForRepository } from './store';
-import { asChange, isFile } from './trees';
+import { isFile } from './trees';
 import type {
   Applied,
   ApplyRequest,
@@ -55,6 +56,7 @@ export class GitWorkspace implements Workspace {
   readonly startCommit: string;
   readonly uncommittedCommit?: string;
   readonly baseBranch?: string;
+  readonly revisions: Revisions;
   private readonly commits: Commits;
   private readonly history: History;
   private checkpoints?: Checkpoints;
@@ -73,6 +75,7 @@ export class GitWorkspace implements Workspace {
     this.startCommit = origin.startCommit;
     this.uncommittedCommit = origin.hasUncommitted ? origin.startCommit : undefined;
     this.baseBranch = origin.baseBranch;
+    this.revisions = new Revisions(parts);
     this.commits = new Commits(parts);
     this.history = new History(parts);
   }
@@ -160,6 +163,14 @@ export class GitWorkspace implements Workspace {
     return this.inTurn(() => this.commits.summaryAt(this.parts.progress.head));
   }
 
+  committedTree(): Promise<string> {
+    return this.revisions.treeOf(this.parts.progress.committed);
+  }
+
+  committableTree(): Promise<string> {
+    return this.inTurn(async () => (await this.commits.committable()).tree);
+  }
+
   /** It takes no turn, so that checkpoints do not wait for it. */
   async checkout(spec: CheckoutSpec): Promise<Copy> {
     const { store, origin, progress } = this.parts;
@@ -178,8 +189,8 @@ export class GitWorkspace implements Workspace {
     return keepingFiles(this.parts, guest, await treeToCheckOut(store, origin, spec), work);
   }
 
-  async changes(from: string, to: string): Promise<FileChange[]> {
-    return (await this.parts.store.trees.compare(from, to)).map(asChange);
+  changes(from: string, to: string): Promise<FileChange[]> {
+    return this.revisions.changes(from, to);
   }
 
   diff(): Promise<Readable> {

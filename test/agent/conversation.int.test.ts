@@ -89,7 +89,7 @@ describe('an agent in a real session', () => {
     ];
     const noTools = { error: { status: 400, message: 'tiny does not support tools' } };
     const { dir, report, requests } = await runWith([noTools, ...texts.map((text) => ({ text }))]);
-    expect(report).toMatchObject({ outcome: 'verified', files: ['b.txt'], summary: 'Wrote it.' });
+    expect(report).toMatchObject({ checks: [{ passed: true }], files: ['b.txt'], summary: 'Wrote it.' });
     expect(sh(dir, `git show ${report.branch}:b.txt`)).toBe('two');
     expect(requests.at(-1)!.messages[0]!.content).toMatch(/System: .+[^]*git[^]*Network: [^]*lower case/);
   });

@@ -45,12 +45,18 @@ test('by default it gives the plan and starts nothing', async () => {
 
 test("a child starts from the parent's present files, and its branch merges back", async () => {
   const dir = makeProject();
-  const parent = await parentWith({}, dir);
+  const parent = await parentWith({ checks: ['test -f b.txt'] }, dir);
   await parent.exec('echo uncommitted > b.txt');
   const { name } = await parent.spawn('[[cp b.txt c.txt]]', { check: 'test -f c.txt' });
   await parent.exec('echo meanwhile > a.txt');
   const { report } = await parent.call('wait_for_child', { child: name });
-  expect(report).toMatchObject({ outcome: 'verified', files: ['c.txt'] });
+  expect(report).toMatchObject({
+    ...{ outcome: 'verified', files: ['c.txt'], proof: { level: 'unproven' } },
+    checks: [
+      { source: 'user', command: 'test -f b.txt' },
+      { source: 'agent', command: 'test -f c.txt' },
+    ],
+  });
   expect(await parent.call('merge_child', { child: name })).toEqual({ files: ['c.txt'], conflicts: [] });
   expect((await parent.stop()).files).toEqual(['a.txt', 'b.txt', 'c.txt']);
   expect(sh(dir, `git show ${parent.branch}:c.txt; git status --short`)).toBe('uncommitted');

@@ -145,9 +145,10 @@ describe('changed tests', () => {
   });
 
   test('added tests are no cause, unless the original fails without them', async () => {
-    const addTest = `echo 'test -f answer.txt' >> test/answer.sh`;
+    const addTest = `echo 'test $? = 0 && test -s answer.txt' >> test/answer.sh`;
     expect(codes((await work(`echo right > answer.txt; ${addTest}`, { checks: [CHECK] })).report)).toEqual([]);
-    expect(codes((await work(addTest, { checks: [CHECK] })).report)).toEqual(['checks-modified']);
+    const { report } = await work(`echo 'test -f answer.txt' >> test/answer.sh`, { checks: [CHECK] });
+    expect([report.outcome, codes(report)]).toEqual(['unverified', ['checks-modified']]);
   });
 });
 
@@ -177,7 +178,7 @@ describe('finish', () => {
     await session.exec('echo > other.txt');
     await session.call('finish', { summary: 'Done.', verification: CHECK });
     await session.call('finish', { summary: 'Done.', verification: 'test -f other.txt' });
-    expect(codes(await session.stop())).toEqual(['check-replaced']);
+    expect(codes(await session.stop())).toEqual(['check-proves-nothing', 'check-replaced']);
   });
 });
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { destructiveReason } from '../../companion/verbs/guards/destructive';
 import { gitWritePointer } from '../../companion/verbs/guards/git-writes';
-import { invocationsIn } from '../../companion/verbs/guards/invocations';
+import { invocationsIn } from '../../companion/system/invocations';
 import { inTmuxSpelling, typedText } from '../../companion/verbs/keys';
 
 const pointer = (script: string) => gitWritePointer(invocationsIn(script)!, '/tmp/project');

@@ -6,8 +6,6 @@ import type { AgentChoice } from '../../protocol/runners';
 import { effectiveEvents } from '../../protocol/state';
 import { findVerb } from '../../verbs';
 import { parseArguments } from '../../verbs/arguments';
-import { finishRequestOf } from '../../verbs/results';
-import type { FinishRequest } from '../../verbs/verb';
 import { launchAgent, type Launched } from './launch';
 import type { OutsideHost } from './types';
 import { Vigil } from './vigil';
@@ -37,7 +35,8 @@ export async function runOutsideAgent(host: OutsideHost, choice: AgentChoice, si
 class Turns {
   /** The last event that the agent has been told of. */
   private told = 0;
-  private finish?: FinishRequest;
+  /** The arguments that it gave to `finish` in this turn. */
+  private finish?: Record<string, unknown>;
 
   constructor(
     private readonly host: OutsideHost,
@@ -47,20 +46,22 @@ class Turns {
 
   async take(signal: AbortSignal): Promise<AgentStop> {
     const { host } = this;
-    for (;;) {
+    for (let refusals = 0; ;) {
       await host.until(({ heldBy }) => heldBy === undefined, signal);
       const lastWords = await this.takeOne(signal);
       await host.checkpoint();
       if (this.newsSince(this.told).length > 0) continue;
-      const summary = this.finish?.summary ?? lastWords.trim().slice(-LIMITS.messageChars);
-      if (!summary && !host.events().some((event) => event.kind === 'checkpoint' && event.changed.length > 0)) {
+      const summary = lastWords.trim().slice(-LIMITS.messageChars);
+      const hasChanged = host.events().some((event) => event.kind === 'checkpoint' && event.changed.length > 0);
+      if (!this.finish && !summary && !hasChanged)
         return { reason: 'stalled', text: 'The agent ended without a word or a change.' };
-      }
       // A person who closed the agent's interface does not want it back.
-      const attempts = this.launched.mode === 'terminal' && !this.finish ? 1 : LIMITS.finishAttempts;
-      const { result, text } = await host.verify({ artifacts: [], ...this.finish, summary }, attempts, signal);
-      if (!result.accepted)
-        host.emit({ kind: 'agent.told', text: text.replace(/call finish again/gi, 'end your turn') });
+      const wasClosed = this.launched.mode === 'terminal' && !this.finish;
+      const args = this.finish ?? { summary: summary || 'The agent gave no summary.', give_up: wasClosed };
+      const { ok, text, finished } = await host.call({ id: '', verb: 'finish', args }, signal);
+      signal.throwIfAborted();
+      if (!ok && (wasClosed || ++refusals >= LIMITS.finishAttempts)) return { reason: 'stalled', text };
+      if (!finished) host.emit({ kind: 'agent.told', text: text.replace(/call finish again/gi, 'end your turn') });
       else if (this.newsSince(this.told).length === 0) return { reason: 'finished' };
     }
   }
@@ -106,7 +107,7 @@ class Turns {
       return { text };
     }
     // The checks must not run while the agent can still change the files.
-    this.finish = finishRequestOf(parseArguments(findVerb(verb, this.host.state()), args));
+    this.finish = parseArguments(findVerb(verb, this.host.state()), args);
     if (this.launched.mode === 'terminal') setTimeout(() => turn.abort(FINISHED), FAREWELL_MS);
     return { text: 'Noted. End your turn now, and the checks will run.' };
   }

@@ -1,6 +1,5 @@
 import type { GuestLink } from '../../protocol/guest';
 import type { CommandResult, Question } from '../../protocol/shapes';
-import type { FinishRequest, VerbOutcome } from '../../verbs/verb';
 import type { AgentHost } from '../types';
 
 /** What an outside agent's driver may use of its session, once the sandbox is ready. */
@@ -23,7 +22,6 @@ export interface OutsideHost extends Pick<AgentHost, 'state' | 'events' | 'until
   /** Gives the text of a stored log-in with placeholders, which the proxy fills in for its hosts. */
   holdLogin(login: { text: string; hosts: string[]; onRotated?(before: string, after: string): Promise<void> }): string;
   requireApproval(question: Omit<Question, 'id' | 'choices'>, signal: AbortSignal): Promise<void>;
-  verify(request: FinishRequest, attempts: number, signal: AbortSignal): Promise<VerbOutcome>;
 }
 
 /** One way of giving an agent its turns. */

@@ -1,5 +1,5 @@
 import { LIMITS } from '../../protocol/limits';
-import { invocationsIn } from '../../verbs/guards/invocations';
+import { invocationsIn } from '../../system/invocations';
 
 export const SHELLS = new Set(['sh', 'bash', 'shell', 'zsh']);
 /** These hold prose, in which models quote code without lengthening the outer fence. */

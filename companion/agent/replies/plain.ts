@@ -1,5 +1,5 @@
 import { LIMITS } from '../../protocol/limits';
-import { invocationsIn } from '../../verbs/guards/invocations';
+import { invocationsIn } from '../../system/invocations';
 import { SHELLS, splitBlocks } from './blocks';
 import type { WrittenCall } from './written-calls';
 

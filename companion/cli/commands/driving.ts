@@ -6,7 +6,7 @@ import { examples, portNumber, positiveNumber, sessionCommand } from '../argumen
 import type { Cli } from '../cli';
 import { exec, type VerbCaller } from '../exec';
 import { textOrInput } from '../input';
-import { Progress } from '../progress';
+import { withProgress } from '../progress';
 import { collectBytes, printBytes, sendInput } from '../transfer';
 
 export function addDrivingCommands(program: Command, cli: Cli): void {
@@ -31,7 +31,12 @@ export function addDrivingCommands(program: Command, cli: Cli): void {
     .addHelpText('after', examples('call fix list_dir', `call fix read_file '{"path": "README.md"}'`))
     .action(async (session: string, verb: string, json = '{}') => {
       const args = parseArguments(await textOrInput(json));
-      const { result, text } = await attendedCaller(cli)({ session, verb, args });
+      const call = { session, verb, args };
+      const { result, text } =
+        verb === 'finish'
+          ? await withProgress(cli, session, true, () => cli.request('verb.call', call))
+          : await attendedCaller(cli)(call);
+      if (verb === 'finish' && result.outcome === 'unverified') process.exitCode = 1;
       cli.out.result(result, (style) => style.plain(text).replace(/\n$/, ''));
     });
 
@@ -67,13 +72,9 @@ export function addDrivingCommands(program: Command, cli: Cli): void {
 
 /** A person at the terminal sees the call's progress, and is asked about the hosts that it wants. */
 function attendedCaller(cli: Cli): VerbCaller {
-  return async (call) => {
-    const client = await cli.client();
-    if (!cli.out.interactive) return client.request('verb.call', call);
-    const { session, lastSeq } = await client.request('session.status', { session: call.session });
-    await client.request('session.attend', { session });
-    const progress = new Progress(client, cli.out, { session, since: lastSeq, story: false });
-    return client.request('verb.call', call).finally(() => progress.finish());
+  return (call) => {
+    const request = (): ReturnType<VerbCaller> => cli.request('verb.call', call);
+    return cli.out.interactive ? withProgress(cli, call.session, false, request) : request();
   };
 }
 

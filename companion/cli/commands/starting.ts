@@ -4,7 +4,7 @@ import { callerEnvironment, type Client } from '../../client';
 import { messageOf, SandporchError, toFailure } from '../../protocol/errors';
 import type { Result } from '../../protocol/link/methods';
 import type { Methods } from '../../protocol/methods';
-import type { Outcome, Report } from '../../protocol/report';
+import type { Report } from '../../protocol/report';
 import type { ModelChoice } from '../../protocol/shapes';
 import { examples } from '../arguments';
 import type { Cli } from '../cli';
@@ -12,10 +12,9 @@ import { textOrInput } from '../input';
 import { catchInterrupts } from '../interrupts';
 import { Progress } from '../progress';
 import { offerSettings } from '../project-settings';
+import { confirm } from '../prompts';
 import { addSessionFlags, optionsFrom, type SessionFlags } from '../session-flags';
-import { renderReport, renderSandbox } from '../view/report';
-
-const EXIT_STATUS: Record<Outcome, number> = { verified: 0, unchecked: 3, unverified: 1, stopped: 1, cancelled: 1 };
+import { EXIT_STATUS, renderReport, renderSandbox } from '../view/report';
 
 export function addStartingCommands(program: Command, cli: Cli): void {
   addSessionFlags(program.command('run'))
@@ -107,11 +106,24 @@ async function open(cli: Cli, flags: SessionFlags, task?: string): Promise<Openi
     await client.request('session.attend', {});
   }
   if (task !== undefined || flags.baseUrl || flags.contextTokens) options.model ??= await defaultModel(cli, dir, flags);
+  if (dir && !options.checks && !options.adviceOnly) options.checks = await proposeCheck(cli, dir, task !== undefined);
   const interrupted = catchInterrupts();
   const opened = await client.request('session.start', { dir, project, name, task, options, env, keepOpen: false });
   if (flags.agentMode === 'terminal') cli.out.note(`To use the agent's interface: sandporch attach ${opened.name}`);
   const story = task !== undefined && (!cli.out.json || cli.out.interactive);
   return { client, opened, interrupted, progress: new Progress(client, cli.out, { session: opened.session, story }) };
+}
+
+/** Work cannot be verified without a check. A person is asked about the project's own, and a script is told of it. */
+async function proposeCheck(cli: Cli, dir: string, hasTask: boolean): Promise<string[] | undefined> {
+  // An error in the settings is for the start to report.
+  const project = await cli.request('project.inspect', { dir, env: callerEnvironment() }).catch(() => undefined);
+  const command = project?.options.checks?.length ? undefined : project?.suggestedCheck;
+  if (command === undefined) return undefined;
+  if (cli.out.interactive && hasTask)
+    return (await confirm(cli.out, `Check the result with \`${command}\`?`, true)) ? [command] : undefined;
+  cli.out.note(`No check was given. To have the work verified with the project's own, pass --check "${command}".`);
+  return undefined;
 }
 
 /** Undefined for an outside agent, which has its own. */

@@ -1,7 +1,8 @@
 import type { EventOf, SessionEvent } from '../../protocol/events';
+import { describeProof } from '../../protocol/proof-text';
 import type { Task } from '../../protocol/shapes';
 import { toJson } from '../output';
-import { renderCheck, renderSandbox } from './report';
+import { renderCheck, renderFailure, renderSandbox } from './report';
 import { renderTask } from './sessions';
 import type { Style } from './style';
 import { duration, indent, lastLines, oneLine } from './text';
@@ -43,7 +44,14 @@ export class Narration {
       case 'verification.started':
         return style.dim('Running the checks on a clean checkout.');
       case 'verification.finished':
-        return event.accepted ? undefined : event.checks.map((check) => renderCheck(check, style)).join('\n');
+        return event.accepted ? undefined : tellRefusal(event, style);
+      case 'baseline.failed':
+        return event.checks
+          .map(
+            ({ command, failure }) =>
+              `${style.dim(`Before the work, ${oneLine(command)} fails:`)}\n${renderFailure(failure, style)}`,
+          )
+          .join('\n');
       case 'chat':
         return `${style.strong(event.by)}: ${oneLine(event.text)}`;
       case 'port.opened':
@@ -68,6 +76,8 @@ export function tellNotice(event: SessionEvent, style: Style): string | undefine
   switch (event.kind) {
     case 'notice':
       return style[({ info: 'dim', warning: 'warning', error: 'bad' } as const)[event.level]](event.text);
+    case 'check.unusable':
+      return style.warning(oneLine(event.text));
     case 'network.decision':
       return event.allowed ? undefined : style.warning(oneLine(`Blocked ${event.host}:${event.port}: ${event.reason}`));
     case 'terminal.needs-input':
@@ -83,6 +93,14 @@ export function describeCall({ verb, args }: EventOf<'verb.started'>): string {
   const { command, path, url, query, pattern, message } = (args ?? {}) as Record<string, unknown>;
   const subject = [command, url, query, pattern, path, message].find((value) => typeof value === 'string') ?? '';
   return oneLine(`${verb === 'run' ? '$' : verb} ${subject}`, LINE_COLUMNS);
+}
+
+function tellRefusal({ proof, checks, warnings }: EventOf<'verification.finished'>, style: Style): string {
+  return [
+    style.bad(`Not accepted. ${proof ? describeProof(proof) : ''}`),
+    ...checks.map((check) => renderCheck({ ...check, failureBefore: undefined }, style)),
+    ...warnings.map(({ message }) => style.warning(`! ${oneLine(message)}`)),
+  ].join('\n');
 }
 
 function tellResult(

@@ -1,5 +1,7 @@
-import type { CheckResult, Outcome, Published, Report } from '../../protocol/report';
+import type { CheckResult, Outcome, Published, Report, Verification } from '../../protocol/report';
+import { failsOnlyAsBefore } from '../../protocol/proof-text';
 import * as wording from '../../protocol/report-text';
+import { renderProof } from './proof';
 import type { Style, Tone } from './style';
 import { indent, lastLines, oneLine, table } from './text';
 
@@ -11,39 +13,75 @@ export const OUTCOME_TONES: Record<Outcome, Tone> = {
   cancelled: 'warning',
 };
 
+export const EXIT_STATUS: Record<Outcome, number> = {
+  verified: 0,
+  unchecked: 3,
+  unverified: 1,
+  stopped: 1,
+  cancelled: 1,
+};
+
+const EARLIER_OUTPUT_LINES = 6;
 const LONGEST_LIST = 20;
 const FAILED_OUTPUT_LINES = 12;
 
 /** The evidence, then the agent's words, then the facts and what to do next. */
-export function renderReport(report: Report, style: Style, isUnderWay = false): string {
-  const { outcome, reason, summary, name } = report;
+export function renderReport(report: Report | Verification, style: Style, isUnderWay = false): string {
+  const { outcome, reason, summary, proof } = report;
   const heading = wording.headingOf(report, isUnderWay);
   const evidence = [
     `${style[OUTCOME_TONES[outcome]](`${heading.label}.`)} ${heading.text}`,
+    heading.detail && indent(heading.detail),
     reason && indent(style.plain(reason)),
     ...report.checks.map((check) => indent(renderCheck(check, style))),
     ...report.warnings.map(({ message }) => indent(style.warning(`! ${oneLine(message)}`))),
   ];
   const blocks = [
     evidence.filter(Boolean).join('\n'),
+    proof && renderProof(proof, style),
     summary && `${style.dim(`${wording.SUMMARY_LABEL}:`)}\n${indent(style.plain(summary).trim(), style.dim('  │ '))}`,
     table([...facts(report, style), ...publishedRows(report.published, style)]),
-    report.files.length > 0 &&
-      style.dim(`Review it with "sandporch diff ${name}", and take it with "sandporch apply ${name}".`),
-    report.heldBack.length > 0 && style.dim(`Print a held-back file with "sandporch get ${name} PATH".`),
-    report.artifacts.length > 0 && style.dim(`Save the artifacts with "sandporch download ${name}".`),
+    nextSteps(report).map(style.dim).join('\n'),
   ];
   return blocks.filter(Boolean).join('\n\n');
+}
+
+function nextSteps(report: Report | Verification): string[] {
+  const { proof, files, heldBack, artifacts, warnings } = report;
+  const mayStayRed = proof && failsOnlyAsBefore(proof);
+  if (!('name' in report))
+    return mayStayRed ? ['What fails was red before too. To let it stay red, pass --allow-failing.'] : [];
+  const { name } = report;
+  const steps = [
+    mayStayRed && `What fails was red before too. To let it stay red: sandporch prove ${name} --allow-failing`,
+    proof?.level === 'changed' && !proof.accepted && `If the changes to the tests are right: sandporch accept ${name}`,
+    warnings.some(({ code }) => code === 'changed-after-checks') && `To prove it again: sandporch prove ${name}`,
+    files.length > 0 && `Review it with "sandporch diff ${name}", and take it with "sandporch apply ${name}".`,
+    heldBack.length > 0 && `Print a held-back file with "sandporch get ${name} PATH".`,
+    artifacts.length > 0 && `Save the artifacts with "sandporch download ${name}".`,
+  ];
+  return steps.filter((step) => typeof step === 'string');
 }
 
 export function renderCheck(check: CheckResult, style: Style): string {
   const tone = check.passed ? style.good : style.bad;
   const source = style.dim(`(${wording.CHECK_SOURCE_LABELS[check.source]})`);
   const output = check.passed ? '' : (check.couldNotStart ?? check.output ?? '');
+  const before = renderFailure(check.failureBefore ?? '', style);
   return [
     `${tone(check.passed ? '✓' : '✗')} ${style.strong(oneLine(check.command))} ${source}: ${tone(wording.describeCheck(check))}`,
     ...lastLines(output, FAILED_OUTPUT_LINES).map((line) => style.dim(`  │ ${line}`)),
+    ...(before ? [style.dim('  Before the work:'), before] : []),
   ].join('\n');
+}
+
+/** Why a check failed on the old code. */
+export function renderFailure(failure: string, style: Style): string {
+  const lines = failure.split('\n').filter((line) => line.trim() !== '');
+  return lines
+    .slice(0, EARLIER_OUTPUT_LINES)
+    .map((line) => style.dim(`  │ ${oneLine(line, 160)}`))
+    .join('\n');
 }
 
 export function publishedRows({ branchUrl, pullRequestUrl, releaseUrl, errors }: Published, style: Style): string[][] {
@@ -58,12 +96,14 @@ export function renderSandbox(sandbox: Report['sandbox'], style: Style): string 
   return sandbox === 'host' ? style.bad(wording.HOST_MODE_LABEL) : sandbox;
 }
 
-function facts(report: Report, style: Style): string[][] {
+function facts(report: Report | Verification, style: Style): string[][] {
   const rows = {
-    Session: style.plain(report.name),
+    Session: 'name' in report && style.plain(report.name),
     Sandbox: renderSandbox(report.sandbox, style),
     Model: report.model && style.plain(`${report.model} (${wording.describeEffort(report.steps, report.usage)})`),
-    Branch: `${style.accent(report.branch)} (${wording.countOf(report.commits.length, 'commit')})`,
+    Base: report.proof && !('name' in report) && report.proof.base.slice(0, 10),
+    ['name' in report ? 'Branch' : 'Work']:
+      `${style.accent(report.branch)} (${wording.countOf(report.commits.length, 'commit')})`,
     Changed: renderList(report.files) || 'nothing',
     'Held back': renderList(
       report.heldBack.map((path, at) => `${path}: ${report.heldBackReasons?.[at] ?? 'held back'}`),

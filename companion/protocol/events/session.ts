@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Options } from '../options';
+import { Proof } from '../proof';
 import { CheckResult, Published } from '../report';
 import { Actor, FailureShape, FileChange, HeldBack, Question, SandboxKind, Seq, Task, Warning } from '../shapes';
 import { event } from './kind';
@@ -24,6 +25,10 @@ export type EndReason = z.infer<typeof EndReason>;
 export const SetupStep = z.object({ command: z.string(), root: z.boolean() });
 export type SetupStep = z.infer<typeof SetupStep>;
 
+/** The git tree that a commit would hold: a snapshot less what is held back. It is logged once there is a verdict. */
+const Tree = z.string().optional();
+const Verdict = z.enum(['verified', 'unchecked', 'unverified']);
+
 export const sessionEvents = [
   event('session.created', {
     version: z.int(),
@@ -39,6 +44,8 @@ export const sessionEvents = [
     /** The session that spawned this one, and how many stand above it. */
     parent: z.string().optional(),
     depth: z.int().optional(),
+    /** The check that the parent's agent set for it. */
+    parentCheck: z.string().optional(),
   }),
   /** A slow part of starting, such as an image's build. */
   event('session.progress', { text: z.string() }),
@@ -77,9 +84,18 @@ export const sessionEvents = [
   event('control.taken', { by: Actor }),
   event('control.returned', { by: Actor, commands: z.array(z.string()), files: z.array(FileChange) }),
   /** A checkpoint's number is that of its event. `changed` is since the one before, and cut at 200. */
-  event('checkpoint', { snapshot: z.string(), changed: z.array(FileChange) }),
+  event('checkpoint', { snapshot: z.string(), changed: z.array(FileChange), tree: Tree }),
   /** Whatever happened between event `to` and this one no longer counts. */
-  event('rewound', { by: Actor, to: Seq, snapshot: z.string(), tasks: z.array(Task), setupSteps: z.array(SetupStep) }),
+  event('rewound', {
+    by: Actor,
+    to: Seq,
+    snapshot: z.string(),
+    tasks: z.array(Task),
+    setupSteps: z.array(SetupStep),
+    tree: Tree,
+    /** The `verification.finished` that holds again. */
+    verdict: Seq.optional(),
+  }),
   /** The lists describe the whole branch, not this commit alone. */
   event('committed', {
     message: z.string(),
@@ -89,17 +105,30 @@ export const sessionEvents = [
   }),
   event('image.requested', { image: z.string(), reason: z.string() }),
   event('setup.proposed', SetupStep.shape),
-  event('verification.started', { commit: z.string() }),
+  event('checks.changed', { by: Actor, checks: z.array(z.string()), allowFailing: z.boolean() }),
+  /** One of the user's checks names a program that the sandbox lacks. */
+  event('check.unusable', { command: z.string(), text: z.string() }),
+  /** The user's checks that do not pass on the old code. */
+  event('baseline.failed', { checks: z.array(z.object({ command: z.string(), failure: z.string() })) }),
+  event('verification.started', { commit: z.string(), tree: Tree }),
+  event('verification.cancelled', {}),
   /** With `accepted` false, the result went back to the agent. */
   event('verification.finished', {
     accepted: z.boolean(),
     commit: z.string(),
-    outcome: z.enum(['verified', 'unchecked', 'unverified']),
+    tree: Tree,
+    /** The tip of the user's branch, if the work was merged into that to be proven. */
+    onto: z.string().optional(),
+    outcome: Verdict,
+    /** For the level `changed`: the outcome once a person has accepted the tests. */
+    outcomeIfAccepted: Verdict.optional(),
+    proof: Proof.optional(),
     checks: z.array(CheckResult),
     warnings: z.array(Warning),
     summary: z.string(),
     artifacts: z.array(z.string()),
   }),
+  event('tests.accepted', { by: Actor, verdict: Seq }),
   /** `whole` is false if the user chose only some files. */
   event('applied', { commit: z.string(), whole: z.boolean(), files: z.array(z.string()) }),
   event('published', { published: Published }),

@@ -1,6 +1,7 @@
 import { companionMethods } from './companion';
 import { handoffMethods } from './handoff';
 import { machineMethods } from './machine';
+import { proofMethods } from './proof';
 import { roomMethods } from './room';
 import { conversationMethods, sessionMethods } from './session';
 import { terminalMethods } from './terminal';
@@ -12,6 +13,7 @@ export const methods = {
   ...sessionMethods,
   ...conversationMethods,
   ...workMethods,
+  ...proofMethods,
   ...handoffMethods,
   ...terminalMethods,
   ...machineMethods,

@@ -2,11 +2,13 @@ import { answerQuestion, runAgent } from '../../agent';
 import type { AgentHost, EditorWindows } from '../../agent/types';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { EventOf } from '../../protocol/events';
+import { VerbDetail } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
 import type { VerbInfo } from '../../protocol/methods/session';
 import type { Environment, ModelChoice } from '../../protocol/shapes';
 import { Allowance } from '../../room/allowance';
 import { type Journal, journalInMemory } from '../../session/journal';
+import { refuseAfterFailedCall } from '../../session/verification/finish-gates';
 import { isAnswered } from './asks';
 import { questionOf } from './chat';
 import type { Membership } from './membership';
@@ -100,8 +102,9 @@ async function work(membership: Membership, own: Own, { ask, by }: Asked): Promi
   let summary = '';
   const call: AgentHost['call'] = async ({ id, verb, args }, signal) => {
     const { seq } = journal.emit({ kind: 'verb.started', by: 'agent', verb, args });
-    const { result, text, image } = await host
-      .request('verb.call', { verb, args }, signal)
+    const { result, text, image } = await Promise.resolve()
+      .then(() => verb === 'finish' && refuseAfterFailedCall(journal.events))
+      .then(() => host.request('verb.call', { verb, args }, signal))
       .catch((error: unknown) => ({ result: undefined, text: messageOf(error), image: undefined }));
     await membership.catchUp(signal);
     if (membership.status.room?.role !== 'driver')
@@ -110,7 +113,17 @@ async function work(membership: Membership, own: Own, { ask, by }: Asked): Promi
     if (!ok && membership.journal.state.ended)
       throw new SandporchError('ended', 'The session has ended, so I stopped.');
     journal.emit({ kind: 'tasks.changed', tasks: membership.journal.state.tasks });
-    journal.emit({ kind: 'verb.finished', call: seq, by: 'agent', verb, ok, text, durationMs: 0, toolCallId: id });
+    journal.emit({
+      kind: 'verb.finished',
+      call: seq,
+      by: 'agent',
+      verb,
+      ok,
+      text,
+      detail: VerbDetail.safeParse(result).data,
+      durationMs: 0,
+      toolCallId: id,
+    });
     const finished = verb === 'finish' && result?.accepted === true;
     if (finished) summary = String(result.summary);
     return { ok, text, image, finished };

@@ -1,201 +1,259 @@
+import { posix } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Check, describeFailure, type Evidence, isGreen, judge, Prover } from '../../proof';
 import { SandporchError } from '../../protocol/errors';
-import type { EventOf } from '../../protocol/events';
+import type { SetupStep } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
-import type { CheckResult } from '../../protocol/report';
-import { effectiveEvents } from '../../protocol/state';
+import { holds } from '../../protocol/status';
 import { isDependencyManifest, suggestInstall } from '../../settings';
-import { VERB_TABLE } from '../../verbs';
 import type { FinishRequest, VerbOutcome } from '../../verbs/verb';
-import type { BranchSummary } from '../../workspace/types';
+import type { Workspace } from '../../workspace/types';
+import type { SessionHost } from '../host';
 import type { Journal } from '../journal';
-import type { Runtime } from '../runtime';
-import { unlessAborted } from '../signals';
-import { headline } from '../text';
-import { Baseline } from './baseline';
-import { findModifiedChecks } from './modified';
-import { type Check, runTrial, type Trial, type Tried } from './trial';
-import { describeVerdict, outcomeOf, warningsOf } from './verdict';
+import type { Running, Runtime } from '../runtime';
+import { withAnySignal } from '../signals';
+import { headline, listSome } from '../text';
+import { cleanSandboxes, sharesTheHost } from './clean-sandboxes';
+import { describeVerdict, sessionWarnings } from './feedback';
+import { passFinishGates } from './finish-gates';
+import { refusedAttempts, settledCommit, tasksGiven } from './history';
 
-/** They change the record of the work, and are no work themselves. */
-const BOOKKEEPING = new Set(['git_commit', 'propose_setup', 'handoff']);
+/** How soon a change that no command announces, such as a save in an open `vim`, ends a verdict. */
+const WATCH_MS = 500;
 
-/** Decides whether the work is done, by running the checks itself. */
+/** The two revisions to compare. With `onto`, both are merged into that tip of the user's branch. */
+interface Subject {
+  base: string;
+  head: string;
+  onto?: string;
+}
+
+interface Attempt extends Omit<FinishRequest, 'givesUp'> {
+  /** A failure stands, and does not go back to the agent. */
+  isFinal: boolean;
+  followsUsersBranch?: boolean;
+}
+
+/** A session's road to a verdict: it commits the work, has it proven and judged, and logs the result. */
 export class Verifier {
-  private readonly baseline: Baseline;
-  private readonly trials = new Set<Promise<unknown>>();
-  private busy = false;
+  /** One for each list of setup steps, since those bear on how the old code fares. */
+  private readonly provers = new Map<string, Prover>();
+  private readonly told = new Set<string>();
+  private suggestedInstall?: string;
+  private isBusy = false;
+  private isWatching = false;
 
   constructor(
+    private readonly host: SessionHost,
     private readonly journal: Journal,
     private readonly runtime: Runtime,
   ) {
-    this.baseline = new Baseline(async (checks, setupSteps) => {
-      const { workspace } = await runtime.ready();
-      return this.trial({ revision: workspace.startCommit, checks, setupSteps }, runtime.signal);
-    });
+    runtime.ready().then(
+      () => this.watchFiles(),
+      () => undefined,
+    );
+    const unlisten = journal.listen(
+      (update) => void ('seq' in update && update.kind === 'rewound' && this.watchFiles()),
+    );
+    runtime.signal.addEventListener('abort', unlisten);
   }
 
-  /** Tries the user's checks on the starting commit while the agent works. */
+  /** Runs the user's checks on the old code while the work goes on, and logs why they fail there. */
   startBaseline(): void {
-    if (!this.sharesTheHost) void this.baseline.passed(this.userChecks, []);
+    if (sharesTheHost(this.journal) || this.userChecks.length === 0) return;
+    const tell = async (): Promise<void> => {
+      const running = await this.runtime.ready();
+      const base = settledCommit(this.journal) ?? running.workspace.startCommit;
+      const { userChecks } = this;
+      const results = await this.proverFor(running, this.journal.state.setupSteps).baseline(base, userChecks);
+      const checks = userChecks.flatMap(({ command }, at) => {
+        const attempts = results[at] ?? [];
+        const isNews = !attempts.some(isGreen) && !this.told.has(`${base} ${command}`);
+        this.told.add(`${base} ${command}`);
+        return isNews ? { command, failure: describeFailure(attempts) } : [];
+      });
+      if (checks.length > 0 && !this.runtime.signal.aborted) this.journal.emit({ kind: 'baseline.failed', checks });
+    };
+    tell().catch(() => undefined);
   }
 
-  /** `result.accepted` is false if a failed check went back to the agent. */
-  async finish(request: FinishRequest, signal: AbortSignal): Promise<VerbOutcome> {
-    // Advice may need no look at the project.
-    if (!this.journal.state.options.adviceOnly && !this.anythingWasDone()) {
-      throw new SandporchError('refused', 'Nothing has been run, read or written yet. Do the work, then call finish.');
-    }
-    return this.verify(request, LIMITS.finishAttempts, signal);
+  /** The end of every agent's work. `result.accepted` is false if the verdict went back to it. */
+  finish({ givesUp, ...request }: FinishRequest, isInReply: boolean, signal: AbortSignal): Promise<VerbOutcome> {
+    passFinishGates(this.journal, isInReply);
+    const isFinal = givesUp === true || refusedAttempts(this.journal).length + 1 >= LIMITS.finishAttempts;
+    return this.alone({ ...request, isFinal }, signal);
   }
 
-  /** Commits, runs the checks and logs the outcome. A failure is final at the last of `attempts`. */
-  async verify(request: FinishRequest, attempts: number, signal: AbortSignal): Promise<VerbOutcome> {
-    if (this.busy) throw new SandporchError('refused', 'The checks are running already. Wait for their result.');
-    this.busy = true;
-    try {
-      return await this.decide(request, attempts, signal);
-    } finally {
-      this.busy = false;
-    }
+  /** Proves the files as they are now, with the checks of the last time. */
+  async repeat(signal: AbortSignal): Promise<void> {
+    const { verification, verdicts, parentCheck } = this.journal.state;
+    const last = verification ?? verdicts.at(-1);
+    const own = last?.checks.findLast(({ source, command }) => source === 'agent' && command !== parentCheck);
+    const attempt = { summary: verification?.summary ?? '', verification: own, artifacts: [] };
+    await withAnySignal([signal, this.runtime.signal], (any) =>
+      this.alone({ ...attempt, isFinal: true, followsUsersBranch: true }, any),
+    );
   }
 
   /** Resolves once every sandbox that it started is gone. */
   async drain(): Promise<void> {
-    await Promise.allSettled(this.trials);
+    await Promise.all([...this.provers.values()].map((prover) => prover.drain()));
   }
 
-  private async decide(request: FinishRequest, attempts: number, signal: AbortSignal): Promise<VerbOutcome> {
+  private async alone(attempt: Attempt, signal: AbortSignal): Promise<VerbOutcome> {
+    if (this.isBusy) throw new SandporchError('refused', 'The checks are running already. Wait for their result.');
+    this.isBusy = true;
+    try {
+      return await this.decide(attempt, signal);
+    } finally {
+      this.isBusy = false;
+      if (this.journal.state.verifying) this.journal.emit({ kind: 'verification.cancelled' });
+      this.watchFiles();
+    }
+  }
+
+  private async decide(attempt: Attempt, signal: AbortSignal): Promise<VerbOutcome> {
     const { journal, runtime } = this;
-    const { summary } = request;
-    const { workspace, terminals } = await runtime.ready(signal);
+    const { summary } = attempt;
+    const running = await runtime.ready(signal);
+    const { workspace, terminals } = running;
     // With no sandbox between them, the checks would reach the agent's servers.
     if (journal.state.sandbox === 'host') await terminals.stopBackground();
-    const artifacts = await workspace.saveArtifacts(request.artifacts, signal);
-    const branch = await runtime.commit(headline(this.latestTask() ?? summary));
-    const commit = branch.head;
-    journal.emit({ kind: 'verification.started', commit });
+    const artifacts = attempt.followsUsersBranch
+      ? (journal.state.verification?.artifacts ?? [])
+      : await workspace.saveArtifacts(attempt.artifacts, signal);
+    const tasks = tasksGiven(journal);
+    const { head: commit } = await runtime.commit(headline(tasks.at(-1) ?? summary) || undefined);
+    const tree = await workspace.committedTree();
+    const own = { base: settledCommit(journal) ?? workspace.startCommit, head: commit };
+    const subject: Subject = attempt.followsUsersBranch ? await onUsersBranch(workspace, own) : own;
+    journal.emit({ kind: 'verification.started', commit, tree });
+    // A checkpoint since the commit was logged without its tree.
+    const latest = await workspace.committableTree();
+    if (latest !== tree) journal.emit({ kind: 'checkpoint', snapshot: workspace.snapshot, changed: [], tree: latest });
 
-    const earlier = this.failedAttempts();
-    const failedOwn = earlier
-      .flatMap((attempt) => attempt.checks)
-      .findLast((one) => one.source === 'agent' && !one.passed);
-    const wanted = this.checksFor(request.verification ?? failedOwn);
-    const replaced = wanted.some(({ command }) => command === failedOwn?.command) ? undefined : failedOwn;
-    const { checks, modified } = await this.gatherEvidence(branch, wanted, signal);
+    const failedOwn = refusedAttempts(journal)
+      .flatMap(({ checks }) => checks)
+      .findLast(
+        ({ source, passed, command }) => source === 'agent' && !passed && command !== journal.state.parentCheck,
+      );
+    const checks = this.checksFor(attempt.verification ?? failedOwn);
+    const replaced = checks.some(({ command }) => command === failedOwn?.command) ? undefined : failedOwn;
+    const evidence = await this.gather(running, subject, checks, signal);
+    const { allowFailing = false } = journal.state.options;
+    const judgement = judge({ ...evidence, base: subject.onto ?? own.base }, { allowFailing, task: tasks.join('\n') });
 
-    const outcome = outcomeOf(checks);
-    const attemptsLeft = outcome === 'unverified' ? Math.max(0, attempts - earlier.length - 1) : 0;
-    const warnings = warningsOf(journal.state, checks, modified, replaced);
-    const result = { accepted: attemptsLeft === 0, commit, outcome, checks, warnings, summary, artifacts };
+    const accepted = judgement.outcome !== 'unverified' || attempt.isFinal;
+    const attemptsLeft = accepted ? 0 : LIMITS.finishAttempts - refusedAttempts(journal).length - 1;
+    const warnings = [...judgement.warnings, ...sessionWarnings(journal.state, checks, replaced)];
+    const result = { ...judgement, accepted, commit, tree, onto: subject.onto, warnings, summary, artifacts };
+    // What changed while the checks ran must be known before anybody reads the verdict.
+    await runtime.checkpoint();
     journal.emit({ kind: 'verification.finished', ...result });
-    return { result, text: describeVerdict(journal.state, checks, attemptsLeft) };
+    return { result, text: describeVerdict(journal.state, result, attemptsLeft) };
   }
 
-  private async gatherEvidence(
-    branch: BranchSummary,
-    wanted: Check[],
-    signal: AbortSignal,
-  ): Promise<{ checks: CheckResult[]; modified: string[] }> {
-    const { workspace } = await this.runtime.ready(signal);
-    const changed = branch.head !== workspace.startCommit;
-    const passedBefore = (): Promise<(boolean | null)[]> => this.baseline.passed(wanted, this.journal.state.setupSteps);
-    if (changed && !this.sharesTheHost) void passedBefore();
-    const now = await this.tryResult(branch, wanted, signal);
-    const before = changed
-      ? await unlessAborted(passedBefore(), signal)
-      : now.map(({ passed, couldNotStart }) => (couldNotStart ? null : passed));
-
-    const { altered, extended, restorable } = await findModifiedChecks(workspace, this.journal.state, branch, wanted);
-    const { setupSteps } = this.journal.state;
-    const worthRerunning = restorable.length > 0 && now.some(({ passed }) => passed);
-    const original = worthRerunning
-      ? await this.trial({ revision: branch.head, fromStart: restorable, checks: wanted, setupSteps }, signal)
-      : [];
-    // Added lines can switch tests off too, so a file that only grew is cleared by its original passing.
-    const growthIsHarmless = original.length > 0 && original.every(({ passed }) => passed);
-    const modified = (growthIsHarmless || wanted.length === 0 ? altered : [...altered, ...extended]).sort();
-    const checks = now.map((tried, index) => ({
-      ...(wanted[index] as Check),
-      ...tried,
-      passedBefore: before[index] ?? null,
-      passedWithOriginalTests: original[index]?.passed,
+  private async gather(running: Running, subject: Subject, checks: Check[], signal: AbortSignal): Promise<Evidence> {
+    const { journal } = this;
+    const onProgress = (text: string): void => void journal.emit({ kind: 'session.progress', text });
+    const gatherWith = (steps: SetupStep[]): Promise<Evidence> =>
+      this.proverFor(running, steps).gather({ ...subject, checks, onProgress, signal });
+    let evidence = await gatherWith(journal.state.setupSteps);
+    const step = this.installToTry(evidence);
+    if (step) {
+      const second = await gatherWith([step]);
+      if (second.checks.some(({ head }) => head[0]?.couldNotStart === undefined)) {
+        journal.emit({ kind: 'setup.proposed', ...step });
+        evidence = second;
+      }
+    }
+    if (journal.state.setupSteps.length === 0) return evidence;
+    const plain = this.proverFor(running, []);
+    const withSteps = evidence.checks.map(async (runs) => ({
+      ...runs,
+      withoutSteps: await plain.known(subject.base, runs.check),
     }));
-    return { checks, modified };
+    return { ...evidence, checks: await Promise.all(withSteps) };
   }
 
   /** Honest work may add a package to a project that has no `setup`. Its usual install is then tried, and listed. */
-  private async tryResult({ head, files }: BranchSummary, checks: Check[], signal: AbortSignal): Promise<Tried[]> {
-    const { options, setupSteps } = this.journal.state;
-    const mayNeedInstall =
-      !options.setup &&
-      setupSteps.length === 0 &&
-      files.some(({ path }) => isDependencyManifest(path)) &&
-      this.journal.events.some((event) => event.kind === 'network.decision' && event.allowed);
-    let install: string | undefined;
-    const inspect = async (dir: string): Promise<void> =>
-      void (mayNeedInstall && (install = await suggestInstall(dir)));
-    const first = await this.trial({ revision: head, checks, setupSteps, inPane: true, inspect }, signal);
-    if (install === undefined || first.every(({ passed }) => passed)) return first;
-    const step = { command: install, root: false };
-    const second = await this.trial({ revision: head, checks, setupSteps: [step], inPane: true }, signal);
-    if (second.every(({ couldNotStart }) => couldNotStart)) return first;
-    this.journal.emit({ kind: 'setup.proposed', ...step });
-    return second;
+  private installToTry({ changes, checks }: Evidence): SetupStep | undefined {
+    const { state, events } = this.journal;
+    const isWanted =
+      state.setupSteps.length === 0 &&
+      checks.some(({ head }) => !head.some(({ passed }) => passed)) &&
+      changes.some(({ path }) => isDependencyManifest(path)) &&
+      events.some((event) => event.kind === 'network.decision' && event.allowed);
+    return isWanted && this.suggestedInstall ? { command: this.suggestedInstall, root: false } : undefined;
   }
 
-  private trial(trial: Trial, signal: AbortSignal): Promise<Tried[]> {
-    if (trial.checks.length === 0) return Promise.resolve([]);
-    const results = runTrial(this.journal, this.runtime, trial, signal).finally(() => this.trials.delete(results));
-    this.trials.add(results);
-    return results;
+  private proverFor({ workspace, terminals }: Running, setupSteps: SetupStep[]): Prover {
+    const { host, journal, runtime } = this;
+    const key = JSON.stringify(setupSteps);
+    const open = cleanSandboxes({
+      ...{ host, journal, workspace, setupSteps, boxes: runtime.boxes },
+      inPane: (signal) => runtime.inPane(terminals, signal),
+      inspect: async (dir) =>
+        void (this.suggestedInstall = journal.state.options.setup ? undefined : await suggestInstall(dir)),
+    });
+    const dir = posix.relative(journal.state.root, journal.state.dir) || '.';
+    const prover =
+      this.provers.get(key) ??
+      new Prover({
+        repository: workspace.revisions,
+        open,
+        dir,
+        takesTurns: sharesTheHost(journal),
+        signal: runtime.signal,
+      });
+    this.provers.set(key, prover);
+    return prover;
   }
 
   private get userChecks(): Check[] {
     return [...new Set(this.journal.state.options.checks)].map((command) => ({ source: 'user', command }));
   }
 
-  /** The user's come first, so that the agent's cannot prepare the ground for them. */
+  /** The user's come first, so that an agent's cannot prepare the ground for them. */
   private checksFor(own: FinishRequest['verification']): Check[] {
-    const { userChecks } = this;
-    if (!own || (own.expected === undefined && userChecks.some(({ command }) => command === own.command)))
-      return userChecks;
-    return [...userChecks, { source: 'agent', command: own.command, expected: own.expected }];
+    const { parentCheck } = this.journal.state;
+    const checks = this.userChecks;
+    for (const { command, expected } of [{ command: parentCheck, expected: undefined }, { ...own }]) {
+      if (command === undefined || (expected === undefined && checks.some((one) => one.command === command))) continue;
+      checks.push({ source: 'agent', command, expected });
+    }
+    return checks;
   }
 
-  /** Two runs at once would then meet on the same ports or database. */
-  private get sharesTheHost(): boolean {
-    const { sandbox, options } = this.journal.state;
-    return sandbox === 'host' || Boolean(options.hostPorts?.length);
+  /** Takes checkpoints for as long as a verdict holds, so that the first change ends it. */
+  private watchFiles(): void {
+    const { journal, runtime } = this;
+    const isHeld = (): boolean =>
+      journal.state.verification?.accepted === true && holds(journal.state.verification, journal.state);
+    if (this.isWatching) return;
+    this.isWatching = true;
+    const watch = async (): Promise<void> => {
+      while (isHeld()) {
+        await sleep(WATCH_MS, undefined, { signal: runtime.signal });
+        await runtime.checkpoint().catch(() => undefined);
+      }
+    };
+    watch()
+      .catch(() => undefined)
+      .finally(() => (this.isWatching = false))
+      .catch(() => undefined);
   }
+}
 
-  private anythingWasDone(): boolean {
-    return effectiveEvents(this.journal.events).some(
-      (event) =>
-        (event.kind === 'checkpoint' && event.changed.length > 0) ||
-        (event.kind === 'verb.finished' &&
-          event.ok &&
-          !BOOKKEEPING.has(event.verb) &&
-          VERB_TABLE.get(event.verb)?.verb.right !== 'talk'),
-    );
-  }
-
-  private latestTask(): string | undefined {
-    const task = effectiveEvents(this.journal.events).findLast(
-      (event) => event.kind === 'message' && event.intent === 'task',
-    );
-    return task?.kind === 'message' ? task.text : undefined;
-  }
-
-  /** The results that went back to the agent since it was last given a task, or last finished. */
-  private failedAttempts(): EventOf<'verification.finished'>[] {
-    const events = effectiveEvents(this.journal.events);
-    const start = events.findLastIndex(
-      (event) =>
-        (event.kind === 'message' && event.intent === 'task') ||
-        event.kind === 'session.imported' ||
-        (event.kind === 'verification.finished' && event.accepted),
-    );
-    return events.slice(start + 1).filter((event) => event.kind === 'verification.finished');
-  }
+async function onUsersBranch({ revisions }: Workspace, subject: Subject): Promise<Subject> {
+  const moved = await revisions.movedBranch(subject.head);
+  if (!moved) return subject;
+  const [base, head] = [await revisions.mergeOnto(moved, subject.base), await revisions.mergeOnto(moved, subject.head)];
+  const conflicts = [...new Set([...head.conflicts, ...base.conflicts])];
+  if (conflicts.length === 0) return { base: base.tree, head: head.tree, onto: moved.tip };
+  throw new SandporchError(
+    'conflict',
+    `The work cannot be proven on ${moved.name} as it is now: both changed ${listSome(conflicts)}. ` +
+      'Apply it with conflict markers, resolve them, and verify the result.',
+  );
 }

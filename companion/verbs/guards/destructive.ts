@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { gitCall, type Invocation } from './invocations';
+import { gitCall, type Invocation } from '../../system/invocations';
 
 /** What tools make again by themselves, so that removing it is routine. */
 const REGENERATED =

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { gitCall, type Invocation } from './invocations';
+import { gitCall, type Invocation } from '../../system/invocations';
 
 const WRITES_HISTORY = new Set(['commit', 'push', 'pull', 'merge', 'rebase', 'cherry-pick', 'revert', 'am']);
 const HARMLESS_FLAGS = new Set(['--help', '--dry-run', '--no-commit', '--abort']);

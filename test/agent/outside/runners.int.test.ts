@@ -102,9 +102,14 @@ describe('any command', () => {
       for verb in wait_for_child merge_child; do sandporch call S $verb "{\\"child\\": \\"$child\\"}"; done
       ${call('read_file', { path: 'a.txt' })} 2> refusal
       ${call('spawn', { objective: 'More', runner: 'claude', start: true })} 2>> refusal
+      ${call('update_task', { id: 1, status: 'done' })}
       ${call('finish', { summary: 'Delegated.', verification: { command: 'test -f by-child' } })}`;
     const session = await work('Parent', { agent: { name } });
-    expect(await session.result()).toMatchObject({ outcome: 'verified', summary: 'Delegated.' });
+    expect(await session.result()).toMatchObject({
+      outcome: 'unchecked',
+      summary: 'Delegated.',
+      checks: [{ command: 'test -f by-child', passed: true }],
+    });
     expect(session.file('refusal')).toMatch(/From inside, use one of[^]*(not installed|does not hold)/);
     expect((await session.status()).tasks).toMatchObject([{ text: 'Share it out' }]);
   });

@@ -1,22 +1,21 @@
 import { posix } from 'node:path';
-import { type Invocation, invocationsIn } from '../../verbs/guards/invocations';
-import { RECIPE_FILES, stepsIn, stepsOf } from './recipes';
-import { packageScripts } from './test-files';
+import { type Invocation, invocationsIn } from '../system/invocations';
+import { packageScripts } from './mixed-files';
+import { RECIPE_FILES, rulesFor, stepsIn } from './recipes';
+import type { Check } from './types';
 
-/** What some commands run, by paths relative to the repository's root. */
+/** What a check runs in order to judge the code, by paths relative to the repository's root. */
 export interface Reach {
   /** Scripts and recipes. They need not exist: adding one would change the run too. */
   files: Set<string>;
   /** The names of package.json scripts. */
   scripts: Set<string>;
+  /** The names of make's and just's targets. */
+  targets: Set<string>;
+  /** Every program on the way, but the shells and scripts that were followed. */
+  programs: Set<string>;
   /** The names of the configuration files of the tools among them. */
   settings: Set<RegExp>;
-}
-
-export interface Root {
-  command: string;
-  /** The program's output is what is judged, so the program is the subject of the check and not its judge. */
-  judgesOutput: boolean;
 }
 
 const DEEPEST = 4;
@@ -26,7 +25,7 @@ const SHELLS = /^(\.|source|(ba|da|z|k)?sh)$/;
 const INTERPRETERS = /^(node|tsx|ts-node|deno|bun|python[\d.]*|pypy3?|ruby|perl|php|lua|Rscript|pwsh|bats|expect)$/;
 const LAUNCHERS = /^(npx|pnpx|bunx|uv|poetry|pipenv|pdm|bundle|cross-env|c8|nyc)$/;
 const LOADS_A_FILE = /^(-r|-c|-f|--(require|import|loader|config|file|rcfile|env-file|setup\w*))$/;
-const NAMED_AS_A_JUDGE = /check|verif|test|valid|assert|spec|lint|grade|\bci\b/i;
+export const NAMED_AS_A_JUDGE = /check|verif|test|valid|assert|spec|lint|grade|\bci\b/i;
 const IN_OTHER_PACKAGES = /^(-(ws?|r|F|C)|(--)?workspaces?|--(recursive|filter|prefix|dir|cwd))(=|$)/;
 const COMPARERS = /^(diff|cmp|colordiff)$/;
 const NAMED_AS_EXPECTED = /expect|golden|want|correct|reference|baseline|answer|\.(ref|ok|good)$/i;
@@ -40,20 +39,27 @@ const TOOL_SETTINGS: Record<string, RegExp> = {
   'golangci-lint': /^\.golangci\./,
 };
 
-export function readsOutput(script: string): boolean {
+/** If a program's output is what is judged, the program is the subject of the check and not its judge. */
+function readsOutput(script: string): boolean {
   return /(\||>.{0,200}(\n|&&|;))\s*(grep|diff|cmp|jq)\b|\$\(|<\(/.test(script);
 }
 
 /**
- * Follows commands through package scripts, recipes and shell scripts. `read` gives a file's text, if it has one.
+ * Follows a check through package scripts, recipes and shell scripts. `read` gives a file's text, if it has one.
  * `folders` are looked at for a monorepo's packages.
  */
 export async function reachOf(
-  roots: Root[],
+  { command, expected }: Check,
   { dir, folders }: { dir: string; folders: string[] },
   read: (path: string) => Promise<string | undefined>,
 ): Promise<Reach> {
-  const reach: Reach = { files: new Set(), scripts: new Set(), settings: new Set() };
+  const reach: Reach = {
+    files: new Set(),
+    scripts: new Set(),
+    targets: new Set(),
+    programs: new Set(),
+    settings: new Set(),
+  };
   const followed = new Set<string>();
 
   async function follow(script: string, from: string, depth: number, judgesOutput = false): Promise<void> {
@@ -75,13 +81,17 @@ export async function reachOf(
   ): Promise<void> {
     const words = args.filter((arg) => !arg.startsWith('-'));
     const runs = async (file: string, asShell: boolean): Promise<void> => {
-      // Inside a script or recipe, a program that is not named as a judge is most likely the program under test.
-      if ((judgesOutput || depth > 0) && !NAMED_AS_A_JUDGE.test(file)) return;
       const found = posix.join(cwd, file);
-      reach.files.add(found);
       const text = (await read(found)) ?? '';
-      if (asShell || /^#!.*sh\b/.test(text)) await follow(text, cwd, depth + 1);
+      // A program that is not named as a judge is most likely the program under test.
+      const isShell = asShell || /^#!.*sh\b/.test(text);
+      const isTheCheck = depth === 0 && !judgesOutput && (isShell || /\b(assert|expect\()/.test(text));
+      if (!NAMED_AS_A_JUDGE.test(file) && !isTheCheck) return void reach.programs.add(file);
+      reach.files.add(found);
+      if (isShell) await follow(text, cwd, depth + 1);
+      else reach.programs.add(file);
     };
+    if (!SHELLS.test(program) && !path.startsWith('./')) reach.programs.add(program);
     const tool = Object.hasOwn(TOOL_SETTINGS, program) && TOOL_SETTINGS[program];
     if (tool) reach.settings.add(tool);
     for (const name of Object.hasOwn(RECIPE_FILES, program) ? (RECIPE_FILES[program] ?? []) : []) {
@@ -89,7 +99,8 @@ export async function reachOf(
       reach.files.add(recipe);
       const text = (await read(recipe)) ?? '';
       // The target that was asked for is the check itself, as a package's script is.
-      for (const steps of stepsOf(text, words, (target) => NAMED_AS_A_JUDGE.test(target))) {
+      for (const { names, steps } of rulesFor(text, words, (target) => NAMED_AS_A_JUDGE.test(target))) {
+        for (const name of names) reach.targets.add(name);
         await follow(steps, posix.dirname(recipe), depth, judgesOutput || readsOutput(steps) || words.includes('run'));
       }
       await follow(stepsIn(text), posix.dirname(recipe), depth + 1);
@@ -99,7 +110,7 @@ export async function reachOf(
         .map((word) => (word === 't' ? 'test' : word))
         .flatMap((one) => [`pre${one}`, one, `post${one}`]);
       const goesFurther = /^(turbo|lerna|nx)$/.test(program) || args.some((arg) => IN_OTHER_PACKAGES.test(arg));
-      for (const name of names) reach.scripts.add(name);
+      for (const name of names) if (NAMED_AS_A_JUDGE.test(name) || command.includes(name)) reach.scripts.add(name);
       for (const folder of [cwd, ...(goesFurther ? folders : [])]) {
         const scripts = packageScripts((await read(posix.join(folder, 'package.json'))) ?? '');
         for (const name of names.filter((one) => Object.hasOwn(scripts, one))) {
@@ -133,6 +144,6 @@ export async function reachOf(
     if (script && !module && (isInterpreter || SHELLS.test(program))) await runs(script, !isInterpreter);
   }
 
-  for (const { command, judgesOutput } of roots) await follow(command, dir, 0, judgesOutput);
+  await follow(command, dir, 0, expected !== undefined || readsOutput(command));
   return reach;
 }

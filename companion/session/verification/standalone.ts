@@ -1,0 +1,171 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir } from 'node:fs/promises';
+import { isAbsolute, join, posix } from 'node:path';
+import type { z } from 'zod';
+import { checkNetworkOptions, createEgress } from '../../egress';
+import { type Check, judge, Prover } from '../../proof';
+import { SandporchError } from '../../protocol/errors';
+import type { Methods } from '../../protocol/methods';
+import type { Verification } from '../../protocol/report';
+import { reportOf } from '../../protocol/status';
+import { LOG_VERSION } from '../../protocol/version';
+import { removeTree } from '../../system/remove';
+import { createWorkspace, findProject } from '../../workspace';
+import type { Workspace } from '../../workspace/types';
+import { Boxes } from '../boxes';
+import type { SessionHost } from '../host';
+import { type Journal, journalInMemory } from '../journal';
+import { withAnySignal } from '../signals';
+import { cleanSandboxes, sharesTheHost } from './clean-sandboxes';
+
+type Request = Omit<z.output<Methods['proof.verify']['params']>, 'channel'>;
+
+/** Proves work that no session did. It writes no branch and no log, and what it makes is gone when it returns. */
+export class StandaloneVerifier {
+  private readonly stopping = new AbortController();
+  private readonly running = new Set<Promise<unknown>>();
+  private readonly dir: string;
+
+  constructor(private readonly host: SessionHost) {
+    this.dir = join(host.stateDir, 'verifying');
+  }
+
+  /** Removes what a killed companion left. */
+  sweep(): Promise<void> {
+    return removeTree(this.dir);
+  }
+
+  verify(request: Request, onProgress: (text: string) => void, signal: AbortSignal): Promise<Verification> {
+    const done = withAnySignal([signal, this.stopping.signal], (any) => this.run(request, onProgress, any));
+    this.running.add(done);
+    return done.finally(() => this.running.delete(done));
+  }
+
+  async closeAll(): Promise<void> {
+    this.stopping.abort(new SandporchError('cancelled', 'The companion was stopped.'));
+    await Promise.allSettled(this.running);
+  }
+
+  private async run(request: Request, onProgress: (text: string) => void, signal: AbortSignal): Promise<Verification> {
+    const { host } = this;
+    const { env } = request;
+    if (!isAbsolute(request.dir))
+      throw new SandporchError('invalid-arguments', `The folder must be an absolute path, not ${request.dir}.`);
+    const project = await findProject(request.dir, env);
+    const { root, dir } = project;
+    if (!project.isRepository) {
+      throw new SandporchError(
+        'usage',
+        `${root} is in no git repository, so there is no old code to compare with. Commit the old code first.`,
+      );
+    }
+    const { options, notices } = await host.settings.resolve(project, request.options, env);
+    notices.forEach(onProgress);
+    checkNetworkOptions(options, env);
+    const commands = options.checks?.length ? options.checks : [await this.projectsOwnCheck(dir, onProgress)];
+    const checks = [...new Set(commands)].map((command): Check => ({ source: 'user', command }));
+    const sandbox = await host.sandboxes.choose(options.sandbox, env);
+    if (sandbox === 'vm') options.image = host.sandboxes.images.choose(options.image);
+
+    const session = randomBytes(4).toString('hex');
+    const branch = request.revision ?? 'the working tree';
+    const journal = journalInMemory({
+      kind: 'session.created',
+      version: LOG_VERSION,
+      name: session,
+      session,
+      root,
+      dir,
+      branch,
+      sandbox,
+      options,
+    });
+    journal.listen((update) => {
+      if (!('seq' in update)) return;
+      if (update.kind === 'network.decision' && !update.allowed)
+        onProgress(`Blocked ${update.host}:${update.port}: ${update.reason}`);
+    });
+    const storageDir = join(this.dir, session);
+    const egress = createEgress({
+      ...{ options, clientEnv: env, distDir: host.distDir, emit: journal.emit },
+      ask: () => Promise.resolve(undefined),
+      remember: () => Promise.resolve(),
+    });
+    const ending = new AbortController();
+    let workspace: Workspace | undefined;
+    let prover: Prover | undefined;
+    try {
+      await mkdir(storageDir, { recursive: true, mode: 0o700 });
+      workspace = await createWorkspace({
+        ...{ project, env, signal, isForReading: true },
+        branch: `sandporch/verify-${session}`,
+        storageDir: join(storageDir, 'workspace'),
+        include: options.include ?? [],
+        copyDependencies: await host.sandboxes.runsHostBinaries(sandbox, root),
+        hiddenPaths: [host.stateDir, host.cacheDir, host.runDir],
+      });
+      const { base, head } = await subjectOf(workspace, request);
+      const boxes = new Boxes({
+        host,
+        journal,
+        egress,
+        env: () => env,
+        storage: { temporaryDir: join(storageDir, 'tmp') },
+      });
+      prover = new Prover({
+        repository: workspace.revisions,
+        open: cleanSandboxes({ host, journal, boxes, workspace, setupSteps: [] }),
+        dir: posix.relative(root, dir) || '.',
+        takesTurns: sharesTheHost(journal),
+        signal: ending.signal,
+      });
+      onProgress(`Comparing ${branch} with ${base.slice(0, 10)}, in clean sandboxes.`);
+      const evidence = await prover.gather({ base, head, checks, onProgress, signal });
+      const log = await workspace.revisions.commitsBetween(base, head);
+      const judgement = judge(evidence, { allowFailing: options.allowFailing ?? false, task: '' });
+      const commits = log.filter((commit) => commit !== workspace?.uncommittedCommit);
+      return {
+        ...blankReport(journal),
+        ...judgement,
+        commits,
+        files: evidence.changes.map(({ path }) => path),
+        warnings: [...judgement.warnings, ...blankReport(journal).warnings],
+      };
+    } finally {
+      ending.abort();
+      await prover?.drain();
+      await Promise.allSettled([egress.close(), workspace?.release()]);
+      await removeTree(storageDir);
+    }
+  }
+
+  private async projectsOwnCheck(dir: string, onProgress: (text: string) => void): Promise<string> {
+    const command = await this.host.settings.suggestCheck(dir);
+    if (command === undefined) {
+      throw new SandporchError(
+        'usage',
+        'No check was given, and the project has no usual test command. Name one with --check.',
+      );
+    }
+    onProgress(`No check was given, so the project's own is used: ${command}`);
+    return command;
+  }
+}
+
+function blankReport({ state }: Journal): Verification {
+  const { session, name, ...rest } = reportOf(state);
+  return rest;
+}
+
+/** A base that has moved on is met where the work left it, so that its later commits do not count against the work. */
+async function subjectOf(
+  { revisions, startCommit }: Workspace,
+  request: Request,
+): Promise<{ base: string; head: string }> {
+  const head = request.revision === undefined ? startCommit : await revisions.resolve(request.revision);
+  const named = request.base === undefined ? undefined : await revisions.resolve(request.base);
+  const base = (await revisions.forkPoint(head, named)) ?? named;
+  if (base !== undefined) return { base, head };
+  const way = 'Name the old code with --base. In a shallow clone, fetch the history first.';
+  throw new SandporchError('usage', `No main branch shares a commit with this work. ${way}`);
+}
