@@ -1,14 +1,15 @@
 import { realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { isAbsolute, relative, resolve } from 'node:path';
-import { callerEnvironment } from '../../client';
 import { HOW_TO_WORK } from '../../protocol/capabilities';
-import { SandporchError } from '../../protocol/errors';
+import { messageOf, SandporchError, toFailure } from '../../protocol/errors';
 import type { SessionStatus, VerbInfo } from '../../protocol/methods/session';
 import type { Options } from '../../protocol/options';
 import { reportAsMarkdown } from '../../protocol/report-text';
 import type { Cli } from '../cli';
-import { type Arguments, callAsAgent, newsOf, type Toolbox, type ToolResult } from './toolbox';
+import { AgentCalls } from './agent-calls';
+import { Starts } from './starts';
+import { type Arguments, newsOf, type Toolbox, type ToolResult } from './toolbox';
 
 const SESSION = { session: { type: 'string', description: 'Its id or name' } };
 
@@ -44,15 +45,18 @@ const OWN_TOOLS: VerbInfo[] = [
 export class ProjectToolbox implements Toolbox {
   readonly instructions: string;
   private readonly folder: string;
-  private readonly started = new Set<string>();
+  private readonly starts: Starts;
+  private readonly calls: AgentCalls;
   /** The ids that have been found to be within reach. */
   private readonly reachable = new Set<string>();
 
   constructor(
     private readonly cli: Cli,
     folder: string,
-    private readonly options: Options,
+    options: Options,
   ) {
+    this.starts = new Starts(cli, options);
+    this.calls = new AgentCalls(cli);
     this.folder = realFolder(folder);
     this.instructions =
       `Sandporch lets you work on a copy of ${this.folder} in a sandbox, and checks the result. ` +
@@ -73,8 +77,17 @@ export class ProjectToolbox implements Toolbox {
     if (name === 'list_sessions') return { text: JSON.stringify(await this.sessions()) };
     const { session: wanted, ...rest } = args;
     const session = await this.reach(wanted);
-    if (name !== 'stop_session') return callAsAgent(this.cli, session, name, rest, signal);
-    return { text: reportAsMarkdown(await this.cli.request('session.stop', { session })) };
+    if (name === 'stop_session') return { text: reportAsMarkdown(await this.cli.request('session.stop', { session })) };
+    const notes = await this.starts.untilReady(session, signal);
+    const withNotes = (text: string): string => [...notes, text].join('\n\n');
+    const result = await this.calls.call(session, name, rest, signal).catch((error: unknown) => {
+      throw new SandporchError(toFailure(error).code, withNotes(messageOf(error)));
+    });
+    return { ...result, text: withNotes(result.text) };
+  }
+
+  close(): Promise<void> {
+    return this.starts.removeUnclaimed();
   }
 
   async *news({ session }: Arguments, signal: AbortSignal): AsyncGenerator<string> {
@@ -90,22 +103,7 @@ export class ProjectToolbox implements Toolbox {
     }
     const real = realFolder(resolve(this.folder, dir));
     if (!this.holds(real)) throw this.outOfReach(dir);
-    const client = await this.cli.client();
-    const opened = await client.request('session.start', {
-      ...{ dir: real, name: name as string | undefined, options: this.options },
-      env: callerEnvironment(),
-    });
-    const { session } = opened;
-    this.started.add(session);
-    try {
-      await client.request('session.wait', { session, until: 'ready' }, signal);
-    } finally {
-      // Nobody has been told its id.
-      if (signal.aborted) await client.request('session.remove', { session, force: true });
-    }
-    const { events } = await client.request('session.events', { session });
-    const notes = events.flatMap((event) => (event.kind === 'notice' || event.kind === 'agent.told' ? event.text : []));
-    return { text: [JSON.stringify(opened), ...notes].join('\n\n') };
+    return { text: await this.starts.start(real, name as string | undefined, signal) };
   }
 
   private async sessions(): Promise<object[]> {
@@ -126,12 +124,13 @@ export class ProjectToolbox implements Toolbox {
       throw new SandporchError('refused', `Session ${status.name} has no sandbox, and was not started here. ${way}`);
     }
     this.reachable.add(status.session);
+    this.starts.claim(status.session);
     return status.session;
   }
 
   /** Host mode that the user chose for one session is no leave for this client to use it. */
   private mayUse({ session, dir, sandbox, parent = '' }: SessionStatus): boolean {
-    return this.holds(dir) && (sandbox !== 'host' || this.started.has(session) || this.started.has(parent));
+    return this.holds(dir) && (sandbox !== 'host' || this.starts.all.has(session) || this.starts.all.has(parent));
   }
 
   /** Some clients start their servers in / or the home folder, which nobody means to hand over whole. */

@@ -52,4 +52,5 @@ export async function serveMcp(toolbox: Toolbox): Promise<void> {
   });
   await server.connect(new StdioServerTransport());
   await gone;
+  await toolbox.close?.();
 }

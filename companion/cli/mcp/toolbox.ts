@@ -4,6 +4,7 @@ import type { SessionStatus, VerbInfo } from '../../protocol/methods/session';
 import type { Image } from '../../protocol/shapes';
 import type { Update } from '../../protocol/update';
 import type { Cli } from '../cli';
+import { AgentCalls } from './agent-calls';
 import { callChat, CHAT_TOOLS } from './chat';
 
 export type Arguments = Record<string, unknown>;
@@ -23,33 +24,26 @@ export interface Toolbox {
   call(name: string, args: Arguments, signal: AbortSignal): Promise<ToolResult>;
   /** Lines on how a call with these arguments is getting on. */
   news(args: Arguments, signal: AbortSignal): AsyncIterable<string>;
+  /** Called once the client has gone. */
+  close?(): Promise<void>;
 }
 
 /** One session's verbs, under their own names. */
 export function sessionToolbox(cli: Cli, { session, name, dir, room }: SessionStatus): Toolbox {
   const chat = room && room.role !== 'owner' ? CHAT_TOOLS : [];
+  const calls = new AgentCalls(cli);
   return {
     instructions: `These tools work in the Sandporch session ${name}: a sandbox with a copy of ${dir}.\n${HOW_TO_WORK}`,
     list: async () => [...(await cli.request('verb.list', { session })), ...chat],
     call: async (verb, args, signal) => ({
-      ...(await (chat.some((tool) => tool.name === verb) ? callChat : callAsAgent)(cli, session, verb, args, signal)),
+      ...(await (chat.some((tool) => tool.name === verb)
+        ? callChat(cli, session, verb, args, signal)
+        : calls.call(session, verb, args, signal))),
       // The verbs for children are offered once there is one.
       changesTools: verb === 'spawn' && args.start !== undefined,
     }),
     news: (_args, signal) => newsOf(cli, session, signal),
   };
-}
-
-export async function callAsAgent(
-  cli: Cli,
-  session: string,
-  verb: string,
-  args: Arguments,
-  signal: AbortSignal,
-): Promise<ToolResult> {
-  const client = await cli.client();
-  const { text, image } = await client.request('verb.call', { session, verb, args, asAgent: true }, signal);
-  return { text, image };
 }
 
 export async function* newsOf(cli: Cli, session: string, signal: AbortSignal): AsyncGenerator<string> {
