@@ -29,5 +29,6 @@ unshare --mount --pid --fork --kill-child bash -ec '
   pivot_root . mnt
   umount --lazy /mnt
   cd /root/sandporch
-  env -i HOME=/root PATH=/usr/sbin:/usr/bin NODE_EXTRA_CA_CERTS=/etc/host-certificates.crt bash -ec "$2"
+  env -i HOME=/root PATH=/usr/sbin:/usr/bin NODE_EXTRA_CA_CERTS=/etc/host-certificates.crt \
+    CI="$CI" MICROMAMBA_MIRROR="$MICROMAMBA_MIRROR" bash -ec "$2"
 ' bash "$root" "$command"

@@ -1,7 +1,8 @@
 // Installs what is missing, then runs every check and test. With arguments, only vitest runs, and gets them.
 import * as install from './lib/install.mjs';
+import { ensureMicromamba, findMicromamba } from './lib/micromamba.mjs';
 import { CONDA, DEBIAN, NPM } from './lib/programs.mjs';
-import { agree, build, findProgram, foreground, IS_CI, quietly, say, step, tool } from './lib/run.mjs';
+import { agree, build, foreground, IS_CI, quietly, say, step, tool } from './lib/run.mjs';
 
 const STATIC_CHECKS = {
   Types: [tool('tsc', '-p', '.'), tool('tsc', '-p', 'webview')],
@@ -18,12 +19,14 @@ async function required(title, work) {
 
 /** Without an engine its tests are skipped by name. CI may skip nothing. */
 async function engine(title, work) {
-  if (await step(title, work)) return;
+  if (await step(title, work)) return true;
   if (IS_CI) failed.push(title);
   else say('The tests that need it will be skipped.');
+  return false;
 }
 
 async function installConda(environments) {
+  if (environments.length > 0 && !findMicromamba() && !(await engine('Download micromamba', ensureMicromamba))) return;
   // One at a time, since they share micromamba's cache and its lock.
   for (const [name, environment] of environments) {
     await engine(`Install ${name}`, () => install.installCondaEnvironment(name, environment));
@@ -41,8 +44,8 @@ function runStaticChecks() {
 const debian = install.absentPackages(DEBIAN);
 const installDebian = debian.length > 0 && (await install.prepareSystemInstall(debian, ['apt-get']));
 const conda = Object.entries(CONDA).filter((entry) => install.lacksCondaEnvironment(...entry));
-const asksForConda = conda.length > 0 && findProgram('micromamba');
-const wantsConda = !asksForConda || (await agree(`Install ${conda.map(([name]) => name).join(', ')} with micromamba?`));
+const wantsConda =
+  conda.length === 0 || (await agree(`Install ${conda.map(([name]) => name).join(', ')} with micromamba?`));
 
 say('Setting up, and checking types, lint and format meanwhile.');
 const engines = Promise.all([

@@ -15,19 +15,63 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     # The tests are written for root on Debian, and they make namespaces, mounts and containers of their own.
+    # The image is bare, to show that the README's two commands are all the set-up.
     container:
-      image: node:20-bookworm
+      image: node:20-bookworm-slim
       options: --privileged --init
     steps:
+      - run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-        with:
-          micromamba-binary-path: /usr/local/bin/micromamba
-          init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: npm start
       - run: npm test
+
+  # Below, `npm start` and `sandporch run` fail unless the sample's task ends in a verified branch.
+  macos-container:
+    # Of the hosted Macs, only this one can run a virtual machine.
+    runs-on: macos-15-intel
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: brew install colima docker
+      - run: colima start --cpu 2 --memory 6
+      - run: npm start
+
+  macos-host:
+    runs-on: macos-15
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: |
+          cp -R media/sample "$RUNNER_TEMP/sample"
+          npm start -- run "Make the failing test pass" --sandbox host --check "npm test" \
+            --dir "$RUNNER_TEMP/sample/project" --model "scripted/$RUNNER_TEMP/sample/script.json"
+
+  wsl:
+    runs-on: windows-2025
+    timeout-minutes: 30
+    defaults:
+      run:
+        shell: wsl-bash {0}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: Vampire/setup-wsl@v6
+        with:
+          distribution: Ubuntu-24.04
+          wsl-version: 2
+          additional-packages: ca-certificates curl git
+      - run: curl -fsSL https://deb.nodesource.com/setup_22.x | bash - && apt-get install --yes nodejs
+      # The checkout is on the Windows drive, with Windows' line ends.
+      - run: git config --global --add safe.directory '*' && git clone . ~/sandporch
+      - run: cd ~/sandporch && npm start
 
   package:
     runs-on: ubuntu-24.04

@@ -1,7 +1,6 @@
 // Opens an editor, with the extension installed, on a folder.
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { installCondaEnvironment } from './install.mjs';
@@ -14,8 +13,6 @@ const DESKTOP_EDITORS = [
   'codium',
   '/Applications/Visual Studio Code.app/Contents/Resources/app/bin/code',
 ];
-const RELEASES = 'https://github.com/coder/code-server/releases/download';
-const RELEASE = '4.114.0';
 
 /** Resolves with whether an editor was opened. For code-server, that is once it has been stopped. */
 export async function openEditor(folder) {
@@ -45,7 +42,8 @@ async function openDesktop(code, vsix, folder) {
 async function openCodeServer(vsix, folder) {
   if (!findCodeServer()) {
     if (!(await agree('No VS Code was found. Install code-server, which runs it in a browser?'))) return false;
-    if (!(await step('Install code-server', installCodeServer))) return false;
+    const install = () => installCondaEnvironment('code-server', CONDA['code-server']);
+    if (!(await step('Install code-server', install))) return false;
   }
   const data = devDir('editor');
   const config = join(data, 'config.yaml');
@@ -72,34 +70,8 @@ function findCodeServer() {
   const entry = join(conda, 'share/code-server/out/node/entry.js');
   // conda-forge's launcher takes whichever Node is on PATH, and code-server needs its own.
   if (existsSync(entry)) return [join(conda, 'bin/node'), entry];
-  const launcher = findProgram(join(devDir('code-server-release'), 'bin/code-server')) ?? findProgram('code-server');
+  const launcher = findProgram('code-server');
   return launcher && [launcher];
-}
-
-function installCodeServer() {
-  if (findProgram('micromamba')) return installCondaEnvironment('code-server', CONDA['code-server']);
-  const system = `${process.platform === 'darwin' ? 'macos' : 'linux'}-${process.arch.replace('x64', 'amd64')}`;
-  const url = `${RELEASES}/v${RELEASE}/code-server-${RELEASE}-${system}.tar.gz`;
-  return unpackRelease(url, devDir('code-server-release'));
-}
-
-/** Makes `dir` from an archive that holds one folder, whole or not at all. */
-export async function unpackRelease(url, dir) {
-  const response = await fetch(url).catch((error) => {
-    throw new Error(`Cannot download ${url}: ${(error.cause ?? error).message}.`);
-  });
-  if (!response.ok) throw new Error(`Cannot download ${url}: HTTP ${response.status}.`);
-  mkdirSync(join(dir, '..'), { recursive: true });
-  const partial = mkdtempSync(`${dir}-`);
-  try {
-    const [archive, files] = [join(partial, 'release.tar.gz'), join(partial, 'files')];
-    await writeFile(archive, response.body);
-    mkdirSync(files);
-    await quietly(['tar', '-xzf', archive, '-C', files, '--strip-components=1']);
-    renameSync(files, dir);
-  } finally {
-    rmSync(partial, { recursive: true });
-  }
 }
 
 function freePort() {

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { ensureMicromamba } from './micromamba.mjs';
 import { agree, devDir, findProgram, foreground, HAS_PERSON, quietly, ROOT, say } from './run.mjs';
 
 const APT = ['env', 'DEBIAN_FRONTEND=noninteractive', 'apt-get', '-qq', '-o', 'DPkg::Lock::Timeout=300'];
@@ -69,12 +70,23 @@ export function lacksCondaEnvironment(name, { program }) {
 }
 
 export async function installCondaEnvironment(name, { packages }) {
-  if (!findProgram('micromamba')) throw new Error(`micromamba is not installed, and it is what installs ${name}.`);
+  const micromamba = await ensureMicromamba();
   const dir = devDir(name);
   const clear = () => rmSync(dir, { recursive: true, force: true });
   clear();
   mkdirSync(dirname(dir), { recursive: true });
-  await quietly(['micromamba', 'create', '-y', '-q', '-p', dir, '-c', 'conda-forge', ...packages]).catch((error) => {
+  await quietly([
+    micromamba,
+    'create',
+    '-y',
+    '-q',
+    '-p',
+    dir,
+    '-c',
+    'conda-forge',
+    '--override-channels',
+    ...packages,
+  ]).catch((error) => {
     clear();
     throw error;
   });

@@ -1,11 +1,11 @@
+import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { unpackRelease } from '../../scripts/lib/editor.mjs';
 import { type CliHome, cliHome } from '../cli/support';
 import { devDir, requireEngine, requirePrograms } from '../support/engines';
-import { cleanUps, makeProject, sh, tempDir, writeFiles } from '../support/folders';
+import { cleanUps, makeProject, REPO_DIR, sh, tempDir } from '../support/folders';
 import { serve } from '../support/model';
 import { onTerminal } from '../support/tty';
 import { copyOfCheckout, lendPackages } from './support';
@@ -93,13 +93,21 @@ describe('npm start', { timeout: 300_000 }, () => {
   });
 });
 
-test('a downloaded release is unpacked whole, or not at all', async () => {
-  const dir = tempDir();
-  writeFiles(dir, { 'release-1/bin/program': 'text' });
-  sh(dir, 'tar -czf whole release-1 && head -c 60 whole > cut');
-  const address = await serve((request, response) => response.end(readFileSync(dir + request.url)));
-  await expect(unpackRelease(`${address}/cut`, join(dir, 'to/release'))).rejects.toThrow('tar');
-  expect(readdirSync(join(dir, 'to'))).toEqual([]);
-  await unpackRelease(`${address}/whole`, join(dir, 'to/release'));
-  expect(readFileSync(join(dir, 'to/release/bin/program'), 'utf8')).toBe('text');
+test('micromamba is downloaded only if it matches its checksum', async () => {
+  const [cache, program] = [tempDir(), '#!/bin/sh\necho it runs\n'];
+  const digest = createHash('sha256').update(program).digest('hex');
+  const address = await serve(({ url }, response) => {
+    if (url!.endsWith('.sha256')) response.end(`${digest}\n`);
+    else response.end(url!.startsWith('/cut/') ? program.slice(0, -5) : program);
+  });
+  const script =
+    "import { ensureMicromamba } from './scripts/lib/micromamba.mjs'; console.log(await ensureMicromamba())";
+  const download = (from: string) =>
+    execa(process.execPath, ['--input-type=module', '-e', script], {
+      ...{ cwd: REPO_DIR, extendEnv: false },
+      env: { PATH: cache, XDG_CACHE_HOME: cache, MICROMAMBA_MIRROR: `${address}/${from}` },
+    });
+  await expect(download('cut')).rejects.toThrow(/does not match its checksum/);
+  expect(readdirSync(cache)).toEqual([]);
+  expect((await execa((await download('whole')).stdout)).stdout).toBe('it runs');
 });
