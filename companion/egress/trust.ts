@@ -22,6 +22,8 @@ const ADDED_FOLDERS = [
   '/etc/ca-certificates/trust-source/anchors',
   '/etc/pki/trust/anchors',
 ];
+/** Its hundreds of files hold what the system's bundle does. */
+const SYSTEM_FOLDER = /^\/(etc\/ssl|usr\/lib\/ssl|etc\/pki\/tls)\/certs\/?$/;
 const LARGEST_FILE_BYTES = 2 * 1024 * 1024;
 const PEM = /-----BEGIN CERTIFICATE-----[\sA-Za-z\d+/=]+-----END CERTIFICATE-----/g;
 
@@ -50,8 +52,8 @@ export class Trust {
 }
 
 async function readUserCertificates(env: Environment): Promise<string[]> {
-  const folders = [...ADDED_FOLDERS, ...(env.SSL_CERT_DIR?.split(delimiter).filter(Boolean) ?? [])];
-  const added = await Promise.all(folders.map(filesUnder));
+  const named = env.SSL_CERT_DIR?.split(delimiter).filter((folder) => folder && !SYSTEM_FOLDER.test(folder)) ?? [];
+  const added = await Promise.all([...ADDED_FOLDERS, ...named].map(filesUnder));
   const paths = new Set([...FILE_VARIABLES.flatMap((name) => env[name] || []), ...added.flat()]);
   return unknownToNode([...(await Promise.all([...paths].map(certificatesIn))).flat(), ...keychainCertificates()]);
 }
