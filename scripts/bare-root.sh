@@ -17,6 +17,8 @@ git clone --quiet --no-hardlinks "$checkout" "$root/root/sandporch"
 # It reaches the package registries as this machine does, and what it installs starts no service.
 cp /etc/hosts /etc/resolv.conf "$root/etc/"
 cp /etc/ssl/certs/ca-certificates.crt "$root/etc/host-certificates.crt"
+cp -r /usr/local/share/ca-certificates "$root/usr/local/share/"
+chroot "$root" update-ca-certificates >/dev/null
 printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
 chmod +x "$root/usr/sbin/policy-rc.d"
 
