@@ -6,7 +6,8 @@ type Connect = (this: Socket, ...args: unknown[]) => Socket;
 
 /**
  * Node ignores the proxy variables, so this function's text is preloaded into every Node program in the sandbox. It
- * can use nothing outside itself. It works on sockets, which `fetch`, `http`, `http2` and every library's own agent share.
+ * can use nothing outside itself, and no syntax that a project's old Node would lack.
+ * It works on sockets, which `fetch`, `http`, `http2` and every library's own agent share.
  */
 export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): void {
   const proxyUrl = process.env.HTTPS_PROXY;
@@ -20,7 +21,7 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
 
   // Without isolation there are other ways out, which a database's client may need. So only HTTP takes the proxy.
   let fetchIsConnecting = false;
-  if (!isolated) {
+  if (!isolated && 'fetch' in globalThis) {
     const channels = load('diagnostics_channel') as typeof import('node:diagnostics_channel');
     channels.subscribe('undici:client:beforeConnect', () => {
       fetchIsConnecting = true;
@@ -28,10 +29,18 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
     });
   }
 
-  function needsProxy({ host = '', port, path, lookup, localAddress, _agentKey }: Options): boolean {
+  function needsProxy({ host, port, path, lookup, localAddress, _agentKey }: Options): boolean {
     if (!isolated && !fetchIsConnecting && !_agentKey) return false;
     // What is malformed gets Node's own error, and a program that finds its own way keeps it.
-    if (!/^[\w.:-]+$/.test(host) || !(port > 0 && port < 65_536) || path || lookup || localAddress) return false;
+    if (
+      typeof host !== 'string' ||
+      !/^[\w.:-]+$/.test(host) ||
+      !(port > 0 && port < 65_536) ||
+      path ||
+      lookup ||
+      localAddress
+    )
+      return false;
     const names = (process.env.NO_PROXY || '').split(',').map((name) => name.trim().replace(/^\./, ''));
     const own = [...names, new URL(proxyUrl as string).hostname, '::', '::ffff:127.0.0.1'];
     return !own.some((name) => name === '*' || `.${host.toLowerCase()}`.endsWith(`.${name}`));
@@ -79,9 +88,10 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
     const relay = new Server({ allowHalfOpen: true, noDelay: true }, (near) => {
       if (near.remotePort !== socket.localPort) return void near.destroy();
       relay.close();
-      if (onward.destroyed) return void near.resetAndDestroy();
+      const reset = (): void => void (near.resetAndDestroy || near.destroy).call(near);
+      if (onward.destroyed) return reset();
       near.on('error', () => onward.destroy());
-      onward.on('error', () => near.resetAndDestroy());
+      onward.on('error', reset);
       // Whether the program stays alive is up to its own socket.
       near.unref().pipe(onward.unref()).pipe(near);
     });
@@ -99,8 +109,8 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
     const given: unknown[] = Array.isArray(args[0]) ? args[0] : args;
     const [first, second] = given;
     const options = (typeof first === 'object' ? first : { port: first, host: second }) as Options | null;
-    if (typeof options?.host !== 'string' || !needsProxy(options)) return connectDirectly.apply(this, args);
-    const { host, port } = options;
+    if (!options || !needsProxy(options)) return connectDirectly.apply(this, args);
+    const { host, port } = options as Required<Options>;
     // A closed socket may be connected again.
     if (this.destroyed) (this as Socket & { _undestroy(): void })._undestroy();
     const onConnect = given.find((one) => typeof one === 'function');
