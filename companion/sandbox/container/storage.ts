@@ -50,7 +50,7 @@ export async function remoteStorage(
   const volume = await sentRuntimes.get(engine.key + runtime, () => sendRuntime(engine, image, runtime));
   const writable = [root, HOME, ...TEMPORARY_FOLDERS];
   const options = [
-    volumeOption(RUNTIME_DIR, `source=${volume}`, 'readonly'),
+    volumeOption(RUNTIME_DIR, `source=${volume}`, 'ro'),
     ...writable.map((target) => volumeOption(target)),
   ];
   return { options, home: HOME, writable, objectDirs: [] };
