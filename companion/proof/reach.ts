@@ -83,9 +83,9 @@ export async function reachOf(
     const runs = async (file: string, asShell: boolean): Promise<void> => {
       const found = posix.join(cwd, file);
       const text = (await read(found)) ?? '';
-      // A program that is not named as a judge is most likely the program under test.
-      const isShell = asShell || /^#!.*sh\b/.test(text);
+      const isShell = asShell || file.endsWith('.sh') || /^#!.*sh\b/.test(text);
       const isTheCheck = depth === 0 && !judgesOutput && (isShell || /\b(assert|expect\()/.test(text));
+      // Any other program that is not named as a judge is most likely the program under test.
       if (!NAMED_AS_A_JUDGE.test(file) && !isTheCheck) return void reach.programs.add(file);
       reach.files.add(found);
       if (isShell) await follow(text, cwd, depth + 1);
@@ -110,7 +110,8 @@ export async function reachOf(
         .map((word) => (word === 't' ? 'test' : word))
         .flatMap((one) => [`pre${one}`, one, `post${one}`]);
       const goesFurther = /^(turbo|lerna|nx)$/.test(program) || args.some((arg) => IN_OTHER_PACKAGES.test(arg));
-      for (const name of names) if (NAMED_AS_A_JUDGE.test(name) || command.includes(name)) reach.scripts.add(name);
+      // How the code is built changes with the code.
+      for (const name of names) if (!/build|compile|bundle/.test(name) || command.includes(name)) reach.scripts.add(name);
       for (const folder of [cwd, ...(goesFurther ? folders : [])]) {
         const scripts = packageScripts((await read(posix.join(folder, 'package.json'))) ?? '');
         for (const name of names.filter((one) => Object.hasOwn(scripts, one))) {

@@ -39,10 +39,8 @@ export function splitChange({ base, head, dir, changes, texts, reaches, tests }:
     scripts: new Set(reaches.flatMap(({ scripts }) => [...scripts])),
     targets: new Set(reaches.flatMap(({ targets }) => [...targets])),
   };
-  const isReached = (path: string): boolean =>
-    reaches.some(
-      ({ files, settings }) => files.has(path) || [...settings].some((name) => name.test(posix.basename(path))),
-    );
+  const isReached = (path: string): boolean => reaches.some(({ files }) => files.has(path));
+  const toolSettings = reaches.flatMap(({ settings }) => [...settings]);
   const split: Split = { changes: [], oldTests: new Map(), newTests: new Map() };
 
   for (const change of changes) {
@@ -58,7 +56,7 @@ export function splitChange({ base, head, dir, changes, texts, reaches, tests }:
       if (isMixed) split.newTests.set(path, { text: withNewTests });
       continue;
     }
-    const isSetting = isRunConfiguration(path);
+    const isSetting = isRunConfiguration(path) || toolSettings.some((name) => name.test(posix.basename(path)));
     // A new manifest brings the command that runs the new tests.
     const bringsCommand = status === 'added' && posix.basename(path) === 'package.json';
     const isTest =

@@ -3,7 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import { isAbsolute, join, posix } from 'node:path';
 import type { z } from 'zod';
 import { checkNetworkOptions, createEgress } from '../../egress';
-import { type Check, judge, Prover } from '../../proof';
+import { type Check, describeMissing, findMissingPrograms, judge, type MissingProgram, type OpenSandbox, type ProofRequest, Prover } from '../../proof';
 import { SandporchError } from '../../protocol/errors';
 import type { Methods } from '../../protocol/methods';
 import type { Verification } from '../../protocol/report';
@@ -14,9 +14,9 @@ import { createWorkspace, findProject } from '../../workspace';
 import type { Workspace } from '../../workspace/types';
 import { Boxes } from '../boxes';
 import type { SessionHost } from '../host';
-import { type Journal, journalInMemory } from '../journal';
+import { journalInMemory } from '../journal';
 import { withAnySignal } from '../signals';
-import { cleanSandboxes, sharesTheHost } from './clean-sandboxes';
+import { type CleanSandboxParts, cleanSandboxes, sharesTheHost } from './clean-sandboxes';
 
 type Request = Omit<z.output<Methods['proof.verify']['params']>, 'channel'>;
 
@@ -91,9 +91,8 @@ export class StandaloneVerifier {
       ask: () => Promise.resolve(undefined),
       remember: () => Promise.resolve(),
     });
-    const ending = new AbortController();
+    const boxes = new Boxes({ host, journal, egress, env: () => env, storage: { temporaryDir: join(storageDir, 'tmp') } });
     let workspace: Workspace | undefined;
-    let prover: Prover | undefined;
     try {
       await mkdir(storageDir, { recursive: true, mode: 0o700 });
       workspace = await createWorkspace({
@@ -104,36 +103,10 @@ export class StandaloneVerifier {
         copyDependencies: await host.sandboxes.runsHostBinaries(sandbox, root),
         hiddenPaths: [host.stateDir, host.cacheDir, host.runDir],
       });
-      const { base, head } = await subjectOf(workspace, request);
-      const boxes = new Boxes({
-        host,
-        journal,
-        egress,
-        env: () => env,
-        storage: { temporaryDir: join(storageDir, 'tmp') },
-      });
-      prover = new Prover({
-        repository: workspace.revisions,
-        open: cleanSandboxes({ host, journal, boxes, workspace, setupSteps: [] }),
-        dir: posix.relative(root, dir) || '.',
-        takesTurns: sharesTheHost(journal),
-        signal: ending.signal,
-      });
-      onProgress(`Comparing ${branch} with ${base.slice(0, 10)}, in clean sandboxes.`);
-      const evidence = await prover.gather({ base, head, checks, onProgress, signal });
-      const log = await workspace.revisions.commitsBetween(base, head);
-      const judgement = judge(evidence, { allowFailing: options.allowFailing ?? false, task: '' });
-      const commits = log.filter((commit) => commit !== workspace?.uncommittedCommit);
-      return {
-        ...blankReport(journal),
-        ...judgement,
-        commits,
-        files: evidence.changes.map(({ path }) => path),
-        warnings: [...judgement.warnings, ...blankReport(journal).warnings],
-      };
+      const subject = await subjectOf(workspace, request);
+      onProgress(`Comparing ${branch} with ${subject.base.slice(0, 10)}, in clean sandboxes.`);
+      return await prove({ host, journal, boxes, workspace, setupSteps: [] }, { ...subject, checks, onProgress, signal });
     } finally {
-      ending.abort();
-      await prover?.drain();
       await Promise.allSettled([egress.close(), workspace?.release()]);
       await removeTree(storageDir);
     }
@@ -152,9 +125,33 @@ export class StandaloneVerifier {
   }
 }
 
-function blankReport({ state }: Journal): Verification {
-  const { session, name, ...rest } = reportOf(state);
-  return rest;
+async function prove(parts: CleanSandboxParts, request: ProofRequest): Promise<Verification> {
+  const { journal, workspace } = parts;
+  const { root, dir, options } = journal.state;
+  const openClean = cleanSandboxes(parts);
+  let missing: MissingProgram[] = [];
+  const open: OpenSandbox = async (revision, isWork, signal) => {
+    const sandbox = await openClean(revision, isWork, signal);
+    const commands = isWork ? request.checks.map(({ command }) => command) : [];
+    missing = [...missing, ...(await findMissingPrograms(commands, sandbox.run).catch(() => []))];
+    return sandbox;
+  };
+  const ending = new AbortController();
+  const { revisions: repository, uncommittedCommit } = workspace;
+  const takesTurns = sharesTheHost(journal);
+  const prover = new Prover({ repository, open, dir: posix.relative(root, dir) || '.', takesTurns, signal: ending.signal });
+  const evidence = await prover.gather(request).finally(() => (ending.abort(), prover.drain()));
+  if (missing.length > 0) throw new SandporchError('setup', missing.map(describeMissing).join(' '));
+
+  const { outcome, proof, checks, warnings } = judge(evidence, { allowFailing: options.allowFailing ?? false, task: '' });
+  const { session, name, ...blank } = reportOf(journal.state);
+  const commits = await repository.commitsBetween(request.base, request.head);
+  return {
+    ...{ ...blank, outcome, proof, checks },
+    commits: commits.filter((commit) => commit !== uncommittedCommit),
+    files: evidence.changes.map(({ path }) => path),
+    warnings: [...warnings, ...blank.warnings],
+  };
 }
 
 /** A base that has moved on is met where the work left it, so that its later commits do not count against the work. */
