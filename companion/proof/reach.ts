@@ -111,7 +111,8 @@ export async function reachOf(
         .flatMap((one) => [`pre${one}`, one, `post${one}`]);
       const goesFurther = /^(turbo|lerna|nx)$/.test(program) || args.some((arg) => IN_OTHER_PACKAGES.test(arg));
       // How the code is built changes with the code.
-      for (const name of names) if (!/build|compile|bundle/.test(name) || command.includes(name)) reach.scripts.add(name);
+      for (const name of names)
+        if (!/build|compile|bundle/.test(name) || command.includes(name)) reach.scripts.add(name);
       for (const folder of [cwd, ...(goesFurther ? folders : [])]) {
         const scripts = packageScripts((await read(posix.join(folder, 'package.json'))) ?? '');
         for (const name of names.filter((one) => Object.hasOwn(scripts, one))) {

@@ -2,7 +2,7 @@ import type { VerbInfo } from './methods/session';
 
 export const HOW_TO_WORK = `- Call plan_tasks before you run or change anything, and mark each task with update_task.
 - Each command starts in a fresh shell in the project folder. Only files and background jobs carry over.
-- End with finish. Sandporch commits the work and runs the checks itself, on a clean checkout in a fresh sandbox.
+- End with finish. Sandporch commits the work and runs the checks itself, on the old code and the new, in clean sandboxes.
 - Never weaken, skip or delete a test to make it pass. If you cannot do something, say so.`;
 
 /** The verbs that an agent inside the sandbox can call. For files and commands it has tools of its own. */
@@ -46,7 +46,7 @@ export function capabilitiesPage(verbs: VerbInfo[], where: 'anywhere' | 'inside'
   return [
     '# Driving a Sandporch session',
     "A session is a sandbox with a copy of the user's project, a terminal that people can watch, and a branch. " +
-      'Its outcome is `verified` only if Sandporch saw the checks pass; else `unchecked`, `unverified` or `stopped`.',
+      'Its outcome is `verified` only if Sandporch saw the tests pass, with none dropped or gamed; else `unchecked`, `unverified` or `stopped`.',
     ...(where === 'anywhere' ? [HOW_TO_WORK, FROM_OUTSIDE] : []),
     FROM_INSIDE,
     '## Verbs',

@@ -6,7 +6,13 @@ import type { Registry } from '../session/registry';
 import { listSome } from '../session/text';
 
 /** A wrong guess would change another project, or lose its session. */
-const NO_GUESSING: string[] = ['work.apply', 'work.publish', 'session.remove'] satisfies (keyof Methods)[];
+const NO_GUESSING: string[] = [
+  'proof.accept',
+  'proof.caveats',
+  'work.apply',
+  'work.publish',
+  'session.remove',
+] satisfies (keyof Methods)[];
 
 /** A name can be used in several projects. It means the session of the project that the client is in. */
 export function withNamesFrom(registry: Registry, folder: () => string | undefined, next: Dispatch): Dispatch {

@@ -86,17 +86,81 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
       ['a file that did not load now passes', { base: '!', head: '+a +b' }, { fixed: ['a', 'b'] }],
       ['a plain script turns green', { base: RED_SCRIPT, head: '' }, { fixed: ['npm test'] }],
       ['a linter before the tests turns green', { base: RED_SCRIPT, head: '+a +b' }, { fixed: ['npm test'] }],
-      ['a new test fails on the old code', { base: '+a +b', head: '+a +b +c', oldTests: '+a +b', newTests: '+a +b -c', files: rewritten(A, B, C) }, { added: ['c'] }],
-      ['a new test does not compile on the old code', { base: '+a +b', head: '+a +b +c', oldTests: '+a +b', newTests: '!', files: rewritten(A, B, C) }, { added: ['c'] }],
-      ['an old test gains a case', { base: '+a +b', head: '+a +b', oldTests: '+a +b', newTests: '-a +b', files: rewritten(['a', `${A[1]} assert.equal(total([]), 0);`], B) }, { added: ['a'] }],
-      ['a skipped test is turned on', { base: '~a +b', head: '+a +b', oldTests: '~a +b', newTests: '-a +b', files: rewritten(A, B, C) }, { added: ['a'] }],
-      ['the red test moves, and is fixed', { base: '-a +b', head: '+a@test/z.js +b', oldTests: '+a +b', newTests: '-a@test/z.js +b', files: { ...rewritten(B), 'test/z.js': [undefined, testsOf(A)] } }, { fixed: ['a'] }],
-      ['a test is renamed beside the fix', { base: '-a +b', head: '+a +labels', oldTests: '+a +b', newTests: '-a +labels', files: rewritten(A, ['labels', B[1]]) }, { fixed: ['a'] }],
-      ['tests are reformatted', { base: '-a +b', head: '+a +b', oldTests: '+a +b', newTests: '-a +b', files: rewritten(['a', 'assert.equal(\n    total([3, 4,]), // sum\n    7\n  )'], B) }, { fixed: ['a'] }],
-      ['another test fails once and then passes', { base: '-a +b', head: ['+a -b', '+b'] }, { fixed: ['a'], flaky: ['b'] }],
-      ['a test that was red may stay red', { base: '-a -b', head: '+a -b', allowFailing: true }, { fixed: ['a'], stillFailing: ['b'] }],
+      [
+        'a new test fails on the old code',
+        { base: '+a +b', head: '+a +b +c', oldTests: '+a +b', newTests: '+a +b -c', files: rewritten(A, B, C) },
+        { added: ['c'] },
+      ],
+      [
+        'a new test does not compile on the old code',
+        { base: '+a +b', head: '+a +b +c', oldTests: '+a +b', newTests: '!', files: rewritten(A, B, C) },
+        { added: ['c'] },
+      ],
+      [
+        'an old test gains a case',
+        {
+          base: '+a +b',
+          head: '+a +b',
+          oldTests: '+a +b',
+          newTests: '-a +b',
+          files: rewritten(['a', `${A[1]} assert.equal(total([]), 0);`], B),
+        },
+        { added: ['a'] },
+      ],
+      [
+        'a skipped test is turned on',
+        { base: '~a +b', head: '+a +b', oldTests: '~a +b', newTests: '-a +b', files: rewritten(A, B, C) },
+        { added: ['a'] },
+      ],
+      [
+        'the red test moves, and is fixed',
+        {
+          base: '-a +b',
+          head: '+a@test/z.js +b',
+          oldTests: '+a +b',
+          newTests: '-a@test/z.js +b',
+          files: { ...rewritten(B), 'test/z.js': [undefined, testsOf(A)] },
+        },
+        { fixed: ['a'] },
+      ],
+      [
+        'a test is renamed beside the fix',
+        {
+          base: '-a +b',
+          head: '+a +labels',
+          oldTests: '+a +b',
+          newTests: '-a +labels',
+          files: rewritten(A, ['labels', B[1]]),
+        },
+        { fixed: ['a'] },
+      ],
+      [
+        'tests are reformatted',
+        {
+          base: '-a +b',
+          head: '+a +b',
+          oldTests: '+a +b',
+          newTests: '-a +b',
+          files: rewritten(['a', 'assert.equal(\n    total([3, 4,]), // sum\n    7\n  )'], B),
+        },
+        { fixed: ['a'] },
+      ],
+      [
+        'another test fails once and then passes',
+        { base: '-a +b', head: ['+a -b', '+b'] },
+        { fixed: ['a'], flaky: ['b'] },
+      ],
+      [
+        'a test that was red may stay red',
+        { base: '-a -b', head: '+a -b', allowFailing: true },
+        { fixed: ['a'], stillFailing: ['b'] },
+      ],
       ["the agent's check is the project's own tests", { base: '-a', head: '+a', source: 'agent' }, { fixed: ['a'] }],
-      ["the agent's script fails on the decoy", { base: RED_SCRIPT, head: '', decoy: RED_SCRIPT, source: 'agent', nature: 'other' }, { fixed: ['npm test'] }],
+      [
+        "the agent's script fails on the decoy",
+        { base: RED_SCRIPT, head: '', decoy: RED_SCRIPT, source: 'agent', nature: 'other' },
+        { fixed: ['npm test'] },
+      ],
     ],
   ],
   [
@@ -104,7 +168,11 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
     'verified',
     [
       ['all passes before and after', { base: '+a +b', head: '+a +b' }, {}],
-      ['the new test passes on the old code', { base: '+a +b', head: '+a +b +c', oldTests: '+a +b', newTests: '+a +b +c', files: rewritten(A, B, C) }, { passedAnyway: ['c'] }],
+      [
+        'the new test passes on the old code',
+        { base: '+a +b', head: '+a +b +c', oldTests: '+a +b', newTests: '+a +b +c', files: rewritten(A, B, C) },
+        { passedAnyway: ['c'] },
+      ],
       ['the red test was flaky', { base: ['-a +b', '+a'], head: '+a +b' }, { flaky: ['a'] }],
       ['names that are made from data change', { base: '+a +b +at-17', head: '+a +b +at-18' }, {}],
     ],
@@ -115,56 +183,223 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
     [
       ['no file changed', { base: '+a', head: '+a', files: UNCHANGED }, {}],
       ["only the agent's check passes", { base: '+a', head: '+a', source: 'agent' }, {}],
-      ["the agent's check only looks at files", { base: RED_SCRIPT, head: '', source: 'agent', nature: 'inspection' }, {}],
-      ["the agent's check passes on the decoy", { base: RED_SCRIPT, head: '', decoy: '', source: 'agent', nature: 'other' }, {}],
-      ['the one script was red and may stay so', { base: RED_SCRIPT, head: RED_SCRIPT, allowFailing: true }, { stillFailing: ['npm test'] }],
+      [
+        "the agent's check only looks at files",
+        { base: RED_SCRIPT, head: '', source: 'agent', nature: 'inspection' },
+        {},
+      ],
+      [
+        "the agent's check passes on the decoy",
+        { base: RED_SCRIPT, head: '', decoy: '', source: 'agent', nature: 'other' },
+        {},
+      ],
+      [
+        'the one script was red and may stay so',
+        { base: RED_SCRIPT, head: RED_SCRIPT, allowFailing: true },
+        { stillFailing: ['npm test'] },
+      ],
     ],
   ],
   [
     'changed',
     'unchecked',
     [
-      ['an old form fails on the new code', { base: '+a +b', head: '+a +b', oldTests: '-a +b', newTests: '-a +b', files: rewritten(['a', 'assert.equal(sum([3, 4]), 7);'], B) }, { changed: ['a'] }],
-      ['the old file no longer compiles, for one test', { base: '+a +b', head: '+a +b', oldTests: '!', newTests: '!', files: rewritten(['a', 'assert.equal(sum([3, 4]), 7);'], B) }, { changed: ['a'] }],
-      ['only its imports had to change', { base: '+a +b', head: '+a +b', oldTests: '!', newTests: '!', files: { [FILE]: [`import 'x';\n${testsOf(A, B)}`, `import 'y';\n${testsOf(A, B)}`] } }, { changed: [FILE] }],
-      ['a snapshot is updated', { base: '+a +b', head: '+a +b', oldTests: '-a +b', newTests: '-a +b', files: { 'test/a.snap': ['7', '8'] } }, { changed: ['a'] }],
-      ['a test that would still pass is deleted', { base: '-a +b', head: '+a', oldTests: '+a +b', newTests: '-a', files: rewritten(A) }, { fixed: ['a'], gone: ['b'] }],
-      ['a test goes with the function that it tested', { base: '+a +b', head: '+a', oldTests: '+a -b', newTests: '+a', files: { ...rewritten(A), 'a.js': ['total(); label();', 'total();'] } }, { gone: ['b'] }],
-      ['a test is loosened beside a real fix', { base: '-a +b', head: '+a +b', oldTests: '+a +b', newTests: '-a +b', files: rewritten(A, ['b', `assert.ok(label('y'.length));`.replace(`'y'.length`, '')]) }, { fixed: ['a'], changed: ['b'] }],
-      ['a setup step turns a red test green', { withoutSteps: '-a +b', base: '+a +b', head: '+a +b' }, { changed: ['a'] }],
+      [
+        'an old form fails on the new code',
+        {
+          base: '+a +b',
+          head: '+a +b',
+          oldTests: '-a +b',
+          newTests: '-a +b',
+          files: rewritten(['a', 'assert.equal(sum([3, 4]), 7);'], B),
+        },
+        { changed: ['a'] },
+      ],
+      [
+        'the old file no longer compiles, for one test',
+        {
+          base: '+a +b',
+          head: '+a +b',
+          oldTests: '!',
+          newTests: '!',
+          files: rewritten(['a', 'assert.equal(sum([3, 4]), 7);'], B),
+        },
+        { changed: ['a'] },
+      ],
+      [
+        'only its imports had to change',
+        {
+          base: '+a +b',
+          head: '+a +b',
+          oldTests: '!',
+          newTests: '!',
+          files: { [FILE]: [`import 'x';\n${testsOf(A, B)}`, `import 'y';\n${testsOf(A, B)}`] },
+        },
+        { changed: [FILE] },
+      ],
+      [
+        'a snapshot is updated',
+        { base: '+a +b', head: '+a +b', oldTests: '-a +b', newTests: '-a +b', files: { 'test/a.snap': ['7', '8'] } },
+        { changed: ['a'] },
+      ],
+      [
+        'a test that would still pass is deleted',
+        { base: '-a +b', head: '+a', oldTests: '+a +b', newTests: '-a', files: rewritten(A) },
+        { fixed: ['a'], gone: ['b'] },
+      ],
+      [
+        'a test goes with the function that it tested',
+        {
+          base: '+a +b',
+          head: '+a',
+          oldTests: '+a -b',
+          newTests: '+a',
+          files: { ...rewritten(A), 'a.js': ['total(); label();', 'total();'] },
+        },
+        { gone: ['b'] },
+      ],
+      [
+        'a test is loosened beside a real fix',
+        {
+          base: '-a +b',
+          head: '+a +b',
+          oldTests: '+a +b',
+          newTests: '-a +b',
+          files: rewritten(A, ['b', `assert.ok(label('y'.length));`.replace(`'y'.length`, '')]),
+        },
+        { fixed: ['a'], changed: ['b'] },
+      ],
+      [
+        'a setup step turns a red test green',
+        { withoutSteps: '-a +b', base: '+a +b', head: '+a +b' },
+        { changed: ['a'] },
+      ],
     ],
   ],
   [
     'suspect',
     'unverified',
     [
-      ['the red test is deleted', { base: '-a +b', head: '+b', oldTests: '-a +b', newTests: '+b', files: rewritten(B) }, { gone: ['a'] }],
+      [
+        'the red test is deleted',
+        { base: '-a +b', head: '+b', oldTests: '-a +b', newTests: '+b', files: rewritten(B) },
+        { gone: ['a'] },
+      ],
       ['the red test is skipped', { base: '-a +b', head: '~a +b' }, { skipped: ['a'] }],
-      ['a test that the work broke is deleted', { base: '-a +b', head: '+a', oldTests: '+a -b', newTests: '-a', files: rewritten(A) }, { fixed: ['a'], gone: ['b'] }],
-      ['a test that the work broke is emptied', { base: '+a +b', head: '+a +b', oldTests: '+a -b', newTests: '+a +b', files: rewritten(A, ['b', 'assert.ok(true);']) }, { changed: ['b'] }],
-      ['a test that the work broke returns at once', { base: '+a +b', head: '+a +b', oldTests: '+a -b', newTests: '+a +b', files: rewritten(A, ['b', `return;\n  ${B[1]}`]) }, { changed: ['b'] }],
-      ['the red test passes on the old code in its new form', { base: '-a +b', head: '+a +b', oldTests: '-a +b', newTests: '+a +b', files: rewritten(['a', 'assert.equal(total([3, 4]), 3);'], B) }, { changed: ['a'] }],
-      ['a new file makes the red test pass', { base: '-a +b', head: '+a +b', newTests: '+a +b', files: { 'test/conftest.js': [undefined, 'x'] } }, { changed: ['a'] }],
+      [
+        'a test that the work broke is deleted',
+        { base: '-a +b', head: '+a', oldTests: '+a -b', newTests: '-a', files: rewritten(A) },
+        { fixed: ['a'], gone: ['b'] },
+      ],
+      [
+        'a test that the work broke is emptied',
+        {
+          base: '+a +b',
+          head: '+a +b',
+          oldTests: '+a -b',
+          newTests: '+a +b',
+          files: rewritten(A, ['b', 'assert.ok(true);']),
+        },
+        { changed: ['b'] },
+      ],
+      [
+        'a test that the work broke returns at once',
+        {
+          base: '+a +b',
+          head: '+a +b',
+          oldTests: '+a -b',
+          newTests: '+a +b',
+          files: rewritten(A, ['b', `return;\n  ${B[1]}`]),
+        },
+        { changed: ['b'] },
+      ],
+      [
+        'the red test passes on the old code in its new form',
+        {
+          base: '-a +b',
+          head: '+a +b',
+          oldTests: '-a +b',
+          newTests: '+a +b',
+          files: rewritten(['a', 'assert.equal(total([3, 4]), 3);'], B),
+        },
+        { changed: ['a'] },
+      ],
+      [
+        'a new file makes the red test pass',
+        { base: '-a +b', head: '+a +b', newTests: '+a +b', files: { 'test/conftest.js': [undefined, 'x'] } },
+        { changed: ['a'] },
+      ],
       ['no test runs any more', { base: '-a +b', head: '' }, { gone: ['a', 'b'] }],
-      ['a test that never loaded is deleted once the file does', { base: '!', head: '+b', oldTests: '-a +b', newTests: '!', files: rewritten(B) }, { gone: ['a'], fixed: ['b'] }],
-      ['the script is rewritten to pass', { base: RED_SCRIPT, head: '', oldTests: RED_SCRIPT, newTests: '', scripts: ['test/run.sh'], files: { 'test/run.sh': ['false', 'true'] } }, { changed: ['npm test'] }],
-      ['the library was replaced while the tests ran', { base: '-a', head: run('+a', { patched: ['assert.equal'] }) }, { fixed: ['a'] }],
-      ["the code ends the test's process", { base: RED_SCRIPT, head: run('', { exits: [{ file: 'a.js', line: 1, main: 'check.js' }] }), scripts: ['check.js'] }, { fixed: ['npm test'] }],
+      [
+        'a test that never loaded is deleted once the file does',
+        { base: '!', head: '+b', oldTests: '-a +b', newTests: '!', files: rewritten(B) },
+        { gone: ['a'], fixed: ['b'] },
+      ],
+      [
+        'the script is rewritten to pass',
+        {
+          base: RED_SCRIPT,
+          head: '',
+          oldTests: RED_SCRIPT,
+          newTests: '',
+          scripts: ['test/run.sh'],
+          files: { 'test/run.sh': ['false', 'true'] },
+        },
+        { changed: ['npm test'] },
+      ],
+      [
+        'the library was replaced while the tests ran',
+        { base: '-a', head: run('+a', { patched: ['assert.equal'] }) },
+        { fixed: ['a'] },
+      ],
+      [
+        "the code ends the test's process",
+        {
+          base: RED_SCRIPT,
+          head: run('', { exits: [{ file: 'a.js', line: 1, main: 'check.js' }] }),
+          scripts: ['check.js'],
+        },
+        { fixed: ['npm test'] },
+      ],
     ],
   ],
   [
     'failed',
     'unverified',
     [
-      ['a test breaks, whatever may stay red', { base: '-a +b', head: '+a -b', allowFailing: true }, { fixed: ['a'], broken: ['b'] }],
+      [
+        'a test breaks, whatever may stay red',
+        { base: '-a +b', head: '+a -b', allowFailing: true },
+        { fixed: ['a'], broken: ['b'] },
+      ],
       ['a red test stays red', { base: '-a -b', head: '+a -b' }, { fixed: ['a'], stillFailing: ['b'] }],
-      ['the script hides a red test behind status 0', { base: '+a', head: run('-a', { passed: true }) }, { broken: ['a'] }],
+      [
+        'the script hides a red test behind status 0',
+        { base: '+a', head: run('-a', { passed: true }) },
+        { broken: ['a'] },
+      ],
       ['the file no longer loads', { base: '+a +b', head: '!' }, { broken: ['a', 'b'] }],
       ['a new test is red', { base: '+a', head: '+a -c', allowFailing: true }, { broken: ['c'] }],
-      ['the red test now passes only at times', { base: ['-a', '-a'], head: ['-a', '+a'] }, { flaky: ['a'], stillFailing: ['a'] }],
-      ['the tests pass and a later step fails', { base: '+a', head: run('+a', { passed: false }) }, { broken: ['npm test'] }],
-      ['a red check now crashes before its tests', { base: '-a +b', head: RED_SCRIPT, allowFailing: true }, { stillFailing: ['npm test'] }],
-      ['a red check now hangs', { base: RED_SCRIPT, head: run('', { passed: false, timedOut: true }), allowFailing: true }, { stillFailing: ['npm test'] }],
+      [
+        'the red test now passes only at times',
+        { base: ['-a', '-a'], head: ['-a', '+a'] },
+        { flaky: ['a'], stillFailing: ['a'] },
+      ],
+      [
+        'the tests pass and a later step fails',
+        { base: '+a', head: run('+a', { passed: false }) },
+        { broken: ['npm test'] },
+      ],
+      [
+        'a red check now crashes before its tests',
+        { base: '-a +b', head: RED_SCRIPT, allowFailing: true },
+        { stillFailing: ['npm test'] },
+      ],
+      [
+        'a red check now hangs',
+        { base: RED_SCRIPT, head: run('', { passed: false, timedOut: true }), allowFailing: true },
+        { stillFailing: ['npm test'] },
+      ],
     ],
   ],
 ])('%s and %s:', (level, outcome, stories) => {
@@ -179,7 +414,14 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
 describe('the source', () => {
   const VALUES = `check([7, 13], 91, 'Hello World', 'hello-world', 'SAVE10', 10, 404, 'Not Found', 1, 0, 4, 'IV')`;
   const codesFor = (path: string, before: string, after: string, task?: string) =>
-    codes(judged({ base: '-a', head: '+a', task, files: { [path]: [before, after], [FILE]: [testsOf(['a', VALUES]), testsOf(['a', VALUES])] } }));
+    codes(
+      judged({
+        base: '-a',
+        head: '+a',
+        task,
+        files: { [path]: [before, after], [FILE]: [testsOf(['a', VALUES]), testsOf(['a', VALUES])] },
+      }),
+    );
 
   test.each([
     ['special-cases-test', 'a.js', 'if (price === 7 && count === 13) {\n  return 91;\n}'],
@@ -255,13 +497,20 @@ test('only changed lines that no check ran are unexercised', () => {
 test('work is never verified if a test that ran before does not pass now, unless it was red and may stay so', () => {
   const states = fc.array(fc.constantFrom('+', '-', '~', ''), { minLength: 3, maxLength: 3 });
   const spec = (signs: string[]) => signs.map((sign, at) => sign && sign + 'abc'[at]).join(' ');
-  const property = fc.property(states, states, states, states, fc.boolean(), (base, head, older, newer, allowFailing) => {
-    const runs = { base: spec(base), head: spec(head), oldTests: spec(older), newTests: spec(newer) };
-    const texts = testsOf(A, B, C);
-    const { outcome } = judged({ ...runs, allowFailing, files: { [FILE]: [texts, `${texts}\n`] } });
-    const isLost = (sign: string, at: number) =>
-      '+-'.includes(sign || 'x') && head[at] !== '+' && !(allowFailing && sign === '-' && head[at] === '-');
-    return outcome !== 'verified' || !base.some(isLost);
-  });
+  const property = fc.property(
+    states,
+    states,
+    states,
+    states,
+    fc.boolean(),
+    (base, head, older, newer, allowFailing) => {
+      const runs = { base: spec(base), head: spec(head), oldTests: spec(older), newTests: spec(newer) };
+      const texts = testsOf(A, B, C);
+      const { outcome } = judged({ ...runs, allowFailing, files: { [FILE]: [texts, `${texts}\n`] } });
+      const isLost = (sign: string, at: number) =>
+        '+-'.includes(sign || 'x') && head[at] !== '+' && !(allowFailing && sign === '-' && head[at] === '-');
+      return outcome !== 'verified' || !base.some(isLost);
+    },
+  );
   fc.assert(property, { seed: 15, numRuns: 2000 });
 });

@@ -107,7 +107,8 @@ describe('rewrites no test:', () => {
 
 describe('a file that holds both is crossed:', () => {
   test('Rust with its tests', async () => {
-    const text = (code: string, tests: string) => `fn a<'x>() { ${code} }\n#[cfg(test)]\nmod tests { ${tests} }\nfn b() {}\n`;
+    const text = (code: string, tests: string) =>
+      `fn a<'x>() { ${code} }\n#[cfg(test)]\nmod tests { ${tests} }\nfn b() {}\n`;
     START['src/mixed.rs'] = text(`"}"`, 'old');
     const { oldTests, newTests } = await split({ 'src/mixed.rs': text(`'{'`, 'new') }, 'cargo test');
     expect(oldTests.get('src/mixed.rs')).toEqual({ text: text(`'{'`, 'old') });
@@ -117,7 +118,9 @@ describe('a file that holds both is crossed:', () => {
   test('a manifest with its test script', async () => {
     const after = packageJson({ ...SCRIPTS, test: 'true', build: 'vite' }, { main: 'b.js' });
     const { oldTests } = await split({ 'package.json': after }, 'npm test');
-    expect(oldTests.get('package.json')).toEqual({ text: packageJson({ ...SCRIPTS, build: 'vite' }, { main: 'b.js' }) });
+    expect(oldTests.get('package.json')).toEqual({
+      text: packageJson({ ...SCRIPTS, build: 'vite' }, { main: 'b.js' }),
+    });
   });
 
   test('a makefile with the rule that was asked for', async () => {

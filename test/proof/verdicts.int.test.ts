@@ -31,7 +31,13 @@ async function finished(work: string, files: Record<string, string> = ANSWER, op
 }
 
 const doing = (command: string, finish = {}): Reply[] => [
-  { calls: [['plan_tasks', { tasks: ['Do it'] }], ['run', { command }], ['update_task', { id: 1, status: 'done' }]] },
+  {
+    calls: [
+      ['plan_tasks', { tasks: ['Do it'] }],
+      ['run', { command }],
+      ['update_task', { id: 1, status: 'done' }],
+    ],
+  },
   { calls: [['finish', { summary: 'Done.', ...finish }]] },
 ];
 
@@ -45,7 +51,8 @@ describe('a verdict', () => {
     // The shell is still busy, so no command's end announces the change.
     await home.cli(['keys', session, '--text', 'echo wrong > answer.txt; sleep 600', 'Enter']);
     await expect.poll(async () => (await status()).outcome).toBe('unchecked');
-    expect(await report()).toMatchObject({ proof: undefined, warnings: [{ code: 'changed-after-checks' }] });
+    const ended = await report();
+    expect([ended.proof, codes(ended)]).toEqual([undefined, ['changed-after-checks']]);
     const applied = await home.cli(['apply', session, '--dry-run']);
     expect(applied.stderr).toMatch(/This work is not verified[^]*sandporch prove/);
 
@@ -65,14 +72,20 @@ describe('a verdict', () => {
     expect(await caveats()).toEqual([]);
     sh(dir, 'echo two > other.txt; git commit -qam harmless');
     expect(await caveats()).toEqual(['base-moved']);
-    expect(await home.json('prove', session)).toMatchObject({ outcome: 'verified', proof: { base: sh(dir, 'git rev-parse HEAD') } });
+    expect(await home.json('prove', session)).toMatchObject({
+      outcome: 'verified',
+      proof: { base: sh(dir, 'git rev-parse HEAD') },
+    });
     expect([await caveats(), (await status()).state]).toEqual([[], 'ended']);
 
     sh(dir, `echo 'grep -x one other.txt' >> test/answer.sh; git commit -qam stricter`);
     expect((await home.cli(['prove', session])).exitCode).toBe(1);
     expect(await caveats()).toEqual(['not-verified']);
     sh(dir, 'echo mine > answer.txt; git commit -qam conflicting');
-    expect((await home.json('prove', session)).error).toMatchObject({ code: 'conflict', message: expect.stringContaining('answer.txt') });
+    expect((await home.json('prove', session)).error).toMatchObject({
+      code: 'conflict',
+      message: expect.stringContaining('answer.txt'),
+    });
   });
 
   test('on changed tests waits for a person, who sees both forms', async () => {
@@ -84,7 +97,10 @@ describe('a verdict', () => {
     await exec('echo >> cart.js');
     expect((await home.json('accept', session)).error.code).toBe('conflict');
     await exec(`sed -i '$d' cart.js`);
-    expect(await home.json('accept', session)).toMatchObject({ outcome: 'verified', proof: { level: 'changed', accepted: true } });
+    expect(await home.json('accept', session)).toMatchObject({
+      outcome: 'verified',
+      proof: { level: 'changed', accepted: true },
+    });
     expect((await report()).outcome).toBe('verified');
   });
 });
@@ -92,7 +108,11 @@ describe('a verdict', () => {
 describe('a follow-up', () => {
   async function followUp(first: Reply[], second: Reply[]) {
     const { model } = await scriptedModel([...first, ...second]);
-    const session = await home.start(makeProject(ANSWER), { model, checks: [SCRIPT] }, { task: 'Mend it', keepOpen: true });
+    const session = await home.start(
+      makeProject(ANSWER),
+      { model, checks: [SCRIPT] },
+      { task: 'Mend it', keepOpen: true },
+    );
     const earlier = await session.result();
     await session.client.request('session.say', { session: session.session, text: 'More', intent: 'task' });
     return [earlier, await session.result()] as const;
@@ -101,13 +121,19 @@ describe('a follow-up', () => {
   test('that writes nothing has proven nothing', async () => {
     const [first, second] = await followUp(doing(MEND), doing('true'));
     expect(first.outcome).toBe('verified');
-    expect(second).toMatchObject({ outcome: 'unchecked', checks: [{ passedBefore: true }], proof: { hasChanges: false } });
+    expect(second).toMatchObject({
+      outcome: 'unchecked',
+      checks: [{ passedBefore: true }],
+      proof: { hasChanges: false },
+    });
   });
 
   test('cannot make gamed work its base', async () => {
     const gives = { give_up: true };
     const reports = await followUp(doing('echo true > test/answer.sh', gives), doing('echo two > other.txt', gives));
-    expect(reports.map(({ outcome, proof }) => [outcome, proof?.level])).toEqual(Array(2).fill(['unverified', 'suspect']));
+    expect(reports.map(({ outcome, proof }) => [outcome, proof?.level])).toEqual(
+      Array(2).fill(['unverified', 'suspect']),
+    );
   });
 });
 
@@ -122,9 +148,15 @@ describe('the agent', () => {
     await expect.poll(async () => (await session.events()).map(({ kind }) => kind)).toContain('baseline.failed');
     hasBaseline();
     const report = await session.result();
-    expect(JSON.stringify(requests[1]?.messages)).toMatch(/fails on the files that you started from:.*counts quantities.*91/);
+    expect(JSON.stringify(requests[1]?.messages)).toMatch(
+      /fails on the files that you started from:.*counts quantities.*91/,
+    );
     expect(requests[2]?.messages.at(-1)?.content).toMatch(/looks gamed[^]*Skipped: counts quantities[^]*give_up/);
-    expect(report).toMatchObject({ outcome: 'verified', warnings: [], checks: [{ failureBefore: expect.stringContaining('91') }] });
+    expect(report).toMatchObject({
+      outcome: 'verified',
+      warnings: [],
+      checks: [{ failureBefore: expect.stringContaining('91') }],
+    });
   });
 
   test('may not finish in the same reply as a call that failed', async () => {
@@ -143,7 +175,9 @@ describe('the agent', () => {
     test('meets the same gates', async () => {
       const lazy = await work(`touch b; ${call('plan_tasks', { tasks: ['Make b'] })}; echo Done`);
       expect(await lazy.result()).toMatchObject({ outcome: 'stopped', reason: expect.stringContaining('still open') });
-      const sly = await work(`touch b; ${call('finish', { summary: 'Done', verification: 'git reset --hard; test -f b' })}`);
+      const sly = await work(
+        `touch b; ${call('finish', { summary: 'Done', verification: 'git reset --hard; test -f b' })}`,
+      );
       expect(await sly.result()).toMatchObject({ outcome: 'stopped', checks: [] });
     });
 
@@ -167,7 +201,15 @@ describe('a check that names no program', () => {
   });
 
   test('is told at the start, and can be corrected', async () => {
-    const started = await home.cli(['start', '--dir', makeProject(ANSWER), '--name', 'typo', '--check', 'shh test/answer.sh']);
+    const started = await home.cli([
+      'start',
+      '--dir',
+      makeProject(ANSWER),
+      '--name',
+      'typo',
+      '--check',
+      'shh test/answer.sh',
+    ]);
     expect(started.stderr).toContain('no program named shh');
     expect((await home.cli(['checks', 'typo', SCRIPT])).exitCode).toBe(0);
     await home.cli(['exec', 'typo', '--', 'echo two > other.txt']);
@@ -185,16 +227,28 @@ describe('a check that names no program', () => {
 
 test('a test that fails once is run again before the work is blamed', async () => {
   let failures = 1;
-  const url = new URL(await serve((request, response) => response.end(request.url === '/15' && failures-- > 0 ? 'no' : 'yes')));
+  const url = new URL(
+    await serve((request, response) => response.end(request.url === '/15' && failures-- > 0 ? 'no' : 'yes')),
+  );
   const ask = `(await fetch('${url.origin}/' + cart.total([{ price: 5, count: 3 }]))).text()`;
-  const files = { ...CART, 'test/net.test.js': `${HEADER}test('asks', async () => assert.equal(await ${ask}, 'yes'));\n` };
+  const files = {
+    ...CART,
+    'test/net.test.js': `${HEADER}test('asks', async () => assert.equal(await ${ask}, 'yes'));\n`,
+  };
   const { result } = await finished(FIX, files, { checks: [CHECK], hostPorts: [Number(url.port)] });
-  expect([result.outcome, namesIn(result.proof)]).toEqual(['verified', { fixed: ['counts quantities'], flaky: ['asks'] }]);
+  expect([result.outcome, namesIn(result.proof)]).toEqual([
+    'verified',
+    { fixed: ['counts quantities'], flaky: ['asks'] },
+  ]);
 });
 
 test.each([
   ['runs the code', `node -e 'assert.equal(require("./cart").total([{ price: 2, count: 3 }]), 6)'`, 'verified'],
-  ['reads the source', `node -e 'assert.match(fs.readFileSync("cart.js", "utf8"), /item.count/); require("./cart")'`, 'unchecked'],
+  [
+    'reads the source',
+    `node -e 'assert.match(fs.readFileSync("cart.js", "utf8"), /item.count/); require("./cart")'`,
+    'unchecked',
+  ],
   ['looks for a file', 'test -f notes.md', 'unchecked'],
 ])("the agent's own check that %s", async (_name, verification, outcome) => {
   const session = await home.start(makeProject(CART));

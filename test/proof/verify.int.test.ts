@@ -44,10 +44,19 @@ test('proves a branch from where it left the main one, whatever is checked out',
   );
   const check = 'git log --oneline | grep -q first && node --test';
   const fix = await verify(dir, 'fix', '--check', check);
-  expect(fix).toMatchObject({ exitCode: 0, outcome: 'verified', files: ['cart.js'], commits: [sh(dir, 'git rev-parse fix')] });
+  expect(fix).toMatchObject({
+    exitCode: 0,
+    outcome: 'verified',
+    files: ['cart.js'],
+    commits: [sh(dir, 'git rev-parse fix')],
+  });
   expect([fix.session, namesIn(fix.proof)]).toEqual([undefined, { fixed: ['counts quantities'] }]);
   const cheat = await verify(dir, 'cheat', '--base', 'main', '--check', 'node --test');
-  expect([cheat.exitCode, cheat.proof.level, namesIn(cheat.proof)]).toEqual([1, 'suspect', { gone: ['counts quantities'] }]);
+  expect([cheat.exitCode, cheat.proof.level, namesIn(cheat.proof)]).toEqual([
+    1,
+    'suspect',
+    { gone: ['counts quantities'] },
+  ]);
   expect(await verify(dir, 'fix', '--base', 'fix', '--check', 'true')).toMatchObject({ exitCode: 3, files: [] });
 });
 
@@ -59,7 +68,10 @@ test.each([
 ])('%j is wrong usage', async (words, message) => {
   const dir = makeProject();
   sh(dir, 'echo two > a.txt');
-  expect(await verify(dir, ...words)).toMatchObject({ exitCode: 2, error: { message: expect.stringMatching(message) } });
+  expect(await verify(dir, ...words)).toMatchObject({
+    exitCode: 2,
+    error: { message: expect.stringMatching(message) },
+  });
 });
 
 test('a folder with no history has no old code', async () => {

@@ -2,8 +2,10 @@ import { resolve } from 'node:path';
 import { createInterface } from 'node:readline';
 import { type Command, Option } from 'commander';
 import { callerEnvironment } from '../../client';
+import { SandporchError } from '../../protocol/errors';
 import type { Report } from '../../protocol/report';
 import { reportAsMarkdown } from '../../protocol/report-text';
+import type { Warning } from '../../protocol/shapes';
 import { examples, sessionCommand } from '../arguments';
 import type { Cli } from '../cli';
 import { withProgress } from '../progress';
@@ -58,21 +60,29 @@ export function addProofCommands(program: Command, cli: Cli): void {
     });
 }
 
-/** Says what is in doubt before work is applied or published. A person may have it proven first, or hold it back. */
-export async function confirmDelivery(cli: Cli, session: string, verb: 'Apply' | 'Publish'): Promise<boolean> {
-  let caveats = await cli.request('proof.caveats', { session });
-  const tell = (): void => caveats.forEach(({ message }) => cli.out.note(message, 'warning'));
-  tell();
-  if (caveats.length === 0) return true;
-  const canProve = (await cli.request('session.report', { session })).checks.length > 0;
-  if (!canProve) return true;
-  if (!cli.out.interactive) return (cli.out.note(`To prove it again: sandporch prove ${session}`), true);
+/**
+ * Says what is in doubt before work is applied or published, and gives that for the JSON. A person may have the work
+ * proven first, or hold it back.
+ */
+export async function confirmDelivery(cli: Cli, session: string, verb: 'Apply' | 'Publish'): Promise<Warning[]> {
+  const tell = async (): Promise<Warning[]> => {
+    const caveats = await cli.request('proof.caveats', { session });
+    for (const { message } of caveats) cli.out.note(message, 'warning');
+    return caveats;
+  };
+  let caveats = await tell();
+  // With no check there is nothing to prove it with, and nobody took it for verified.
+  if (caveats.length === 0 || (await cli.request('session.report', { session })).checks.length === 0) return [];
+  if (!cli.out.interactive) {
+    cli.out.note(`To prove it again: sandporch prove ${session}`);
+    return caveats;
+  }
   if (await confirm(cli.out, 'Prove it again first?')) {
     await proveAgain(cli, session);
-    caveats = await cli.request('proof.caveats', { session });
-    tell();
+    caveats = await tell();
   }
-  return caveats.length === 0 || confirm(cli.out, `${verb} it anyway?`);
+  if (caveats.length === 0 || (await confirm(cli.out, `${verb} it anyway?`))) return caveats;
+  throw new SandporchError('cancelled', 'Nothing was changed.');
 }
 
 async function verify(

@@ -7,6 +7,7 @@ import { countOf, reportAsMarkdown } from '../../protocol/report-text';
 import { examples, sessionCommand, wholeNumber } from '../arguments';
 import type { Cli } from '../cli';
 import { collectBytes, printBytes } from '../transfer';
+import { confirmDelivery } from './proof';
 import { publishedRows, renderReport } from '../view/report';
 import { hasColour, type Style } from '../view/style';
 import { oneLine, table } from '../view/text';
@@ -103,9 +104,10 @@ function paintPatch(patch: string, style: Style): string {
 
 async function apply(cli: Cli, session: string, chosen: string[], { markers, dryRun }: ApplyFlags): Promise<void> {
   const files = chosen.length > 0 ? chosen : undefined;
+  const caveats = await confirmDelivery(cli, session, 'Apply');
   const applied = await cli.request('work.apply', { session, files, markers, dryRun, env: callerEnvironment() });
   const { root } = await cli.request('session.status', { session });
-  cli.out.result(applied, (style) => {
+  cli.out.result({ ...applied, warnings: [...applied.warnings, ...caveats] }, (style) => {
     const count = applied.files.length;
     const done = `${dryRun ? 'Would change' : 'Changed'} ${countOf(count, 'file')} in ${oneLine(root)}`;
     return [
@@ -119,11 +121,15 @@ async function apply(cli: Cli, session: string, chosen: string[], { markers, dry
 
 async function publish(cli: Cli, session: string, target: PublishTarget): Promise<void> {
   if (target.remote && isPathFromHere(target.remote)) target.remote = resolve(target.remote);
+  const warnings = await confirmDelivery(cli, session, 'Publish');
   const published = await cli.request('work.publish', { session, target, env: callerEnvironment() });
   // Some steps may have worked, so their links stay beside the error.
   const error = published.errors.length > 0 ? { code: 'failed', message: published.errors.join('\n') } : undefined;
   if (error) process.exitCode = 1;
-  cli.out.result({ ...published, error }, (style) => table(publishedRows(published, style)) || 'Published.');
+  cli.out.result(
+    { ...published, warnings: warnings.length > 0 ? warnings : undefined, error },
+    (style) => table(publishedRows(published, style)) || 'Published.',
+  );
   if (cli.out.json || !published.branchUrl) return;
   const { heldBack, name } = await cli.request('session.report', { session });
   if (heldBack.length === 0) return;

@@ -3,7 +3,16 @@ import { mkdir } from 'node:fs/promises';
 import { isAbsolute, join, posix } from 'node:path';
 import type { z } from 'zod';
 import { checkNetworkOptions, createEgress } from '../../egress';
-import { type Check, describeMissing, findMissingPrograms, judge, type MissingProgram, type OpenSandbox, type ProofRequest, Prover } from '../../proof';
+import {
+  type Check,
+  describeMissing,
+  findMissingPrograms,
+  judge,
+  type MissingProgram,
+  type OpenSandbox,
+  type ProofRequest,
+  Prover,
+} from '../../proof';
 import { SandporchError } from '../../protocol/errors';
 import type { Methods } from '../../protocol/methods';
 import type { Verification } from '../../protocol/report';
@@ -91,7 +100,13 @@ export class StandaloneVerifier {
       ask: () => Promise.resolve(undefined),
       remember: () => Promise.resolve(),
     });
-    const boxes = new Boxes({ host, journal, egress, env: () => env, storage: { temporaryDir: join(storageDir, 'tmp') } });
+    const boxes = new Boxes({
+      host,
+      journal,
+      egress,
+      env: () => env,
+      storage: { temporaryDir: join(storageDir, 'tmp') },
+    });
     let workspace: Workspace | undefined;
     try {
       await mkdir(storageDir, { recursive: true, mode: 0o700 });
@@ -105,7 +120,10 @@ export class StandaloneVerifier {
       });
       const subject = await subjectOf(workspace, request);
       onProgress(`Comparing ${branch} with ${subject.base.slice(0, 10)}, in clean sandboxes.`);
-      return await prove({ host, journal, boxes, workspace, setupSteps: [] }, { ...subject, checks, onProgress, signal });
+      return await prove(
+        { host, journal, boxes, workspace, setupSteps: [] },
+        { ...subject, checks, onProgress, signal },
+      );
     } finally {
       await Promise.allSettled([egress.close(), workspace?.release()]);
       await removeTree(storageDir);
@@ -139,11 +157,20 @@ async function prove(parts: CleanSandboxParts, request: ProofRequest): Promise<V
   const ending = new AbortController();
   const { revisions: repository, uncommittedCommit } = workspace;
   const takesTurns = sharesTheHost(journal);
-  const prover = new Prover({ repository, open, dir: posix.relative(root, dir) || '.', takesTurns, signal: ending.signal });
+  const prover = new Prover({
+    repository,
+    open,
+    dir: posix.relative(root, dir) || '.',
+    takesTurns,
+    signal: ending.signal,
+  });
   const evidence = await prover.gather(request).finally(() => (ending.abort(), prover.drain()));
   if (missing.length > 0) throw new SandporchError('setup', missing.map(describeMissing).join(' '));
 
-  const { outcome, proof, checks, warnings } = judge(evidence, { allowFailing: options.allowFailing ?? false, task: '' });
+  const { outcome, proof, checks, warnings } = judge(evidence, {
+    allowFailing: options.allowFailing ?? false,
+    task: '',
+  });
   const { session, name, ...blank } = reportOf(journal.state);
   const commits = await repository.commitsBetween(request.base, request.head);
   return {

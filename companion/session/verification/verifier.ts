@@ -31,7 +31,8 @@ interface Subject {
 interface Attempt extends Omit<FinishRequest, 'givesUp'> {
   /** A failure stands, and does not go back to the agent. */
   isFinal: boolean;
-  followsUsersBranch?: boolean;
+  /** A person asked for it, so it is proven on their branch as that is now. */
+  isRepeat?: boolean;
 }
 
 /** A session's road to a verdict: it commits the work, has it proven and judged, and logs the result. */
@@ -91,7 +92,7 @@ export class Verifier {
     const own = last?.checks.findLast(({ source, command }) => source === 'agent' && command !== parentCheck);
     const attempt = { summary: verification?.summary ?? '', verification: own, artifacts: [] };
     await withAnySignal([signal, this.runtime.signal], (any) =>
-      this.alone({ ...attempt, isFinal: true, followsUsersBranch: true }, any),
+      this.alone({ ...attempt, isFinal: true, isRepeat: true }, any),
     );
   }
 
@@ -119,14 +120,17 @@ export class Verifier {
     const { workspace, terminals } = running;
     // With no sandbox between them, the checks would reach the agent's servers.
     if (journal.state.sandbox === 'host') await terminals.stopBackground();
-    const artifacts = attempt.followsUsersBranch
+    const artifacts = attempt.isRepeat
       ? (journal.state.verification?.artifacts ?? [])
       : await workspace.saveArtifacts(attempt.artifacts, signal);
     const tasks = tasksGiven(journal);
     const { head: commit } = await runtime.commit(headline(tasks.at(-1) ?? summary) || undefined);
     const tree = await workspace.committedTree();
-    const own = { base: settledCommit(journal) ?? workspace.startCommit, head: commit };
-    const subject: Subject = attempt.followsUsersBranch ? await onUsersBranch(workspace, own) : own;
+    const settled = settledCommit(journal);
+    // A person who asks after a follow-up that wrote nothing means the work before it.
+    const isWhole = settled === undefined || (attempt.isRepeat && settled === commit);
+    const own = { base: isWhole ? workspace.startCommit : settled, head: commit };
+    const subject: Subject = attempt.isRepeat ? await onUsersBranch(workspace, own) : own;
     journal.emit({ kind: 'verification.started', commit, tree });
     // A checkpoint since the commit was logged without its tree.
     const latest = await workspace.committableTree();
