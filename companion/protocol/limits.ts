@@ -123,6 +123,8 @@ export const LIMITS = {
   committedFileBytes: 10 * MIB,
   /** A larger file stays out of checkpoints too. */
   snapshotFileBytes: 128 * MIB,
+  /** Earlier versions of held-back large files are kept up to this, or to three times the present ones' size. */
+  largeVersionsBytes: 96 * MIB,
   checkpointBytes: 2048 * MIB,
   /** A sandbox on another machine gets only the latest commit of a larger repository. */
   sentHistoryBytes: 256 * MIB,

@@ -54,6 +54,8 @@ export interface SessionState extends RoomState {
   commits: string[];
   files: FileChange[];
   heldBack: HeldBack[];
+  /** Present while the branch is deleted. */
+  branchGone?: { foundOn?: string };
   setupSteps: SetupStep[];
   /** What a commit would hold now. It is known only once a verification has started. */
   tree?: string;
@@ -156,6 +158,8 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     }
     case 'committed':
       return { commits: event.commits, files: event.files, heldBack: event.heldBack };
+    case 'branch.checked':
+      return { branchGone: event.isGone ? { foundOn: event.foundOn } : undefined };
     case 'setup.proposed':
       return { setupSteps: [...state.setupSteps, { command: event.command, root: event.root }] };
     case 'verification.started':
@@ -230,7 +234,7 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       return {
         ...{ sandbox, options, startCommit, commits, files, importedAt: seq },
         ...{ snapshot: undefined, verification: undefined, agentStop: undefined, published: { errors: [] } },
-        ...{ heldBack: [], setupSteps: [], children: [], verdicts: [], tree: undefined },
+        ...{ heldBack: [], setupSteps: [], children: [], verdicts: [], tree: undefined, branchGone: undefined },
       };
     }
     default:

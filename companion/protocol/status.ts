@@ -60,6 +60,12 @@ export function reportOf(state: SessionState): Report {
     const way = `${state.lastError ?? 'The disk may be full.'} Once that is mended, run \`sandporch stop ${state.name}\` again.`;
     warnings.push({ code: 'not-saved', message: `The latest files are kept, but are not on the branch yet. ${way}` });
   }
+  if (state.branchGone) {
+    const { foundOn } = state.branchGone;
+    const where = foundOn ? `Its commits are on ${foundOn}.` : 'The session still has its work.';
+    const message = `The branch ${state.branch} has been deleted. ${where} \`sandporch resume ${state.name}\` brings it back.`;
+    warnings.push({ code: 'branch-deleted', message });
+  }
   if (state.importedAt !== undefined && !verification) {
     warnings.push({ code: 'imported', message: 'This work was imported. No check has been run on it here.' });
   }

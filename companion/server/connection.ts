@@ -18,6 +18,7 @@ import { workHandlers } from './handlers/work';
 import { withJoinedSessions } from './rooms/forwarding';
 import { guardedFor } from './rooms/member';
 import type { Seat } from './rooms/seat';
+import { savingBeforeAnswers } from './saving-first';
 import { withNamesFrom } from './session-names';
 
 /** One client, as its handlers know it. */
@@ -36,7 +37,7 @@ export interface Connection {
 export function serveOwner(companion: Companion, transport: Transport): Connection {
   const peer = new Peer<ClientMethods>(transport, { side: 'listener', remoteName: 'the client' });
   const connection: Connection = { peer, by: 'owner', attendee: companion.attendance.join(peer.closed) };
-  const own = dispatchTo(handlersFor(companion, connection), methods);
+  const own = savingBeforeAnswers(companion.registry, dispatchTo(handlersFor(companion, connection), methods));
   const dispatch = withJoinedSessions(
     companion.joined,
     withNamesFrom(companion.registry, () => connection.cwd, own),
@@ -52,7 +53,7 @@ export function serveOwner(companion: Companion, transport: Transport): Connecti
 export function serveMember(companion: Companion, session: string, seat: Seat, transport: Transport): void {
   const peer = new Peer<ClientMethods>(transport, { side: 'listener', remoteName: seat.name });
   const handlers = handlersFor(companion, { peer, by: seat.name, attendee: new Attendee(), seat });
-  peer.serve(guardedFor(seat, session, dispatchTo(handlers, methods)));
+  peer.serve(guardedFor(seat, session, savingBeforeAnswers(companion.registry, dispatchTo(handlers, methods))));
 }
 
 function handlersFor(companion: Companion, connection: Connection): Handlers<Methods> {

@@ -81,7 +81,7 @@ export class Children implements Delegation {
     requireModel(options, env);
     checkAgentAccess(options, sandbox, env);
     const wanted = `${[...journal.state.name].slice(0, 50).join('')}-child`;
-    const name = freeName(wanted, (one) => registry.named(one).length > 0 || branches.has(branchOf(one)));
+    const name = freeName(wanted, (one) => registry.isTaken(one) || branches.has(branchOf(one)));
     const child = openSession(registry, {
       ...{ name, project, sandbox, options, env, copyDependencies },
       family: { parent: parent.id, depth: plan.depth, parentCheck: request.check },

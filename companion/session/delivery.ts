@@ -40,15 +40,17 @@ function caveatsOf(state: SessionState): Warning[] {
   return [...caveats, { code: 'held-back', message, files }];
 }
 
-function heldBackWork({ heldBack }: SessionState): string[] {
+export function heldBackWork({ heldBack }: SessionState): string[] {
   return heldBack.map(({ path }) => path).filter((path) => !isScratch(path));
 }
 
 export async function publishWork(
-  { journal }: Session,
+  session: Session,
   workspace: Workspace,
   request: { target: PublishTarget; env: Environment; signal: AbortSignal },
 ): Promise<Published> {
+  session.requireBranch();
+  const { journal } = session;
   const { state } = journal;
   const report = reportOf(state);
   const { gitDir, isOwnStorage, baseBranch, startCommit, uncommittedCommit, artifactsDir } = workspace;
@@ -93,29 +95,9 @@ export async function deliver(session: Session, workspace: Workspace): Promise<v
   }
 }
 
-/** Removing a session keeps its branch in the user's repository. A plain folder has none, so its work would be lost. */
-export async function refuseToLoseWork(session: Session): Promise<void> {
-  if (session.journal.state.startCommit === undefined) return;
-  // A session whose storage is damaged has nothing left to lose.
-  const isOnlyCopy = await session.withWorkspace('commit', async ({ isOwnStorage }) => isOwnStorage).catch(() => false);
-  const { root, name, ended } = session.journal.state;
-  if (ended?.unsaved) {
-    const way = `\`sandporch events ${name}\` says why. Pass --force to lose them.`;
-    throw new SandporchError('refused', `The latest files of session ${name} could not be committed. ${way}`);
-  }
-  const held = heldBackWork(session.journal.state);
-  if (held.length > 0) {
-    const way = `\`sandporch get ${name} PATH\` prints one. Pass --force to lose them.`;
-    throw new SandporchError(
-      'refused',
-      `Session ${name} has the only copy of what it held back: ${listSome(held)}. ${way}`,
-    );
-  }
-  if (!isOnlyCopy || (isNamedProject(session.host, root) && !session.journal.state.hadDrivers)) return;
-  if (!hasWorkSince(session, 'applied') || !hasWorkSince(session, 'published')) return;
-  throw new SandporchError(
-    'refused',
-    `${root} is in no git repository, so session ${name} holds the only copy of its work. ` +
-      `Run \`sandporch apply ${name}\` first, or pass --force to lose it.`,
-  );
+/** Whether all of the branch's work has been applied, or will be as the session closes. */
+export function isInUsersFolder(session: Session): boolean {
+  const { root, hadDrivers } = session.journal.state;
+  const isDelivered = session.isActive && isNamedProject(session.host, root) && !hadDrivers;
+  return isDelivered || !hasWorkSince(session, 'applied');
 }

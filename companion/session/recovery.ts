@@ -3,7 +3,7 @@ import { reapTerminals } from '../terminal';
 import { openWorkspace } from '../workspace';
 import { Boxes } from './boxes';
 import { deliver } from './delivery';
-import { carryOn, commitWork, salvage, savingMessage } from './saving';
+import { carryOn, reopenWorkspace, saveWithoutSandbox } from './saving';
 import type { Session } from './session';
 
 /** Ends a session whose companion was killed: clears what it left running, and commits its files. */
@@ -14,7 +14,8 @@ export async function recover(session: Session): Promise<void> {
     'remove temporary files': () => removeTree(storage.temporaryDir),
   });
   const wasReady = journal.state.startCommit !== undefined;
-  if (!wasReady) await carryOn(journal, { 'remove the unused copy': () => discardCopy(session) });
+  // A damaged log is no proof that nobody worked in the copy.
+  if (!wasReady && !session.isDamaged) await carryOn(journal, { 'remove the unused copy': () => discardCopy(session) });
   const unsaved = wasReady && !(await saveLeftovers(session));
   if (journal.state.members) journal.emit({ kind: 'room.closed' });
   const error = { code: 'failed', message: 'The companion was killed while this session was open.' } as const;
@@ -26,11 +27,13 @@ export async function saveLeftovers(session: Session): Promise<boolean> {
   const { host, journal, storage, env } = session;
   let isSaved = false;
   const save = async (): Promise<void> => {
-    const workspace = await openWorkspace(storage.workspaceDir, env);
-    isSaved = await carryOn(journal, {
-      'read the files': () => salvage(journal, workspace, new Boxes({ host, journal, storage, env: () => env })),
-      'commit the work': () => commitWork(journal, workspace, savingMessage(journal.state)),
-    });
+    const workspace = await reopenWorkspace(session);
+    isSaved = await saveWithoutSandbox(
+      journal,
+      workspace,
+      new Boxes({ host, journal, storage, env: () => env }),
+      false,
+    );
     await carryOn(journal, {
       'deliver the work': () => deliver(session, workspace),
       'release the working copy': () => workspace.release(),
@@ -40,7 +43,8 @@ export async function saveLeftovers(session: Session): Promise<boolean> {
   return isSaved;
 }
 
-async function discardCopy({ storage, env }: Session): Promise<void> {
+/** Takes back the copy and the branch of a session that never became ready. */
+export async function discardCopy({ storage, env }: Session): Promise<void> {
   // The branch is made last, so a copy that does not open has none.
   const workspace = await openWorkspace(storage.workspaceDir, env).catch(() => undefined);
   await workspace?.discard().finally(() => workspace.release());

@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readdirSync, statSync } from 'node:fs';
+import { mkdirSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { messageOf, SandporchError } from '../protocol/errors';
 import type { SessionStatus } from '../protocol/methods/session';
 import { removeTree } from '../system/remove';
 import type { SessionHost } from './host';
-import { recover } from './recovery';
+import { discardCopy, recover } from './recovery';
 import { Session } from './session';
-import { sessionsDir } from './storage';
+import { bundlesDir, REMOVED, sessionsDir } from './storage';
 import { listSome } from './text';
 
 const SESSION_ID = /^[0-9a-f]{8}$/;
@@ -22,6 +23,7 @@ type ListListener = (change: ListChange) => void;
 export class Registry {
   private readonly sessions = new Map<string, { session: Session; name: string }>();
   private readonly listeners = new Set<ListListener>();
+  private readonly importing = new Set<string>();
   private closed = false;
 
   constructor(readonly host: SessionHost) {}
@@ -33,11 +35,15 @@ export class Registry {
       .reap(process.env as Record<string, string>)
       .catch((error: unknown) => console.error(error));
     const crashed: Session[] = [];
-    for (const id of readdirSync(sessionsDir(this.host)).filter((name) => SESSION_ID.test(name))) {
+    const names = readdirSync(sessionsDir(this.host));
+    const leftovers = names.filter((name) => name.endsWith(REMOVED)).map((name) => join(sessionsDir(this.host), name));
+    for (const dir of [...leftovers, bundlesDir(this.host)]) await removeTree(dir).catch(console.error);
+    for (const id of names.filter((name) => SESSION_ID.test(name))) {
       const session = this.sessionWith(id);
       try {
-        if (!statSync(session.storage.logFile, { throwIfNoEntry: false })?.size) {
-          await removeTree(session.storage.dir);
+        if (session.storage.isImporting || session.storage.isBlank) {
+          await discardCopy(session);
+          await session.storage.remove();
           continue;
         }
         const { name, state } = session.status;
@@ -59,11 +65,31 @@ export class Registry {
     return session;
   }
 
+  /** Makes a session from elsewhere, whole or not at all. Nobody sees it until `fill` has written its log. */
+  async addImported(name: string, fill: (session: Session) => Promise<void>): Promise<Session> {
+    const session = this.add(name);
+    this.importing.add(session.id);
+    try {
+      session.storage.isImporting = true;
+      await session.storage.syncs.flush();
+      await fill(session);
+      await session.storage.syncs.flush();
+      session.storage.isImporting = false;
+      return session;
+    } catch (error) {
+      await discardCopy(session).catch(console.error);
+      await this.remove(session);
+      throw error;
+    } finally {
+      this.importing.delete(session.id);
+    }
+  }
+
   /** By id, name or unambiguous prefix. */
   find(wanted: string): Session {
     const byId = this.sessions.get(wanted);
-    if (byId) return byId.session;
-    const all = [...this.sessions.values()];
+    if (byId && !this.importing.has(wanted)) return byId.session;
+    const all = this.whole;
     const named = all.filter(({ name }) => name === wanted);
     // A name that was used again means the open session, or the latest.
     const latest = named.find(({ session }) => session.isActive) ?? named.sort(byAge).at(-1);
@@ -82,17 +108,30 @@ export class Registry {
     throw new SandporchError('usage', `${JSON.stringify(wanted)} could be ${listSome(names)}. Give more of it.`);
   }
 
+  findIfAny(wanted: string): Session | undefined {
+    try {
+      return this.find(wanted);
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Whether a session has this name, or is being imported under it. */
+  isTaken(name: string): boolean {
+    return [...this.sessions.values()].some((entry) => entry.name === name);
+  }
+
   get(id: string): Session | undefined {
     return this.sessions.get(id)?.session;
   }
 
   named(name: string): Session[] {
-    return [...this.sessions.values()].filter((entry) => entry.name === name).map(({ session }) => session);
+    return this.whole.filter((entry) => entry.name === name).map(({ session }) => session);
   }
 
   /** Oldest first. */
   list(): SessionStatus[] {
-    const all = [...this.sessions.values()].map(({ session }) => session.status);
+    const all = this.whole.map(({ session }) => session.status);
     return all.sort((a, b) => a.createdAt.localeCompare(b.createdAt));
   }
 
@@ -119,6 +158,10 @@ export class Registry {
   async closeAll(): Promise<void> {
     this.closed = true;
     await Promise.all(this.active.map((session) => session.close('stopped')));
+  }
+
+  private get whole(): { session: Session; name: string }[] {
+    return [...this.sessions.values()].filter(({ session }) => !this.importing.has(session.id));
   }
 
   private sessionWith(id: string): Session {

@@ -4,6 +4,7 @@ import { foldEvents, type SessionState } from '../protocol/state';
 import type { Journal } from './journal';
 import type { Runtime } from './runtime';
 import { logCheckpoint, treeForVerdicts } from './saving';
+import { listSome } from './text';
 
 /** A checkpoint of the present, also when nothing has changed since the last. */
 export async function markCheckpoint(journal: Journal, runtime: Runtime): Promise<number> {
@@ -35,7 +36,7 @@ export async function rewind(journal: Journal, runtime: Runtime, then: SessionSt
   await running.terminals.stopBackground();
   const undo = await markCheckpoint(journal, runtime);
   const snapshot = then.snapshot ?? running.workspace.startCommit;
-  await running.workspace.restore(snapshot);
+  const staying = await running.workspace.restore(snapshot);
   const tree = await treeForVerdicts(journal, running.workspace);
   const { tasks, setupSteps } = then;
   // A verdict belongs to its files, also where it was given after the point that is rewound to.
@@ -46,6 +47,11 @@ export async function rewind(journal: Journal, runtime: Runtime, then: SessionSt
   journal.emit({ kind: 'rewound', by, to: then.lastSeq, snapshot, tasks, setupSteps, tree, verdict });
   // The branch must hold what the report calls verified.
   if (onTheseFiles) await runtime.commit('Go back to files that were checked').catch(() => undefined);
+  if (staying.length > 0)
+    journal.notice(
+      'warning',
+      `These large files stay as they are, since that version is no longer kept: ${listSome(staying)}.`,
+    );
   await runtime.startServices(running);
   return undo;
 }

@@ -12,7 +12,15 @@ import type { Journal } from './journal';
 import { ProjectSetup } from './project-setup';
 import { type Run, startServices, warnOfSetupFiles } from './provision';
 import type { Questions } from './questions';
-import { carryOn, commitWork, fetchChangesUntil, salvage, savingMessage, takeCheckpoint } from './saving';
+import {
+  carryOn,
+  commitWork,
+  fetchChangesUntil,
+  pastOf,
+  saveWithoutSandbox,
+  savingMessage,
+  takeCheckpoint,
+} from './saving';
 import { unlessAborted } from './signals';
 import type { SessionStorage } from './storage';
 
@@ -74,7 +82,7 @@ export class Runtime {
     this.setup = this.projectSetup(isNew);
     let onPlaced!: (copy: Copy) => void;
     const placed = new Promise<Copy>((resolve) => (onPlaced = resolve));
-    this.workspace = parts.openWorkspace(this.signal, onPlaced);
+    this.workspace = parts.openWorkspace(this.signal, onPlaced).then((opened) => opened.knowing(pastOf(journal)));
     const filled = this.workspace.then(async (workspace) => {
       // The host writes into a copy only before any command has run in it.
       if (isNew) await this.setup.restore(workspace.copyDir);
@@ -201,11 +209,8 @@ export class Runtime {
       'stop the sandbox': () => box?.stop(),
       'close the network': () => this.egress.close(),
     });
-    const isSaved = await carryOn(journal, {
-      'read the files': () =>
-        workspace && !complete && salvage(journal, workspace, new Boxes({ host, journal, storage, env })),
-      'commit the work': () => workspace && commitWork(journal, workspace, savingMessage(journal.state)),
-    });
+    const boxes = new Boxes({ host, journal, storage, env });
+    const isSaved = !workspace || (await saveWithoutSandbox(journal, workspace, boxes, complete));
     await carryOn(journal, {
       'delete the unused branch': () => isNew && workspace?.discard(),
       'release the working copy': () => workspace?.release(),

@@ -1,14 +1,40 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../protocol/errors';
 import type { SessionState } from '../protocol/state';
-import type { BranchSummary, Followed, Workspace } from '../workspace/types';
+import { openWorkspace } from '../workspace';
+import type { BranchSummary, Followed, Past, Workspace } from '../workspace/types';
 import type { Boxes } from './boxes';
 import type { Journal } from './journal';
+import type { Session } from './session';
 import { headline, listSome } from './text';
 
 const CHANGES_PER_EVENT = 200;
 const FETCH_PAUSE_MS = 500;
 const LONGEST_FETCH_PAUSE_MS = 5000;
+/** A power cut sets a file back by seconds, so by no more checkpoints than this. */
+const RECENT_CHECKPOINTS = 100;
+
+export function reopenWorkspace({ storage, env, journal }: Session): Promise<Workspace> {
+  return openWorkspace(storage.workspaceDir, env, pastOf(journal));
+}
+
+export function pastOf(journal: Journal): Past {
+  const snapshots = journal.events.flatMap((event) => (event.kind === 'checkpoint' ? event.snapshot : []));
+  const onRepair = (text: string): void => {
+    journal.notice('warning', text);
+    if (journal.state.options.model) journal.emit({ kind: 'agent.told', text });
+  };
+  return { snapshots: snapshots.slice(-RECENT_CHECKPOINTS), onRepair };
+}
+
+/** Logs that the branch has gone or is back, so that no report names a branch that is not there. */
+export async function checkBranch(journal: Journal, workspace: Workspace): Promise<void> {
+  const isGone = workspace.wasBranchGone;
+  const foundOn = isGone ? await workspace.refWithWork() : undefined;
+  const { branchGone } = journal.state;
+  if (isGone !== Boolean(branchGone) || foundOn !== branchGone?.foundOn)
+    journal.emit({ kind: 'branch.checked', isGone, foundOn });
+}
 
 /** Takes in what changed in the working copy. Gives the checkpoint's number, if anything had. */
 export async function takeCheckpoint(
@@ -24,10 +50,11 @@ export async function takeCheckpoint(
 /** Takes in the user's own commits on the branch. Gives the checkpoint's number, if there were any. */
 export async function followBranch(journal: Journal, workspace: Workspace): Promise<number | undefined> {
   const followed = await workspace.followBranch();
-  if (!followed) return undefined;
+  if (!followed) return void (await checkBranch(journal, workspace));
   const { commits, files, heldBack, changed, conflicts } = followed;
   const seq = await logCheckpoint(journal, workspace, followed);
   journal.emit({ kind: 'committed', message: 'Commits from outside the session', commits, files, heldBack });
+  await checkBranch(journal, workspace);
   if (conflicts.length > 0) {
     const text =
       `Commits on the branch conflict with the session's own changes to ${listSome(conflicts)}. ` +
@@ -80,6 +107,7 @@ export async function commitWork(
   if (made || JSON.stringify(heldBack) !== JSON.stringify(journal.state.heldBack)) {
     journal.emit({ kind: 'committed', message: headline(message), commits, files, heldBack });
   }
+  await checkBranch(journal, workspace);
   return { ...summary, made };
 }
 
@@ -88,8 +116,28 @@ export function savingMessage({ task, name }: SessionState): string {
   return task ? headline(`Work in progress: ${task}`) : `Save the work of session ${name}`;
 }
 
+/** Commits the work once its sandbox has stopped. Unless the snapshots are `complete`, the copy is read first. */
+export function saveWithoutSandbox(
+  journal: Journal,
+  workspace: Workspace,
+  boxes: Boxes,
+  complete: boolean,
+): Promise<boolean> {
+  const commit = (): Promise<unknown> => commitWork(journal, workspace, savingMessage(journal.state));
+  return carryOn(journal, {
+    'read the files': () => complete || salvage(journal, workspace, boxes),
+    'commit the work': () =>
+      commit().catch(async (error: unknown) => {
+        // Committing may find that the snapshot is damaged.
+        if (!complete || !workspace.needsRescan) throw error;
+        await salvage(journal, workspace, boxes);
+        await commit();
+      }),
+  });
+}
+
 /** Reads the copy through a new sandbox, when the one that worked on it is gone. The host never reads it itself. */
-export async function salvage(journal: Journal, workspace: Workspace, boxes: Boxes): Promise<void> {
+async function salvage(journal: Journal, workspace: Workspace, boxes: Boxes): Promise<void> {
   if (workspace.copyLags) return void (await followBranch(journal, workspace));
   const box = await boxes.launch(workspace, 'other', new AbortController().signal);
   try {

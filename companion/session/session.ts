@@ -5,19 +5,19 @@ import type { EndReason } from '../protocol/events/session';
 import type { SessionStatus } from '../protocol/methods/session';
 import type { Environment } from '../protocol/shapes';
 import { statusOf } from '../protocol/status';
-import { removeTree } from '../system/remove';
-import { openWorkspace } from '../workspace';
+import { branchDeleted, recordedStart } from '../workspace';
 import type { Workspace } from '../workspace/types';
 import { Children } from './children';
 import { deliver } from './delivery';
 import { EventLog } from './event-log';
 import type { SessionHost } from './host';
 import { Journal } from './journal';
+import { logLostEvents, lostFirstEvent } from './lost-events';
 import { OpenSession } from './open-session';
 import { saveLeftovers } from './recovery';
 import type { Registry } from './registry';
 import type { OpenWorkspace } from './runtime';
-import { carryOn, followBranch } from './saving';
+import { carryOn, checkBranch, followBranch, reopenWorkspace } from './saving';
 import { SessionStorage } from './storage';
 
 export type Created = Omit<EventOf<'session.created'>, 'seq' | 'time'>;
@@ -28,6 +28,8 @@ export class Session {
   readonly storage: SessionStorage;
   /** The environment of the client that last started or steered it. It is never written down. */
   env: Environment = process.env as Environment;
+  /** Whether its log had lost events when it was last read. */
+  isDamaged = false;
   private opened?: OpenSession;
   private closing?: Promise<void>;
   /** An ended session's log stays in memory only while somebody uses it. */
@@ -48,14 +50,16 @@ export class Session {
 
   /** Writes the log's first event, and any that it brings from elsewhere. */
   create(created: Created, history: EventBody[] = []): Journal {
-    const log = EventLog.create(this.storage.logFile);
+    const log = EventLog.create(this.storage.logFile, this.storage.syncs);
     for (const event of [created, ...history]) log.append(event);
     log.flush();
-    return this.adopt(new Journal(log));
+    const journal = this.adopt(new Journal(log));
+    this.writeSpare(journal);
+    return journal;
   }
 
   get journal(): Journal {
-    return this.loaded?.deref() ?? this.adopt(new Journal(EventLog.read(this.storage.logFile)));
+    return this.loaded?.deref() ?? this.load();
   }
 
   get status(): SessionStatus {
@@ -97,19 +101,22 @@ export class Session {
     return (this.opened = opened);
   }
 
-  /** Does nothing to a session that is open. */
+  /** Also brings back a deleted branch, which is all that it does to a session that is open. */
   async resume(env: Environment): Promise<void> {
     await this.closing;
     await this.readers;
     this.env = env;
-    if (this.opened) return;
+    if (this.opened) return this.restoreBranch(this.opened.runtime.now?.workspace);
     this.removed.throwIfAborted();
     const { journal } = this;
     if (journal.state.startCommit === undefined) throw this.neverStarted();
+    if (this.hasLostItsBranch()) throw this.branchTaken();
     this.storage.forgetStatus();
+    this.latest = undefined;
     journal.emit({ kind: 'session.resumed' });
     this.begin(true, async (signal) => {
-      const workspace = await openWorkspace(this.storage.workspaceDir, env);
+      const workspace = await reopenWorkspace(this);
+      await this.restoreBranch(workspace);
       await workspace.prepare(signal);
       return workspace;
     });
@@ -174,7 +181,7 @@ export class Session {
     if (this.journal.state.startCommit === undefined) throw this.neverStarted();
     void this.finishSaving();
     return this.inTurn(async () => {
-      const workspace = await openWorkspace(this.storage.workspaceDir, this.env);
+      const workspace = await reopenWorkspace(this);
       try {
         if (!this.journal.state.ended?.unsaved && !this.hasLostItsBranch()) await followBranch(this.journal, workspace);
         return await use(workspace);
@@ -199,9 +206,39 @@ export class Session {
     await this.close('stopped');
     this.gone.abort(new SandporchError('not-found', 'The session was removed.'));
     await this.readers;
-    // With no log, what a crash leaves of the folder is swept up at the next start.
-    await removeTree(this.storage.logFile);
-    await removeTree(this.storage.dir);
+    await this.storage.remove();
+  }
+
+  /** Throws unless the branch of its name exists and is its own. */
+  requireBranch(): void {
+    const { branch, branchGone } = this.journal.state;
+    if (this.hasLostItsBranch()) throw this.branchTaken();
+    if (branchGone) throw branchDeleted(branch);
+  }
+
+  private branchTaken(): SandporchError {
+    const { name, branch } = this.status;
+    const way = `\`sandporch apply ${this.id}\` still brings this one's work into your files.`;
+    return new SandporchError('conflict', `The branch ${branch} now belongs to a later session named ${name}. ${way}`);
+  }
+
+  private async restoreBranch(workspace: Workspace | undefined): Promise<void> {
+    await workspace?.restoreBranch();
+    if (workspace) await checkBranch(this.journal, workspace);
+  }
+
+  private load(): Journal {
+    const { storage, id } = this;
+    this.removed.throwIfAborted();
+    const log = EventLog.read(storage.logFile, storage.syncs, () => lostFirstEvent(storage, id));
+    this.isDamaged = log.isDamaged;
+    const journal = this.adopt(new Journal(log));
+    logLostEvents(journal, storage, log.isDamaged, this.latest?.state === 'ended');
+    return journal;
+  }
+
+  private writeSpare({ events: [created], state: { startCommit } }: Journal): void {
+    if (created?.kind === 'session.created') this.storage.writeSpare({ created, startCommit });
   }
 
   /** An ended session's workspace has one user at a time. */
@@ -214,7 +251,11 @@ export class Session {
   /** Its branch was deleted, and a later session has one of that name. */
   private hasLostItsBranch(): boolean {
     const { name, root, createdAt } = this.status;
-    return this.registry.named(name).some(({ status }) => status.root === root && status.createdAt > createdAt);
+    const isLater = ({ status }: Session): boolean => status.root === root && status.createdAt > createdAt;
+    // A plain folder's sessions each have a repository of their own.
+    return (
+      this.registry.named(name).some(isLater) && recordedStart(this.storage.workspaceDir)?.origin.isOwnStorage === false
+    );
   }
 
   private hasEnded(): SandporchError {
@@ -237,6 +278,7 @@ export class Session {
     this.loaded = new WeakRef(journal);
     journal.listen((update) => {
       if (!('seq' in update) || this.removed.aborted) return;
+      if (update.kind === 'session.ready') this.writeSpare(journal);
       if (journal.state.ended) this.latest = statusOf(journal.state);
       // A status ahead of the log would hide a crash from the next companion.
       if (journal.state.ended && journal.isWritten) this.storage.writeStatus(statusOf(journal.state));

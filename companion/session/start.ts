@@ -81,7 +81,7 @@ export function chooseName(
 ): string {
   if (name === undefined) {
     const wanted = slugOf(task?.trimStart().split('\n', 1)[0] ?? '') || slugOf(basename(project.dir)) || 'session';
-    return freeName(wanted, (one) => registry.named(one).length > 0 || branches.has(branchOf(one)));
+    return freeName(wanted, (one) => registry.isTaken(one) || branches.has(branchOf(one)));
   }
   if (registry.named(name).some(({ isActive }) => isActive)) {
     throw new SandporchError('conflict', `A session named ${name} is open. Stop it, or choose another name.`);

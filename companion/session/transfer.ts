@@ -2,8 +2,10 @@ import { posix } from 'node:path';
 import type { Duplex, Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { SandporchError } from '../protocol/errors';
+import { removeTree } from '../system/remove';
 import { guestPath } from '../verbs/files';
 import type { Workspace } from '../workspace/types';
+import { type Box, Boxes } from './boxes';
 import type { Session } from './session';
 import type { Caller } from './verb-runner';
 
@@ -26,17 +28,29 @@ export function putFile(session: Session, path: string, from: Duplex, caller: Ca
   });
 }
 
-/** Sends a file from the sandbox, or from the last checkpoint of a session that has ended. */
+/** Sends a file from the sandbox. Of a session that has ended, it sends a checkpoint's file or one that was held back. */
 export function getFile(session: Session, path: string, to: Duplex, signal: AbortSignal): Promise<Sent> {
   return closingOnFailure(to, async () => {
-    const { state } = session.journal;
-    if (!session.ifOpen)
-      return sendSide(session, 'latest', posix.relative(state.root, posix.resolve(state.dir, path)), to);
-    const { guest } = (await session.ifOpen.runtime.ready(signal)).box;
-    const from = guest.openChannel().end();
-    const params = { path: guestPath(path, state), channel: from.id };
-    const { bytes } = await alongside(guest.request('file.send', params, signal), from, to.resume());
-    return { bytes };
+    const { host, journal, storage, env } = session;
+    const { state } = journal;
+    const sendFrom = async ({ guest }: Box): Promise<Sent> => {
+      const from = guest.openChannel().end();
+      const params = { path: guestPath(path, state), channel: from.id };
+      const { bytes } = await alongside(guest.request('file.send', params, signal), from, to.resume());
+      return { bytes };
+    };
+    if (session.ifOpen) return sendFrom((await session.ifOpen.runtime.ready(signal)).box);
+    const fromRoot = posix.relative(state.root, posix.resolve(state.dir, path));
+    if (!state.heldBack.some((held) => held.path === fromRoot)) return sendSide(session, 'latest', fromRoot, to);
+    return session.withWorkspace('checkpoint', async (workspace) => {
+      const saved = await workspace.readFile(workspace.snapshot, fromRoot);
+      if (saved) return sendCounting(saved, to);
+      if (workspace.copyLags)
+        throw new SandporchError('not-found', `No checkpoint could take ${fromRoot}, so it went with the sandbox.`);
+      // Only the copy has it, and the host never reads that itself.
+      const box = await new Boxes({ host, journal, storage, env: () => env }).launch(workspace, 'other', signal);
+      return sendFrom(box).finally(() => box.stop().finally(() => removeTree(storage.temporaryDir)));
+    });
   });
 }
 
@@ -58,15 +72,16 @@ export function sendAll(
   to: Duplex,
 ): Promise<Sent> {
   return closingOnFailure(to, () =>
-    session.withWorkspace('checkpoint', async (workspace) => {
-      let bytes = 0;
-      const source = await read(workspace);
-      const copied = pipeline(source, to.resume());
-      source.on('data', (chunk: Buffer) => (bytes += chunk.length));
-      await copied;
-      return { bytes };
-    }),
+    session.withWorkspace('checkpoint', async (workspace) => sendCounting(await read(workspace), to)),
   );
+}
+
+async function sendCounting(source: Readable, to: Duplex): Promise<Sent> {
+  let bytes = 0;
+  const copied = pipeline(source, to.resume());
+  source.on('data', (chunk: Buffer) => (bytes += chunk.length));
+  await copied;
+  return { bytes };
 }
 
 /** Copies while a request runs. If both fail, the request's error is the one that explains. */

@@ -1,15 +1,18 @@
 import { existsSync } from 'node:fs';
-import { appendFile, mkdir, readdir, rename, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { appendFile, mkdir, readdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
 import { errnoOf, messageOf, SandporchError } from '../protocol/errors';
 import { listFolder } from '../protocol/files/folders';
-import { childOf, isSafePath, onDisk, parentOf } from '../protocol/files/paths';
+import { childOf, foldersOf, isSafePath, onDisk, parentOf } from '../protocol/files/paths';
 import { statOf } from '../protocol/files/place';
 import { checkArtifactSize, type FileRecord } from '../protocol/files/records';
 import type { GuestLink } from '../protocol/guest';
+import { LIMITS } from '../protocol/limits';
+import { syncPaths } from '../system/durable';
 import { removeTree } from '../system/remove';
 import { copyPaths } from './copy';
 import { receiveFiles } from './guest-files';
+import type { Store } from './store';
 
 /** Replaces what was saved before, once all of the new has come. */
 export async function saveArtifacts(
@@ -35,7 +38,7 @@ export async function saveArtifacts(
     saved.push(path);
   };
   try {
-    await removeTree(draft);
+    await restoreArtifacts(dir);
     await mkdir(draft);
     await receiveFiles(
       guest,
@@ -43,12 +46,33 @@ export async function saveArtifacts(
       save,
       signal,
     );
-    await removeTree(dir);
+    const written = [...saved, ...foldersOf(saved), ''];
+    await syncPaths(written.map((path) => onDisk(draft, path)));
+    if (existsSync(dir)) await rename(dir, `${dir}.old`);
     await rename(draft, dir);
+    await syncPaths([dirname(dir)]);
     return saved.sort();
   } finally {
-    await removeTree(draft);
+    await restoreArtifacts(dir);
   }
+}
+
+/** Ends a replacement that was interrupted: the earlier artifacts stay unless the new ones are in place. */
+export async function restoreArtifacts(dir: string): Promise<void> {
+  if (!existsSync(dir) && existsSync(`${dir}.old`)) await rename(`${dir}.old`, dir);
+  await Promise.all([removeTree(`${dir}.old`), removeTree(`${dir}.new`)]);
+}
+
+/** The saved artifacts that a commit does not hold as they are. */
+export async function artifactsBeyond({ storage, trees, objects }: Store, commit: string): Promise<string[]> {
+  const dir = storage.artifactsDir;
+  const beyond: string[] = [];
+  for (const path of existsSync(dir) ? filesUnder(dir, '') : []) {
+    const entry = await trees.find(commit, path);
+    const isSmall = entry && ((await statOf(dir, path))?.size ?? 0) <= LIMITS.committedFileBytes;
+    if (!isSmall || objects.idOf('blob', await readFile(onDisk(dir, path))) !== entry.id) beyond.push(path);
+  }
+  return beyond;
 }
 
 /** A file or folder whose name is taken gets a number, as a browser's download does. */

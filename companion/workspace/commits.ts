@@ -20,7 +20,8 @@ export class Commits {
   /** The latest snapshot, with each file that is held back as it was last committed. */
   async committable(): Promise<{ tree: string; heldBack: HeldBack[] }> {
     const { store, origin, progress } = this.parts;
-    const { snapshot, committed, unsaved } = progress;
+    const { committed, unsaved } = progress;
+    const snapshot = progress.rewriting?.from ?? progress.snapshot;
     const held: HeldBack[] = [];
     const reverted: Edits = new Map();
     for (const one of await this.holdBack.among(await store.trees.compare(origin.copiedCommit, snapshot))) {
@@ -40,6 +41,7 @@ export class Commits {
   async commit(message: string): Promise<{ head: string; isNew: boolean }> {
     const { store, branch, origin, progress } = this.parts;
     const { trees } = store;
+    if (progress.needsRescan) throw new SandporchError('failed', 'The working copy has to be read again first.');
     const [{ tree, heldBack }, tip] = await Promise.all([this.committable(), branch.tip()]);
     // Only what is new is laid on the branch, so that a commit which has not been followed yet keeps its other files.
     const parent = tip?.commit ?? progress.head;
@@ -52,6 +54,9 @@ export class Commits {
           'Switch to another branch there.',
       );
     }
+    if (isNew && branch.isBeingRebased())
+      throw new SandporchError('conflict', `${origin.branch} is being rebased. Finish or abort that first.`);
+    if (isNew && !tip) await branch.admit(parent);
     const head = isNew ? await branch.makeCommit(next, parent, message) : parent;
     // A branch that the user deleted comes back only for new work.
     if (isNew) await branch.move(tip?.commit, head);
@@ -63,6 +68,7 @@ export class Commits {
   async commitAside(message: string): Promise<string> {
     const { store, branch, progress } = this.parts;
     const { tree } = await this.committable();
+    await branch.admit(progress.head);
     return tree === (await store.trees.idOf(progress.head))
       ? progress.head
       : branch.makeCommit(tree, progress.head, message);

@@ -2,7 +2,7 @@ import { nameOf } from '../protocol/files/paths';
 import { LIMITS } from '../protocol/limits';
 import type { HeldBack } from '../protocol/shapes';
 import type { Store } from './store';
-import { type Difference, isFile } from './trees';
+import { type Difference, type Entry, isFile } from './trees';
 
 const SCRATCH = /(^|\/)\.scratch\//;
 const SECRET_FILES =
@@ -47,6 +47,11 @@ export function withoutKnownSecrets(text: string, replacement: string): string {
   return SECRETS.reduce((rest, [, pattern]) => rest.replace(pattern, replacement), text);
 }
 
+/** A file that the project has at this size may stay so large. */
+export async function isLargeFile({ objects }: Store, entry: Entry | undefined): Promise<boolean> {
+  return isFile(entry) && (await objects.blob(entry.id)).length > LIMITS.committedFileBytes;
+}
+
 /** Decides which changes stay off the branch. What the project had at the start is never a reason. */
 export class HoldBack {
   private verdicts = new Map<string, string | undefined>();
@@ -80,7 +85,8 @@ export class HoldBack {
     if (!before && isScratch(path)) return 'it is under .scratch/';
     if (!before && hasSecretName(path)) return 'files of this name hold secrets';
     if (wasInProject || !after) return undefined;
-    const { objects } = this.store;
+    const { objects, large } = this.store;
+    if (large.knows(after.id) && !(await isLargeFile(this.store, before))) return TOO_LARGE;
     const content = await objects.blob(after.id);
     const isLarge = content.length > LIMITS.committedFileBytes;
     if (!isLarge && !findNewSecret(content)) return undefined;

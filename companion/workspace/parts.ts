@@ -10,6 +10,8 @@ import { Store } from './store';
 export class Parts {
   readonly store: Store;
   readonly branch: Branch;
+  /** Tells the user what had to be put right. */
+  onRepair: (text: string) => void = () => undefined;
 
   constructor(
     readonly storage: Storage,
@@ -27,16 +29,34 @@ export class Parts {
     return this.current;
   }
 
+  /** Whether a guest has watched the copy, so that commands may have run in it. */
+  get isUsed(): boolean {
+    return this.current.watchedAt !== undefined || existsSync(this.storage.baselineFile);
+  }
+
   record(change: Partial<Progress>): void {
     const progress = { ...this.current, ...change };
     this.storage.write('progress', progress);
     this.current = progress;
   }
 
+  /** Resolves once all that has been recorded, and the objects that it names, would survive a power cut. */
+  async sync(): Promise<void> {
+    await this.store.objects.queueForSync();
+    await this.storage.sync();
+  }
+
+  /** Only for when the repository has lost the commit that the session started from. */
+  moveOrigin(change: Partial<Origin>): void {
+    const { store, origin } = this;
+    this.storage.write('origin', Object.assign(origin, change));
+    store.convertBy(origin.root, attributesIn(origin.trustedCommit, store.trees, store.objects));
+  }
+
   /** What to record when the snapshots go on without the host's copy. */
   laggingFromNow(): Progress['lagging'] {
     const { lagging, snapshot } = this.current;
-    return lagging ?? { at: snapshot, isUntouched: !existsSync(this.storage.baselineFile) };
+    return lagging ?? { at: snapshot, isUntouched: !this.isUsed };
   }
 
   /** The last step of making a workspace, so that a failure before it leaves no branch behind. */
@@ -47,8 +67,4 @@ export class Parts {
   }
 }
 
-/** For a copy and a branch that are both at this commit. */
-export function progressAt(commit: string): Progress {
-  const revisions = { snapshot: commit, head: commit, committed: commit, applied: commit };
-  return { ...revisions, unsaved: [], heldBack: [], merged: {}, released: false };
-}
+export { progressAt } from './state';

@@ -1,8 +1,9 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { HeldBack } from '../protocol/shapes';
+import { SyncQueue } from '../system/durable';
 
 const VERSION = 1;
 const Paths = z.array(z.string());
@@ -59,11 +60,35 @@ const Progress = z.object({
   released: z.boolean(),
   /** The snapshot that the copy stopped at, when work went on in one that was sent elsewhere. */
   lagging: z.object({ at: z.string(), isUntouched: z.boolean() }).optional(),
+  /** Present while the copy is being taken from one snapshot to another. If that is interrupted, it is undone. */
+  rewriting: z.object({ from: z.string(), to: z.string() }).optional(),
+  /** When a guest last began to watch the copy, in milliseconds. */
+  watchedAt: z.number().optional(),
+  /** The latest snapshot was lost, and the copy has not been read since. */
+  needsRescan: z.boolean().optional(),
+  /** All records of progress were lost, and this one has not been squared with the branch yet. */
+  isGuessed: z.boolean().optional(),
 });
 export type Progress = z.infer<typeof Progress>;
 
+/** For a copy and a branch that are both at this commit. */
+export function progressAt(commit: string): Progress {
+  const revisions = { snapshot: commit, head: commit, committed: commit, applied: commit };
+  return { ...revisions, unsaved: [], heldBack: [], merged: {}, released: false };
+}
+
 export function copyDirOf(storageDir: string): string {
   return join(storageDir, 'copy');
+}
+
+/** What a workspace's own records say of its session, for when the log is damaged. */
+export function recordedStart(storageDir: string): { origin: Origin; hasWork: boolean } | undefined {
+  try {
+    const { origin, progress } = new Storage(storageDir).read();
+    return { origin, hasWork: progress.snapshot !== origin.copiedCommit };
+  } catch {
+    return undefined;
+  }
 }
 
 /** Where a workspace keeps what. */
@@ -74,6 +99,7 @@ export class Storage {
   readonly artifactsDir: string;
   /** Files as they were written, where git stores them otherwise. */
   readonly writtenDir: string;
+  readonly largeFilesDir: string;
   /** For a plain folder. */
   readonly ownRepositoryDir: string;
   /** Git's index of what was copied, with the times of the copy's files. */
@@ -81,6 +107,10 @@ export class Storage {
   readonly baselineFile: string;
   /** Packs for sandboxes that cannot see the repository. */
   readonly historyDir: string;
+  /** What has been written here and may not be on the disk yet. */
+  readonly syncs = new SyncQueue();
+  /** The text of the progress file, and whether that is on the disk. */
+  private written?: { text: string; isSynced: boolean };
 
   constructor(readonly dir: string) {
     this.copyDir = copyDirOf(dir);
@@ -88,6 +118,7 @@ export class Storage {
     this.attributesDir = join(dir, 'attributes');
     this.artifactsDir = join(dir, 'artifacts');
     this.writtenDir = join(dir, 'written');
+    this.largeFilesDir = join(dir, 'large');
     this.ownRepositoryDir = join(dir, 'repository.git');
     this.indexFile = join(dir, 'index');
     this.baselineFile = join(dir, 'baseline');
@@ -102,35 +133,89 @@ export class Storage {
   }
 
   borrowFrom({ commonDir }: Origin['repository']): void {
-    writeFileSync(join(this.objectsDir, 'info', 'alternates'), `${join(commonDir, 'objects')}\n`);
+    const [file, text] = [join(this.objectsDir, 'info', 'alternates'), `${join(commonDir, 'objects')}\n`];
+    if (existsSync(file) && readFileSync(file, 'utf8') === text) return;
+    for (const dir of [join(this.objectsDir, 'info'), this.attributesDir]) mkdirSync(dir, { recursive: true });
+    writeFileSync(file, text);
   }
 
+  /** A record that is damaged is read from its spare. */
   read(): { origin: Origin; progress: Progress } {
-    return { origin: this.readPart('origin', Origin), progress: this.readPart('progress', Progress) };
+    const origin = readRecord(this.fileOf('origin'), Origin) ?? readRecord(this.spareOf('origin'), Origin);
+    if (!origin) {
+      const files = existsSync(this.copyDir) ? ` Its files are in ${this.copyDir}.` : '';
+      throw new SandporchError(
+        'not-found',
+        `The session has no working copy that can be opened: ${this.fileOf('origin')} is missing or damaged.${files}`,
+      );
+    }
+    const progress = readRecord(this.fileOf('progress'), Progress);
+    if (progress) this.written = { text: JSON.stringify({ version: VERSION, ...progress }), isSynced: true };
+    const guess = {
+      ...progressAt(origin.copiedCommit),
+      applied: origin.startCommit,
+      released: true,
+      isGuessed: true,
+      needsRescan: true,
+    };
+    return { origin, progress: progress ?? readRecord(this.spareOf('progress'), Progress) ?? guess };
   }
 
+  /** It is on the disk after the next `sync`. Until then the spare holds the last record that was. */
   write(name: 'origin' | 'progress', value: Origin | Progress): void {
-    writeWhole(join(this.dir, `${name}.json`), JSON.stringify({ version: VERSION, ...value }));
+    const [file, spare] = [this.fileOf(name), this.spareOf(name)];
+    const text = JSON.stringify({ version: VERSION, ...value });
+    writeFileSync(`${file}.new`, text);
+    if (mkdirSync(dirname(spare), { recursive: true })) this.syncs.add(dirname(spare));
+    if (name === 'origin') {
+      writeWhole(spare, text);
+      this.syncs.add(spare);
+    } else if (this.written?.isSynced && existsSync(file)) {
+      renameSync(file, spare);
+      this.written.isSynced = false;
+    }
+    renameSync(`${file}.new`, file);
+    this.syncs.add(file);
+    if (name === 'progress') this.written = { text, isSynced: false };
   }
 
-  private readPart<T>(name: string, shape: z.ZodType<T>): T {
-    const file = join(this.dir, `${name}.json`);
-    let version: unknown = VERSION;
+  /** Resolves once all that has been written would survive a power cut. */
+  async sync(): Promise<void> {
+    const { written } = this;
+    await this.syncs.flush();
+    if (!written || written.isSynced || written !== this.written) return;
+    written.isSynced = true;
     try {
-      const value = JSON.parse(readFileSync(file, 'utf8')) as { version: unknown };
-      ({ version } = value);
-      if (version === VERSION) return shape.parse(value);
+      writeFileSync(this.spareOf('progress'), written.text);
     } catch {
-      // Told below.
+      // The record itself is safe.
     }
-    if (typeof version === 'number' && version > VERSION) {
-      throw new SandporchError('version', 'A newer Sandporch made this session. Update Sandporch to use it.');
-    }
-    throw new SandporchError(
-      'not-found',
-      `The session has no working copy: ${file} is missing or damaged. What was committed is on its branch.`,
-    );
   }
+
+  lastSyncedSnapshot(): string | undefined {
+    return readRecord(this.spareOf('progress'), Progress)?.snapshot;
+  }
+
+  private fileOf(name: string): string {
+    return join(this.dir, `${name}.json`);
+  }
+
+  private spareOf(name: string): string {
+    return join(this.dir, 'spare', name);
+  }
+}
+
+/** Undefined if it is missing or damaged. */
+function readRecord<T>(file: string, shape: z.ZodType<T>): T | undefined {
+  let value: { version?: unknown } | null;
+  try {
+    value = JSON.parse(readFileSync(file, 'utf8')) as typeof value;
+  } catch {
+    return undefined;
+  }
+  if (typeof value?.version === 'number' && value.version > VERSION)
+    throw new SandporchError('version', 'A newer Sandporch made this session. Update Sandporch to use it.');
+  return value?.version === VERSION ? shape.safeParse(value).data : undefined;
 }
 
 /** A crash leaves the old content or the new. */

@@ -1,13 +1,15 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { SandporchError } from '../protocol/errors';
 import { encodePath } from '../protocol/files/paths';
 import type { FileKind } from '../protocol/files/records';
 import type { Environment } from '../protocol/shapes';
 import { Conversion, type ConversionParts } from './conversion';
 import { Git } from './git';
+import { LargeFiles } from './large-files';
 import { Objects } from './objects';
 import { type GitConfig, isOff, type Repository } from './repository';
 import type { Storage } from './state';
@@ -31,6 +33,7 @@ export class Store {
   readonly git: Git;
   readonly objects: Objects;
   readonly trees: Trees;
+  readonly large: LargeFiles;
   private conversion!: Conversion;
 
   constructor(
@@ -41,7 +44,8 @@ export class Store {
   ) {
     this.repositoryGit = gitForRepository(repository, storage, env);
     this.git = this.repositoryGit.with({ env: { GIT_OBJECT_DIRECTORY: storage.objectsDir } });
-    this.objects = new Objects(this.git, storage.objectsDir, repository.format);
+    this.objects = new Objects(this.git, storage.objectsDir, repository.format, storage.syncs);
+    this.large = new LargeFiles(storage.largeFilesDir, repository.format, storage.syncs);
     this.trees = new Trees(this.objects);
   }
 
@@ -59,11 +63,18 @@ export class Store {
     const earlier = isFile(before) && before.kind !== 'link' ? before : undefined;
     const id = await this.conversion.store(path, content, earlier?.id);
     if (id === undefined) return undefined;
+    if (id !== earlier?.id) this.objects.noteWritten(id);
     return { kind: isOff(this.config.get('core.filemode')) ? (earlier?.kind ?? 'file') : kind, id };
   }
 
   loadFile(path: string, { kind, id }: FileEntry): Promise<Buffer> {
+    if (this.large.hasContent(id)) return buffer(this.large.read(id));
     return kind === 'link' ? this.objects.blob(id) : this.conversion.load(path, id);
+  }
+
+  /** False for an old version of a large file, whose content has been dropped to save room. */
+  canLoad(entry: Entry | undefined): boolean {
+    return !entry || !this.large.knows(entry.id) || this.large.hasContent(entry.id);
   }
 
   /** Storing a file may lose something, such as mixed line ends. A rewind must not. */
@@ -71,6 +82,7 @@ export class Store {
     if (this.objects.idOf('blob', content) === id) return;
     await mkdir(this.storage.writtenDir, { recursive: true });
     await writeFile(this.writtenFile(path, id), content);
+    this.storage.syncs.add(this.writtenFile(path, id), this.storage.writtenDir);
   }
 
   loadAsWritten(path: string, entry: FileEntry): Promise<Buffer> {
@@ -90,6 +102,16 @@ export class Store {
     await this.git
       .with({ env, settings: ['index.sparse=false', 'core.sparseCheckout=false'] })
       .run(['update-index', '--no-split-index', '-z', '--index-info'], { input: encodePath(lines.join('')) });
+  }
+
+  /** Deletes what a crash left unfinished, and gives how many objects that cost. */
+  async removeDamaged(): Promise<number> {
+    const { writtenDir } = this.storage;
+    for (const name of await readdir(writtenDir).catch(() => []))
+      if ((await stat(join(writtenDir, name))).size === 0) await rm(join(writtenDir, name));
+    this.storage.borrowFrom(this.repository);
+    this.trees.forget();
+    return this.objects.removeDamaged(join(this.repository.commonDir, 'objects'));
   }
 
   async close(): Promise<void> {

@@ -61,6 +61,11 @@ export class Trees {
     return (await this.read(revision)).id;
   }
 
+  /** For when objects may have been lost. */
+  forget(): void {
+    this.cache.clear();
+  }
+
   /** What is at a path, unless that is a folder. */
   async find(revision: string, path: string): Promise<Entry | undefined> {
     let entry: Entry | undefined = { kind: 'folder', id: revision };

@@ -89,6 +89,14 @@ export interface Applied {
   warnings: Warning[];
 }
 
+/** What a session's log knows of its workspace. */
+export interface Past {
+  /** The latest few, by which a file that a power cut set back is told from new work. */
+  snapshots?: string[];
+  /** Hears, in words for the user, what had to be put right. */
+  onRepair?(text: string): void;
+}
+
 /** What `bundle` wrote on another machine. None of it is trusted. */
 export interface BundleSource {
   bundleFile: string;
@@ -98,7 +106,8 @@ export interface BundleSource {
   hasUncommitted?: boolean;
 }
 
-/** A session's working copy and branch. Calls may overlap: they take turns. A snapshot is a git object's id. */
+/** A session's working copy and branch. Calls may overlap: they take turns, and each answers once what it
+ * stored is on the disk. A snapshot is a git object's id. */
 export interface Workspace extends Copy {
   /** The repository that holds the branch: the user's, or Sandporch's own for a plain folder. */
   readonly gitDir: string;
@@ -115,6 +124,12 @@ export interface Workspace extends Copy {
   /** True if the last sandbox had a copy of its own. The host's then holds nothing that the snapshots lack. */
   readonly copyLags: boolean;
   readonly revisions: Revisions;
+  /** The latest snapshot was lost, so nothing can be committed until a guest has read the copy. */
+  readonly needsRescan: boolean;
+  /** Whether the user had deleted or renamed the branch when it was last looked for. */
+  readonly wasBranchGone: boolean;
+
+  knowing(past: Past): this;
 
   /** Makes the copy usable again after `release`. Called before a sandbox is started to resume. */
   prepare(signal: AbortSignal): Promise<void>;
@@ -134,12 +149,19 @@ export interface Workspace extends Copy {
   followBranch(): Promise<Followed | undefined>;
   /** Commits the latest snapshot, less what is held back. It needs no guest, and makes no empty commit. */
   commit(message: string): Promise<BranchSummary>;
+  /** A branch or tag that holds the session's last commit: its own branch, if that does. */
+  refWithWork(): Promise<string | undefined>;
+  /** Makes the branch again if the user has deleted it. */
+  restoreBranch(): Promise<void>;
   summary(): Promise<BranchSummary>;
   /** The tree that the last commit took, and the one that a commit would take now. */
   committedTree(): Promise<string>;
   committableTree(): Promise<string>;
-  /** Makes the copy's files those of a snapshot, through the guest. The branch is not touched. */
-  restore(snapshot: string): Promise<void>;
+  /**
+   * Makes the copy's files those of a snapshot, through the guest, whole or not at all. The branch is not touched. Gives
+   * the large files that stay as they are, since that version is no longer kept.
+   */
+  restore(snapshot: string): Promise<string[]>;
   /** A clean checkout, with dependencies as the user has them and never as the agent left them. */
   checkout(spec: CheckoutSpec): Promise<Copy>;
   /** Runs `work` in a checkout's sandbox, then puts back the revision's files that it changed, and gives their paths. */
@@ -151,7 +173,7 @@ export interface Workspace extends Copy {
   changes(from: string, to: string): Promise<FileChange[]>;
   /** A patch from the starting commit to the latest snapshot, less what is held back. */
   diff(): Promise<Readable>;
-  /** Undefined if the revision has no such file. */
+  /** Undefined if the revision has no such file, or if the latest snapshot could not take its changes. */
   readFile(revision: string, path: string): Promise<Readable | undefined>;
   /** Merges the branch's changes into the user's tree. */
   apply(request: ApplyRequest): Promise<Applied>;
@@ -159,6 +181,8 @@ export interface Workspace extends Copy {
   saveArtifacts(paths: string[], signal: AbortSignal): Promise<string[]>;
   /** The folder that holds the saved artifacts under those paths. It has only regular files and folders. */
   readonly artifactsDir: string;
+  /** The saved artifacts that the branch does not hold. */
+  uncommittedArtifacts(): Promise<string[]>;
   /** Copies the saved artifacts into a folder, overwriting nothing. Gives absolute paths. */
   download(to: string): Promise<string[]>;
   /**
@@ -168,6 +192,8 @@ export interface Workspace extends Copy {
   fork(spec: WorkspaceSpec): Promise<Workspace>;
   /** Merges a child's commits into this copy, as `apply` does into the user's. Take a checkpoint before and after. */
   merge(child: Workspace, options: { markers: boolean }): Promise<Applied>;
+  /** Whether the child with this branch has been merged. */
+  hasMerged(branch: string): boolean;
   /** Writes the branch and its history, and nothing else of the repository, as a git bundle. */
   bundle(file: string): Promise<{ head: string }>;
   /** Deletes the branch, unless it has been committed to or is checked out. */

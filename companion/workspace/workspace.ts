@@ -6,7 +6,7 @@ import type { GuestLink } from '../protocol/guest';
 import type { Environment, FileChange } from '../protocol/shapes';
 import { removeTree } from '../system/remove';
 import { applyToUser } from './apply';
-import { downloadArtifacts, saveArtifacts } from './artifacts';
+import { artifactsBeyond, downloadArtifacts, saveArtifacts } from './artifacts';
 import { mergeBranchEdits } from './branch-edits';
 import { checkOut, treeToCheckOut } from './checkout';
 import { Checkpoints } from './checkpoints';
@@ -18,6 +18,7 @@ import { borrowedObjectDirs } from './inner-git';
 import { keepingFiles } from './keep-files';
 import { mergeChild } from './merge-child';
 import { Parts, progressAt } from './parts';
+import { repairStorage, seemsWhole } from './repair';
 import { readConfig } from './repository';
 import { Revisions } from './revisions';
 import { Storage } from './state';
@@ -30,16 +31,26 @@ import type {
   CheckoutSpec,
   Copy,
   Followed,
+  Past,
   Workspace,
   WorkspaceSpec,
 } from './types';
 
-/** Reopens a workspace that was made earlier. */
-export async function openWorkspace(storageDir: string, env: Environment): Promise<Workspace> {
+/** Reopens a workspace that was made earlier, and repairs its storage if that is damaged. */
+export async function openWorkspace(storageDir: string, env: Environment, past: Past = {}): Promise<Workspace> {
   const storage = new Storage(storageDir);
   const { origin, progress } = storage.read();
+  storage.borrowFrom(origin.repository);
   const config = await readConfig(gitForRepository(origin.repository, storage, env));
-  return new GitWorkspace(new Parts(storage, origin, progress, config, env));
+  const parts = new Parts(storage, origin, progress, config, env);
+  const workspace = new GitWorkspace(parts).knowing(past);
+  try {
+    if (progress.isGuessed || !(await seemsWhole(parts))) await repairStorage(parts);
+  } catch (error) {
+    await parts.store.close();
+    throw error;
+  }
+  return workspace;
 }
 
 export function createChildWorkspace(spec: WorkspaceSpec, parent: Workspace): Promise<Workspace> {
@@ -53,8 +64,6 @@ export class GitWorkspace implements Workspace {
   readonly gitDir: string;
   readonly isOwnStorage: boolean;
   readonly branch: string;
-  readonly startCommit: string;
-  readonly uncommittedCommit?: string;
   readonly baseBranch?: string;
   readonly revisions: Revisions;
   private readonly commits: Commits;
@@ -62,6 +71,7 @@ export class GitWorkspace implements Workspace {
   private checkpoints?: Checkpoints;
   /** The last commit whose objects the guest has, if it cannot borrow them. */
   private sentHead?: string;
+  private earlierSnapshots: string[] = [];
   private last: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly parts: Parts) {
@@ -72,8 +82,6 @@ export class GitWorkspace implements Workspace {
     this.gitDir = origin.repository.commonDir;
     this.isOwnStorage = origin.isOwnStorage;
     this.branch = origin.branch;
-    this.startCommit = origin.startCommit;
-    this.uncommittedCommit = origin.hasUncommitted ? origin.startCommit : undefined;
     this.baseBranch = origin.baseBranch;
     this.revisions = new Revisions(parts);
     this.commits = new Commits(parts);
@@ -84,8 +92,30 @@ export class GitWorkspace implements Workspace {
     return this.parts.progress.snapshot;
   }
 
+  get startCommit(): string {
+    return this.parts.origin.startCommit;
+  }
+
+  get uncommittedCommit(): string | undefined {
+    return this.parts.origin.hasUncommitted ? this.startCommit : undefined;
+  }
+
+  get needsRescan(): boolean {
+    return this.parts.progress.needsRescan === true;
+  }
+
+  get wasBranchGone(): boolean {
+    return this.parts.branch.wasGone;
+  }
+
   get copyLags(): boolean {
     return this.parts.progress.lagging !== undefined;
+  }
+
+  knowing({ snapshots, onRepair }: Past): this {
+    if (snapshots) this.earlierSnapshots = snapshots;
+    if (onRepair) this.parts.onRepair = onRepair;
+    return this;
   }
 
   packHistory(signal: AbortSignal): Promise<string> {
@@ -102,14 +132,18 @@ export class GitWorkspace implements Workspace {
   }
 
   track(guest: GuestLink, ownCopy = false): Promise<void> {
-    return this.inTurn(async () => {
+    const tracked = this.queued(async () => {
+      if (this.parts.isUsed) await repairStorage(this.parts);
       const checkpoints = new Checkpoints(this.parts, guest);
       const { origin, progress } = this.parts;
       this.sentHead = ownCopy ? origin.copiedCommit : undefined;
-      const lagged = await checkpoints.begin(ownCopy);
+      const lagged = await checkpoints.begin(ownCopy, this.checkpoints ? undefined : this.earlierSnapshots);
       if (lagged && progress.head !== origin.copiedCommit) await this.showCommit(checkpoints, progress.head);
       this.checkpoints = checkpoints;
     });
+    // There is no work to lose yet, so a start does not wait for the disk.
+    this.inTurn(async () => undefined).catch(() => undefined);
+    return tracked;
   }
 
   trackAgain(isClean: boolean): Promise<void> {
@@ -117,10 +151,10 @@ export class GitWorkspace implements Workspace {
   }
 
   checkpoint({ full = false } = {}): ReturnType<Workspace['checkpoint']> {
-    return this.inTurn(() => this.tracking().take(full));
+    return this.inTurn(() => this.repairing(() => this.tracking().take(full)));
   }
 
-  restore(snapshot: string): Promise<void> {
+  restore(snapshot: string): Promise<string[]> {
     return this.inTurn(() => this.tracking().restore(snapshot));
   }
 
@@ -138,6 +172,7 @@ export class GitWorkspace implements Workspace {
       const { checkpoints } = this;
       const earlier = parts.progress.snapshot;
       await checkpoints?.take(true);
+      await parts.branch.keep(head, parts.progress.head);
       const { snapshot, committed, adopted, conflicts } = await mergeBranchEdits(parts, head);
       await checkpoints?.writeSnapshot(snapshot);
       parts.record({ snapshot, committed, adopted, head, ...(!checkpoints && { lagging: parts.laggingFromNow() }) });
@@ -151,12 +186,27 @@ export class GitWorkspace implements Workspace {
   commit(message: string): Promise<BranchSummary> {
     return this.inTurn(async () => {
       const { commits, checkpoints } = this;
-      const { head, isNew } = await commits.commit(message);
+      const { head, isNew } = await this.repairing(() => commits.commit(message));
       const shown = isNew && checkpoints && this.showCommit(checkpoints, head);
       // The work is safe, whatever has become of the copy's own repository.
       const [summary] = await Promise.all([commits.summaryAt(head), shown && shown.catch(() => undefined)]);
       return summary;
     });
+  }
+
+  async refWithWork(): Promise<string | undefined> {
+    const { branch, progress } = this.parts;
+    return (await branch.tip())?.commit === progress.head ? this.branch : branch.refHolding(progress.head);
+  }
+
+  restoreBranch(): Promise<void> {
+    const { parts } = this;
+    const restore = async (): Promise<void> => {
+      if (await parts.branch.tip()) return;
+      await parts.branch.admit(parts.progress.head);
+      await parts.branch.move(undefined, parts.progress.head);
+    };
+    return this.inTurn(() => this.repairing(restore));
   }
 
   summary(): Promise<BranchSummary> {
@@ -211,9 +261,12 @@ export class GitWorkspace implements Workspace {
   }
 
   async readFile(revision: string, path: string): Promise<Readable | undefined> {
-    const { store } = this.parts;
+    const { store, progress } = this.parts;
     const entry = await store.trees.find(revision, path);
-    return isFile(entry) ? Readable.from([await store.loadFile(path, entry)], { objectMode: false }) : undefined;
+    const isOutdated = revision === progress.snapshot && progress.unsaved.some((held) => held.path === path);
+    if (!isFile(entry) || isOutdated) return undefined;
+    const pieces = store.large.hasContent(entry.id) ? store.large.read(entry.id) : [await store.loadFile(path, entry)];
+    return Readable.from(pieces, { objectMode: false });
   }
 
   apply(request: ApplyRequest): Promise<Applied> {
@@ -231,6 +284,10 @@ export class GitWorkspace implements Workspace {
     return this.inTurn(async () =>
       paths.length > 0 ? saveArtifacts(this.tracking().guest, paths, this.artifactsDir, signal) : [],
     );
+  }
+
+  uncommittedArtifacts(): Promise<string[]> {
+    return this.inTurn(() => artifactsBeyond(this.parts.store, this.parts.progress.head));
   }
 
   download(to: string): Promise<string[]> {
@@ -251,6 +308,7 @@ export class GitWorkspace implements Workspace {
       store.config,
       spec.env,
     );
+    await parts.branch.keep(startCommit);
     await establishFromCommit(parts, spec.signal);
     return new GitWorkspace(parts);
   }
@@ -258,6 +316,10 @@ export class GitWorkspace implements Workspace {
   async merge(child: Workspace, { markers }: { markers: boolean }): Promise<Applied> {
     const work = { branch: child.branch, startCommit: child.startCommit, head: (await child.summary()).head };
     return this.inTurn(() => mergeChild(this.parts, this.tracking(), work, markers));
+  }
+
+  hasMerged(branch: string): boolean {
+    return Object.keys(this.parts.progress.merged).some((key) => key.startsWith(`${branch} `));
   }
 
   bundle(file: string): Promise<{ head: string }> {
@@ -290,7 +352,28 @@ export class GitWorkspace implements Workspace {
     await checkpoints.write(await this.commits.innerGitAt(head));
   }
 
+  /** Tries once more if the cause of a failure was damaged storage or a pruned repository. */
+  private async repairing<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      const isFromGit = error instanceof SandporchError && ['git', 'not-found'].includes(error.code);
+      if (!isFromGit || !(await repairStorage(this.parts))) throw error;
+      if (this.needsRescan) await this.checkpoints?.rescan();
+      return work();
+    }
+  }
+
+  /** What the work has stored is on the disk when this resolves. */
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.queued(async () => {
+      const result = await work();
+      await this.parts.sync();
+      return result;
+    });
+  }
+
+  private queued<T>(work: () => Promise<T>): Promise<T> {
     const done = this.last.then(work);
     this.last = done.catch(() => undefined);
     return done;

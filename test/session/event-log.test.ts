@@ -36,6 +36,14 @@ test('a damaged line in the middle costs that event alone', () => {
   expect(log.events.map(({ seq }) => seq)).toEqual([1, 2, 3]);
 });
 
+test('a block that the disk lost leaves the later events their numbers', () => {
+  const file = logOf('one', 'two', 'three', 'four', 'five');
+  const bytes = readFileSync(file);
+  writeFileSync(file, bytes.fill(0, bytes.indexOf('two'), bytes.indexOf('four')));
+  const { events, isDamaged } = EventLog.read(file);
+  expect([isDamaged, events.length, events[4]]).toMatchObject([true, 5, { seq: 5, text: 'five' }]);
+});
+
 test('a log of a later format is refused and left as it is', () => {
   const file = logOf();
   writeFileSync(file, `${JSON.stringify({ seq: 1, kind: 'session.created', version: 99 })}\n`);

@@ -40,7 +40,7 @@ export function changeHandlers(context: GuestContext): Handlers<typeof changeMet
       return {};
     },
     'changes.look': async ({ full }) => ({ found: await tracking().look(full) }),
-    'changes.send': ({ channel }, call) => send(call, channel, tracking().drain()),
+    'changes.send': ({ channel, inPieces }, call) => send(call, channel, tracking().drain(inPieces)),
     'changes.write': async ({ channel }, call) => {
       await receive(call, channel, async ({ path, kind, content }) => {
         if (kind === 'deleted') await removeFile(root, path, relative(root, dir));

@@ -5,7 +5,7 @@ import { type FileRecord, NO_CONTENT } from '../../protocol/files/records';
 import type { WatchRules } from '../../protocol/guest/changes';
 import { LIMITS } from '../../protocol/limits';
 import { IGNORE_FILE, Ignores } from './ignores';
-import { isGone, readEntry } from './read';
+import { isGone, readInPieces } from './read';
 import { Watcher } from './watcher';
 
 /** Each file of the untouched copy, with its signature. */
@@ -74,19 +74,22 @@ export class Tracker {
   }
 
   /** Small files go first, so that a heap of large ones cannot crowd out the work. */
-  *drain(): Iterable<FileRecord> {
+  *drain(inPieces = false): Iterable<FileRecord> {
     const { changed, deleted } = this;
     this.changed = new Map();
     this.deleted = new Set();
     for (const path of deleted) yield { path, kind: 'deleted', content: NO_CONTENT };
     let room: number = LIMITS.checkpointBytes;
     for (const [path] of [...changed].sort(([, a], [, b]) => a - b)) {
-      const record: FileRecord = path.endsWith('/')
-        ? { path, kind: 'unreadable', content: NO_CONTENT }
-        : readEntry(this.root, path, Math.min(room, LIMITS.snapshotFileBytes));
-      if (record.kind === 'deleted') this.known.get(parentOf(path))?.files.set(nameOf(path), UNKNOWN);
-      room -= record.content.length;
-      yield record;
+      const largest = Math.min(room, LIMITS.snapshotFileBytes);
+      const records: Iterable<FileRecord> = path.endsWith('/')
+        ? [{ path, kind: 'unreadable', content: NO_CONTENT }]
+        : readInPieces(this.root, path, largest, inPieces ? LIMITS.committedFileBytes : largest);
+      for (const record of records) {
+        if (record.kind === 'deleted') this.known.get(parentOf(path))?.files.set(nameOf(path), UNKNOWN);
+        room -= record.content.length;
+        yield record;
+      }
     }
   }
 

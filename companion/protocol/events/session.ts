@@ -131,5 +131,8 @@ export const sessionEvents = [
   event('tests.accepted', { by: Actor, verdict: Seq }),
   /** `whole` is false if the user chose only some files. */
   event('applied', { commit: z.string(), whole: z.boolean(), files: z.array(z.string()) }),
+  event('downloaded', { to: z.string() }),
+  /** The user has deleted or renamed the branch, or it is back. `foundOn` is another ref that holds its commits. */
+  event('branch.checked', { isGone: z.boolean(), foundOn: z.string().optional() }),
   event('published', { published: Published }),
 ] as const;

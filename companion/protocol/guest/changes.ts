@@ -24,7 +24,8 @@ export const changeMethods = {
   'changes.resume': { params: OnChannel.extend(WatchRules.shape), result: Nothing },
   /** Finds what changed since the last `changes.send`. */
   'changes.look': { params: z.object({ full: z.boolean() }), result: z.object({ found: z.boolean() }) },
-  'changes.send': { params: OnChannel, result: Nothing },
+  /** With `inPieces`, a file that is too large for the branch goes on in `more` records. */
+  'changes.send': { params: OnChannel.extend({ inPieces: z.boolean().optional() }), result: Nothing },
   /** Writes and deletes the files that it reads. */
   'changes.write': { params: OnChannel, result: Nothing },
   /** Sends these files and folders, ignored or not. */

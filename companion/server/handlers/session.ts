@@ -2,7 +2,7 @@ import type { Handlers } from '../../protocol/link/methods';
 import type { sessionMethods, SessionStatus } from '../../protocol/methods/session';
 import type { Report } from '../../protocol/report';
 import { reportOf } from '../../protocol/status';
-import { refuseToLoseWork } from '../../session/delivery';
+import { refuseToLoseWork } from '../../session/removal';
 import type { Session } from '../../session/session';
 import { unlessAborted } from '../../session/signals';
 import { startSession } from '../../session/start';
@@ -62,7 +62,7 @@ export function sessionHandlers(
     },
     async 'session.remove'({ session: wanted, force }) {
       const session = registry.find(wanted);
-      if (!force) await refuseToLoseWork(session);
+      if (!force) await refuseToLoseWork(session, registry);
       await hosting.close(session.id);
       await registry.remove(session);
       return { session: session.id };

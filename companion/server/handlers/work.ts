@@ -30,9 +30,12 @@ export function workHandlers({ registry }: Companion, connection: Connection): H
         applyWork(session, workspace, { ...request, cwd: connection.cwd }),
       );
     },
-    'work.download': async ({ session, to }) => ({
-      files: await registry.find(session).withWorkspace('checkpoint', (workspace) => workspace.download(to)),
-    }),
+    async 'work.download'({ session: wanted, to }) {
+      const session = registry.find(wanted);
+      const files = await session.withWorkspace('checkpoint', (workspace) => workspace.download(to));
+      session.journal.emit({ kind: 'downloaded', to });
+      return { files };
+    },
     'work.publish'({ session: wanted, ...request }, { signal }) {
       const session = registry.find(wanted);
       return session.withWorkspace('commit', (workspace) => publishWork(session, workspace, { ...request, signal }));

@@ -15,6 +15,7 @@ import { createdEvent, workspaceSpec } from '../opening';
 import type { Registry } from '../registry';
 import type { Session } from '../session';
 import { chooseName } from '../start';
+import { bundlesDir } from '../storage';
 import { readArchive, writeArchive } from './archive';
 import { manifestOf } from './notes';
 import { redactedLog } from './redact';
@@ -25,6 +26,7 @@ export function exportSession(
 ): Promise<number> {
   requireAbsolute(file);
   return session.withWorkspace('commit', async (workspace) => {
+    session.requireBranch();
     if (workspace.uncommittedCommit && !workspace.isOwnStorage && !includeUncommitted) {
       const message =
         'The branch starts with work that you had not committed. Pass --include-uncommitted to export that too.';
@@ -76,27 +78,22 @@ export function importSession(
     ]);
     const sandbox = await host.sandboxes.choose(options.sandbox, env);
     const copyDependencies = await host.sandboxes.runsHostBinaries(sandbox, project.root);
-    const isTaken = (one: string): boolean => registry.named(one).length > 0 || branches.has(branchOf(one));
+    const isTaken = (one: string): boolean => registry.isTaken(one) || branches.has(branchOf(one));
     const name = request.name
       ? chooseName(registry, request, project, branches)
       : freeName(slugOf(created.name) || 'imported', isTaken);
 
-    const session = registry.add(name);
-    try {
+    return registry.addImported(name, async (session) => {
+      session.env = env;
       const settled = { name, project, sandbox, options, env, copyDependencies };
       const workspace = await importWorkspace(workspaceSpec(session, settled, signal), source);
       const { commits, files } = await workspace.summary().finally(() => workspace.release());
-      session.env = env;
       session.create(createdEvent(session, settled), [
         ...history,
         { kind: 'session.imported', sandbox, options, startCommit: source.startCommit, commits, files },
       ]);
       session.journal.emit({ kind: 'session.ended', reason: 'stopped' });
-      return session;
-    } catch (error) {
-      await registry.remove(session);
-      throw error;
-    }
+    });
   });
 }
 
@@ -139,8 +136,8 @@ function requireAbsolute(path: string): void {
   if (!isAbsolute(path)) throw new SandporchError('invalid-arguments', `Give an absolute path, not ${path}.`);
 }
 
-async function withBundleFile<T>({ cacheDir }: SessionHost, use: (file: string) => Promise<T>): Promise<T> {
-  await mkdir(cacheDir, { recursive: true });
-  const folder = await mkdtemp(join(cacheDir, 'bundle-'));
+async function withBundleFile<T>(host: SessionHost, use: (file: string) => Promise<T>): Promise<T> {
+  await mkdir(bundlesDir(host), { recursive: true });
+  const folder = await mkdtemp(join(bundlesDir(host), 'bundle-'));
   return use(join(folder, 'branch.bundle')).finally(() => removeTree(folder));
 }

@@ -1,0 +1,17 @@
+import type { Dispatch } from '../protocol/link/methods';
+import type { Registry } from '../session/registry';
+
+/** Holds each answer about a session until the work that its log tells of would survive a power cut. */
+export function savingBeforeAnswers(registry: Registry, next: Dispatch): Dispatch {
+  return async (method, params, call) => {
+    const result = await next(method, params, call);
+    const session = sessionIn(result) ?? sessionIn(params);
+    if (session) await registry.findIfAny(session)?.storage.syncs.flush();
+    return result;
+  };
+}
+
+function sessionIn(value: unknown): string | undefined {
+  const { session } = Object(value) as { session?: unknown };
+  return typeof session === 'string' ? session : undefined;
+}
