@@ -1,5 +1,7 @@
 import { callerEnvironment } from '../client';
+import { SandporchError } from '../protocol/errors';
 import type { PendingSettings } from '../protocol/methods/companion';
+import type { SessionStatus } from '../protocol/methods/session';
 import type { Cli } from './cli';
 import { confirm } from './prompts';
 import type { Style } from './view/style';
@@ -15,6 +17,18 @@ export function renderPending({ file, lines }: PendingSettings, style: Style): s
 
 export async function approveSettings(cli: Cli, dir: string, { digest }: PendingSettings): Promise<void> {
   await cli.request('project.approve', { dir, digest, env: callerEnvironment() });
+}
+
+/** A session whose setup failed stays open, but nobody may take it for one that works. */
+export function requireSetUp({ out }: Cli, { name, setupFailure }: SessionStatus): void {
+  if (setupFailure === undefined) return;
+  // People have just been shown the command's output.
+  const failure = out.json ? setupFailure : setupFailure.split('\n', 1)[0];
+  throw new SandporchError(
+    'setup',
+    `Session ${name} is open, but not set up. ${failure}\n` +
+      `Look into it with \`sandporch attach ${name}\`, or correct the settings, \`sandporch remove ${name}\` and start again.`,
+  );
 }
 
 /** Shows the settings to the person at the terminal, and approves them if they say so. */

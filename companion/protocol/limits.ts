@@ -128,6 +128,12 @@ export const LIMITS = {
   checkpointBytes: 2048 * MIB,
   /** A sandbox on another machine gets only the latest commit of a larger repository. */
   sentHistoryBytes: 256 * MIB,
+  /** What a start downloads of the history that a partial clone lacks, and how long it waits for each request. */
+  downloadedObjects: 50_000,
+  historyDownloadSeconds: 30,
+  /** The manifests and lockfiles that are read to find a project's packages, nearest the top first, and each one's size. */
+  manifests: 2000,
+  projectManifestBytes: 16 * MIB,
   artifactBytes: 8192 * MIB,
   /** How long a sandbox may be silent while it is asked for files. */
   guestSilenceSeconds: 120,

@@ -31,6 +31,7 @@ export interface SessionState extends RoomState {
   ready: boolean;
   startCommit?: string;
   hasDesktop?: boolean;
+  setupFailure?: string;
   imageRequests: { image: string; reason: string }[];
   ended?: EventOf<'session.ended'>;
   /** The latest notice of an error. */
@@ -127,7 +128,12 @@ export function foldEvents(events: readonly SessionEvent[]): SessionState | unde
 function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionState> | undefined {
   switch (event.kind) {
     case 'session.ready':
-      return { ready: true, startCommit: event.startCommit, hasDesktop: event.machine?.desktop };
+      return {
+        ready: true,
+        startCommit: event.startCommit,
+        hasDesktop: event.machine?.desktop,
+        setupFailure: event.failure,
+      };
     case 'image.requested':
       return { imageRequests: [...state.imageRequests, { image: event.image, reason: event.reason }] };
     case 'session.resumed':

@@ -113,6 +113,7 @@ export function statusOf(state: SessionState): SessionStatus {
     parent: state.parent,
     room: state.members && { you: OWNER, role: 'owner', connected: true },
     desktop: (state.ready && state.hasDesktop) || undefined,
+    setupFailure: state.ready ? state.setupFailure : undefined,
     model: workerOf(state),
     outcome: settled ? outcomeOf(state) : undefined,
     ports: [...state.ports].map(([port, hostPort]) => ({ port, hostPort })),

@@ -16,7 +16,8 @@ const MARK = 'SANDPORCH_SANDBOX';
 const EXIT_MS = 2000;
 const SWEEPS = 10;
 const ALSO_ALLOWED = [
-  ...['USER', 'LOGNAME', 'CARGO_HOME', 'GOPATH'],
+  ...['USER', 'LOGNAME', 'GIT_CONFIG_GLOBAL', 'XDG_CONFIG_HOME', 'XDG_CACHE_HOME', 'XDG_DATA_HOME'],
+  ...['GOPATH', 'GOMODCACHE', 'GRADLE_USER_HOME', 'MAVEN_USER_HOME', 'PYTHONUSERBASE'],
   ...TOOLCHAINS.flatMap(({ variable }) => variable ?? []),
 ];
 

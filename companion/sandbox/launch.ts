@@ -7,11 +7,12 @@ import type { Warning } from '../protocol/shapes';
 import { removeTree } from '../system/remove';
 import { homeOf } from './environment';
 import { linkToGuest } from './guest-link';
+import { makeHomeDir } from './layout';
 import type { Ledger } from './ledger';
 import { limitWords } from './limits';
 import { crossesLink, isWithin, statOf } from './paths';
 import { type ClosableLink, FAILED_RESTART, renewable } from './renewable-link';
-import { sendCopy } from './transfer';
+import { sendCopy, sendHome } from './transfer';
 import type { Driver, Isolation, Restart, RunningHelper, Sandbox, SandboxSpec } from './types';
 
 /** After the stream has ended, how long the engine has to say why. */
@@ -63,6 +64,7 @@ export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger):
     await Promise.all([isolation.settle?.(guest), spec.filled]);
     const { ownCopy = false } = isolation;
     await (ownCopy ? sendCopy(guest, spec) : pointAlternates(spec.copyDir, isolation.objectDirs));
+    if (isolation.config.isolated) await furnishHome(guest, spec, ownCopy);
     return {
       guest,
       facts,
@@ -83,6 +85,12 @@ export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger):
     await stop();
     throw error;
   }
+}
+
+async function furnishHome(guest: GuestLink, spec: SandboxSpec, ownCopy: boolean): Promise<void> {
+  const homeDir = makeHomeDir(spec);
+  await spec.fillHome?.(homeDir);
+  if (ownCopy) await sendHome(guest, homeDir, spec);
 }
 
 async function restart(

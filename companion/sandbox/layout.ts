@@ -15,6 +15,13 @@ export interface Mount {
   writable?: boolean;
 }
 
+/** The host's folder for a sandbox's private home. */
+export function makeHomeDir({ scratchDir }: SandboxSpec): string {
+  const dir = join(scratchDir, 'home');
+  mkdirSync(dir, { recursive: true });
+  return dir;
+}
+
 /** What a sandbox sees of the host's files. Whatever is not named is absent. */
 export class Layout {
   readonly home: string;
@@ -35,17 +42,19 @@ export class Layout {
     const taken = [spec.root, ...named.map(({ target }) => target)];
     const isFree = !taken.some((folder) => isWithin(preferredHome, folder)) && !/^\/(tmp)?$/.test(preferredHome);
     this.home = isFree ? preferredHome : `${GUEST_BASE}/home`;
-    this.objectDirs = spec.objectDirs.map((_, index) => `${GUEST_BASE}/objects/${index}`);
+    // A session that has ended has none, and its files can still be read.
+    const objectDirs = spec.objectDirs.filter(statOf);
+    this.objectDirs = objectDirs.map((_, index) => `${GUEST_BASE}/objects/${index}`);
 
     this.add({ source: spec.copyDir, target: spec.root, writable: true });
-    this.add({ source: this.scratch(), target: this.home, writable: true });
+    this.add({ source: makeHomeDir(spec), target: this.home, writable: true });
     for (const target of TEMPORARY_FOLDERS) {
       const source = this.scratch();
       // A package manager's downloads run as a user of its own. On the host, the scratch folder keeps others out.
       chmodSync(source, 0o1777);
       this.add({ source, target, writable: true });
     }
-    spec.objectDirs.forEach((source, index) => this.add({ source, target: this.objectDirs[index]! }));
+    objectDirs.forEach((source, index) => this.add({ source, target: this.objectDirs[index]! }));
     for (const mount of named) this.add(mount);
   }
 

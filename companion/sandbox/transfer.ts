@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import { constants, createGzip } from 'node:zlib';
-import { packTree } from '../protocol/files/tree';
+import { packTree, type TreeSource } from '../protocol/files/tree';
 import type { GuestLink } from '../protocol/guest';
 import type { SandboxSpec } from './types';
 
@@ -8,20 +8,32 @@ const PROGRESS_MS = 2000;
 /** They name a folder of the host's, and commits in it. The history goes into the copy's own `.git` instead. */
 const HOST_ONLY = ['.git/objects/info/alternates', '.git/packed-refs'];
 
+type Sending = Pick<SandboxSpec, 'onProgress' | 'signal'>;
+
 /** Sends the working copy, with its git history, to a guest that cannot see the host's files. */
 export async function sendCopy(
   guest: GuestLink,
-  spec: Pick<SandboxSpec, 'copyDir' | 'packHistory' | 'onProgress' | 'signal'>,
+  spec: Sending & Pick<SandboxSpec, 'copyDir' | 'packHistory'>,
 ): Promise<void> {
-  const { copyDir, onProgress, signal } = spec;
+  const historyDir = await spec.packHistory?.();
+  const history = historyDir ? [{ dir: historyDir, at: '.git' }] : [];
+  await sendTree(guest, 'project', [{ dir: spec.copyDir, at: '', skip: HOST_ONLY }, ...history], spec);
+}
+
+export function sendHome(guest: GuestLink, homeDir: string, spec: Sending): Promise<void> {
+  return sendTree(guest, 'home', [{ dir: homeDir, at: '' }], spec);
+}
+
+async function sendTree(
+  guest: GuestLink,
+  into: 'project' | 'home',
+  sources: TreeSource[],
+  { onProgress, signal }: Sending,
+): Promise<void> {
   let bytes = 0;
-  const timer = setInterval(() => onProgress(`Sending the project: ${Math.round(bytes / 2 ** 20)} MB`), PROGRESS_MS);
+  const what = into === 'project' ? 'the project' : "the project's packages";
+  const timer = setInterval(() => onProgress(`Sending ${what}: ${Math.round(bytes / 2 ** 20)} MB`), PROGRESS_MS);
   try {
-    const historyDir = await spec.packHistory?.();
-    const sources = [
-      { dir: copyDir, at: '', skip: HOST_ONLY },
-      ...(historyDir ? [{ dir: historyDir, at: '.git' }] : []),
-    ];
     function* counted(): Iterable<Buffer> {
       for (const piece of packTree(sources)) {
         bytes += piece.length;
@@ -29,7 +41,8 @@ export async function sendCopy(
       }
     }
     const channel = guest.openChannel();
-    const received = guest.request('changes.receiveCopy', { channel: channel.id }, signal);
+    const method = into === 'project' ? 'changes.receiveCopy' : 'changes.receiveHome';
+    const received = guest.request(method, { channel: channel.id }, signal);
     received.catch(() => channel.destroy());
     const gzip = createGzip({ level: constants.Z_BEST_SPEED, chunkSize: 64 * 1024 });
     const [sent, answer] = await Promise.allSettled([pipeline(counted, gzip, channel.resume(), { signal }), received]);

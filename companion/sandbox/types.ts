@@ -39,6 +39,8 @@ export interface SandboxSpec {
   objectDirs: string[];
   /** For a guest that cannot see `objectDirs`: gives a folder to lay over the copy's `.git`, with its history. */
   packHistory?(): Promise<string | undefined>;
+  /** Puts files in a folder that becomes the private home. It is called before any command, and never in host mode. */
+  fillHome?(homeDir: string): Promise<void>;
   options: Pick<
     Options,
     'image' | 'build' | 'allowRoot' | 'limits' | 'readOnly' | 'env' | 'acceptOpenNetwork' | 'kubernetes'

@@ -43,6 +43,7 @@ export class Boxes {
       copyDir: copy.copyDir,
       objectDirs: copy.objectDirs,
       packHistory: async () => ((await filled) ?? copy).packHistory?.(signal),
+      fillHome: async (homeDir) => egress && ((await filled) ?? copy).fillHome?.(homeDir, signal),
       clientEnv: env(),
       onProgress: (text) => void (role === 'main' && journal.emit({ kind: 'session.progress', text })),
     };

@@ -73,7 +73,8 @@ export function createdEvent({ id }: Session, { name, project, sandbox, options,
   };
 }
 
-export function workspaceSpec({ host, storage }: Session, settled: Settled, signal: AbortSignal): WorkspaceSpec {
+export function workspaceSpec(session: Session, settled: Settled, signal: AbortSignal): WorkspaceSpec {
+  const { host, storage } = session;
   const { name, project, options, env, copyDependencies } = settled;
   return {
     ...{ project, env, copyDependencies, signal },
@@ -81,6 +82,8 @@ export function workspaceSpec({ host, storage }: Session, settled: Settled, sign
     storageDir: storage.workspaceDir,
     include: options.include ?? [],
     hiddenPaths: [host.stateDir, host.cacheDir, host.runDir],
+    cacheDir: host.cacheDir,
+    onProgress: (text) => void session.journal.emit({ kind: 'session.progress', text }),
   };
 }
 

@@ -10,7 +10,7 @@ import { type Box, Boxes } from './boxes';
 import type { SessionHost } from './host';
 import type { Journal } from './journal';
 import { ProjectSetup } from './project-setup';
-import { type Run, startServices, warnOfSetupFiles } from './provision';
+import { type Run, startServices, warnOfGaps, warnOfSetupFiles } from './provision';
 import type { Questions } from './questions';
 import {
   carryOn,
@@ -172,10 +172,10 @@ export class Runtime {
       runCommand(guest, { command, timeoutMs: seconds * 1000, signal, noInput: true });
   }
 
-  /** A failed setup or service leaves the session open, since the task may be to mend it. */
-  async startServices({ box }: Running): Promise<void> {
+  /** A failed setup or service leaves the session open, since the task may be to mend it. Gives what failed. */
+  startServices({ box }: Running): Promise<string | undefined> {
     const { services = [] } = this.parts.journal.state.options;
-    await this.warnOfFailure(startServices(box, services, this.outOfSight(this.signal)));
+    return this.warnOfFailure(startServices(box, services, this.outOfSight(this.signal)));
   }
 
   interrupt(reason: SandporchError): void {
@@ -225,13 +225,18 @@ export class Runtime {
     void box.died.then((cause) => onFailure(new SandporchError('sandbox', `The sandbox died: ${cause}`)));
     for (const { message } of box.warnings) journal.notice('warning', message);
     const { setup } = journal.state.options;
+    const isNew = journal.state.startCommit === undefined;
+    if (isNew && !journal.state.parent)
+      await warnOfGaps(journal, box, await workspace.findGaps(), this.outOfSight(this.signal));
+    let setupFailure: string | undefined;
     if (setup) {
       journal.emit({ kind: 'session.progress', text: "Running the project's setup" });
-      await this.warnOfFailure(this.setup.run(box, this.inPane(terminals, this.signal), this.outOfSight(this.signal)));
+      setupFailure = await this.warnOfFailure(
+        this.setup.run(box, this.inPane(terminals, this.signal), this.outOfSight(this.signal)),
+      );
     }
-    await this.startServices(running);
+    const serviceFailure = await this.startServices(running);
     // A resumed copy may hold changes that were never taken in.
-    const isNew = journal.state.startCommit === undefined;
     if (setup || !isNew || journal.state.options.services?.length) await takeCheckpoint(journal, workspace, true);
     if (isNew) await warnOfSetupFiles(journal, workspace);
     await this.parts.beforeReady(running);
@@ -253,7 +258,12 @@ export class Runtime {
     });
     if (box.ownCopy) void fetchChangesUntil(this.signal, () => this.checkpoint());
     const machine = box.machine && { desktop: box.machine.hasDesktop };
-    journal.emit({ kind: 'session.ready', startCommit: workspace.startCommit, machine });
+    journal.emit({
+      kind: 'session.ready',
+      startCommit: workspace.startCommit,
+      machine,
+      failure: setupFailure ?? serviceFailure,
+    });
     return running;
   }
 
@@ -267,13 +277,15 @@ export class Runtime {
     return running;
   }
 
-  private async warnOfFailure(step: Promise<void>): Promise<void> {
+  private async warnOfFailure(step: Promise<void>): Promise<string | undefined> {
     try {
       await step;
+      return undefined;
     } catch (error) {
       if (!(error instanceof SandporchError && error.code === 'setup')) throw error;
       this.parts.journal.notice('warning', error.message);
       if (this.parts.journal.state.options.model) this.parts.journal.emit({ kind: 'agent.told', text: error.message });
+      return error.message;
     }
   }
 

@@ -1,3 +1,5 @@
+export { listSome } from '../protocol/list-some';
+
 /** Keeps a long text's head and tail, within about `bytes`. */
 export function cutMiddle(text: string, bytes: number): string {
   if (text.length * 3 <= bytes) return text;
@@ -22,9 +24,4 @@ export function headline(text: string): string {
       ?.replace(/\p{Cc}/gu, ' ')
       .trim() ?? '';
   return line.length > 72 ? `${line.slice(0, 71).replace(/\s+\S*$/, '')}…` : line;
-}
-
-export function listSome(items: string[], most = 10): string {
-  const rest = items.length - most;
-  return items.slice(0, most).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
 }

@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { Folder } from './folders';
+import { type Folder, ignores } from './folders';
 
 /** A package manager, and the file that shows a project uses it. */
 interface Manager {
@@ -110,7 +110,9 @@ export async function detectManagers(folders: Folder[]): Promise<Detected[]> {
     for (const [levelsUp, folder] of folders.entries()) {
       for (const manager of managers.filter(({ file }) => folder.has(file))) {
         if (manager.holds && !manager.holds.test(await folder.read(manager.in ?? manager.file))) continue;
-        found.push({ ...ecosystem, ...manager, levelsUp });
+        // No commit updates an ignored lockfile, so it lags as soon as the work adds a package.
+        const lags = manager.update !== undefined && (await ignores(folders.slice(levelsUp), manager.file));
+        found.push({ ...ecosystem, ...manager, ...(lags && { install: manager.update }), levelsUp });
       }
     }
     const best = found.find(({ file }) => !MANIFESTS.test(file)) ?? found[0];

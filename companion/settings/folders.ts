@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
+import ignore from 'ignore';
 import { readText } from './text';
 
 /** A folder of the project, as detection sees it. */
@@ -19,6 +20,19 @@ export function pathsUpTo(root: string, dir: string): string[] {
 /** The top of the repository that holds `dir`, or `dir` itself. */
 export function rootOf(dir: string): string {
   return pathsUpTo('/', dir).find((folder) => existsSync(join(folder, '.git'))) ?? dir;
+}
+
+/** Whether the `.gitignore` files of the first folder and those above it ignore a file of its. */
+export async function ignores(folders: Folder[], name: string): Promise<boolean> {
+  const file = join(folders[0]!.path, name);
+  for (const { path, read } of folders) {
+    const rules = (await read('.gitignore')).split(/\r?\n/);
+    // Only rules that can match are compiled, since the library throws on some that git passes over.
+    const simple = rules.filter((rule) => !/[[\\(]/.test(rule));
+    const { ignored, unignored } = ignore().add(simple).test(relative(path, file));
+    if (ignored || unignored) return ignored;
+  }
+  return false;
 }
 
 /** Nearest first. */

@@ -5,9 +5,10 @@ import { isSafePath, onDisk } from '../protocol/files/paths';
 import { placeFile, removeFile, statOf } from '../protocol/files/place';
 import { withFiltersAt, withoutFilters } from './conversion';
 import { copyPaths } from './copy';
+import { copyDependencies } from './dependencies';
 import { dependencyFoldersIn, writeInnerGit } from './inner-git';
 import { allDone } from './parallel';
-import { listRefs } from './refs';
+import type { Parts } from './parts';
 import type { Origin } from './state';
 import type { Store } from './store';
 import { asEdits, type Edits, isFile } from './trees';
@@ -17,7 +18,8 @@ import type { CheckoutSpec } from './types';
  * Git checks out only a commit that is the user's own. The work is then laid over it file by file, so that
  * git never meets the sandbox's attributes or links. `head` is the commit that its throwaway repository is at.
  */
-export async function checkOut(store: Store, origin: Origin, spec: CheckoutSpec & { head: string }): Promise<void> {
+export async function checkOut(parts: Parts, origin: Origin, spec: CheckoutSpec & { head: string }): Promise<void> {
+  const { store } = parts;
   const { trees } = store;
   const { into, signal, head } = spec;
   const { trustedCommit } = origin;
@@ -27,20 +29,21 @@ export async function checkOut(store: Store, origin: Origin, spec: CheckoutSpec 
   await checkOutTrusted(store, origin, { into, indexFile, signal });
   // What no commit holds comes from the user's tree, never from the working copy.
   const files = [...origin.extras, ...origin.leftOut, ...origin.borrowed.map(([path]) => path)];
-  const [refs] = await allDone([
-    listRefs(store.repositoryGit),
-    copyPaths({ from: origin.root, to: into, files, folders: origin.dependencies, signal }),
+  await allDone([
+    parts.history.include(head, signal),
+    copyPaths({ from: origin.root, to: into, files, signal }),
+    copyDependencies({ from: origin.root, to: into, folders: origin.dependencies, signal }),
     head !== trustedCommit &&
       trees.compare(trustedCommit, head).then((all) => store.updateIndex(indexFile, asEdits(all))),
   ]);
 
   const added = work.filter(({ after }) => after).map(({ path }) => path);
   const trackedDependencies = dependencyFoldersIn(added);
-  writeInnerGit(
+  await writeInnerGit(
     into,
-    store,
+    parts,
     { ...origin, trackedDependencies: [...origin.trackedDependencies, ...trackedDependencies] },
-    { commit: head, refs },
+    { commit: head, signal },
   );
   if (!(await statOf(into, origin.subfolder))) await mkdir(onDisk(into, origin.subfolder), { recursive: true });
   for (const { path, after } of work) if (!after) await removeFile(into, path, origin.subfolder);

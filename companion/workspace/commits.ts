@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { copyFile, readFile, rm } from 'node:fs/promises';
 import { SandporchError } from '../protocol/errors';
-import type { FileRecord } from '../protocol/files/records';
+import { type FileRecord, NO_CONTENT } from '../protocol/files/records';
 import type { HeldBack } from '../protocol/shapes';
 import { HoldBack } from './hold-back';
-import { headFiles } from './inner-git';
+import { headFiles, MERGE_HEAD_FILE } from './inner-git';
 import type { Parts } from './parts';
 import { asChange, asEdits, type Edits, isSame } from './trees';
 import type { BranchSummary } from './types';
@@ -91,6 +91,7 @@ export class Commits {
     await (existsSync(storage.indexFile) ? copyFile(storage.indexFile, draft) : rm(draft, { force: true }));
     await store.updateIndex(draft, asEdits(await store.trees.compare(origin.copiedCommit, head)));
     const files = Object.entries({ ...headFiles(origin.branch, head), '.git/index': await readFile(draft) });
-    return files.map(([path, content]) => ({ path, kind: 'file', content: Buffer.from(content) }));
+    const records = files.map(([path, content]): FileRecord => ({ path, kind: 'file', content: Buffer.from(content) }));
+    return origin.conflict ? [...records, { path: MERGE_HEAD_FILE, kind: 'deleted', content: NO_CONTENT }] : records;
   }
 }

@@ -6,22 +6,34 @@ import { statOf } from '../protocol/files/place';
 import { LIMITS } from '../protocol/limits';
 import { Branch } from './branch';
 import { copyPaths } from './copy';
+import { copyDependencies } from './dependencies';
+import { HistoryCache } from './history-cache';
 import { findNewSecret, isScratch } from './hold-back';
 import { type Ancestor, inheritHistory } from './lineage';
-import { borrowedObjectDirs, dependencyFoldersIn, writeInnerGit } from './inner-git';
+import { dependencyFoldersIn, writeInnerGit } from './inner-git';
 import { withholdLocalEdits } from './local-edits';
 import { readLocalFile } from './local-files';
 import { allDone, forEach } from './parallel';
 import { Parts, progressAt } from './parts';
 import { gitForProject } from './project';
-import { listRefs } from './refs';
-import { locateRepository, readConfig, readExcludes } from './repository';
+import { locateRepository, readConfig, readExcludes, readIfThere } from './repository';
 import { type Origin, Storage } from './state';
 import { Store } from './store';
-import { listIncluded, listTracked, type Survey, survey, type Tracked, withoutPathsUnder } from './survey';
+import {
+  listIncluded,
+  listTracked,
+  surroundingsOf,
+  type Survey,
+  survey,
+  type Tracked,
+  withoutPathsUnder,
+} from './survey';
 import type { Edits } from './trees';
 import type { Workspace, WorkspaceSpec } from './types';
 import { GitWorkspace } from './workspace';
+
+const SLOW_MS = 2000;
+const PACKING_HISTORY = "Packing the project's history, which later sessions reuse";
 
 /** Copies the project and makes the session's branch. The user's files, index and other branches are only read. */
 export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
@@ -32,16 +44,20 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
   const git = await gitForProject(project, storage, env);
   const listing = listTracked(git, signal);
   const surveying = survey(git, root, listing, signal);
-  const [repository, config, refs, tracked, found, copied] = await allDone([
-    locateRepository(git, root).then((repository) => {
-      spec.onPlaced?.({ copyDir, objectDirs: borrowedObjectDirs({ repository }) });
-      return repository;
-    }),
-    readConfig(git),
-    listRefs(git),
+  spec.onPlaced?.({ copyDir, objectDirs: [storage.lentObjectsDir] });
+  const reading = allDone([locateRepository(git, root), readConfig(git)]);
+  const [[repository, config], tracked, found, copied] = await allDone([
+    reading,
     listing,
     surveying,
     copyProject(spec, storage, { listing, surveying, including: listIncluded(git, spec.include, signal) }),
+    allDone([reading, surveying]).then(async ([[{ commonDir }, config], { head }]) => {
+      if (!head) return;
+      const source = { git, config, commonDir, objectsDir: join(commonDir, 'objects') };
+      const cache = new HistoryCache(spec.cacheDir ?? storage.historyCacheDir, source, signal);
+      const slow = setTimeout(() => spec.onProgress?.(PACKING_HISTORY), SLOW_MS);
+      await cache.linkInto(join(storage.lentObjectsDir, 'pack'), head).finally(() => clearTimeout(slow));
+    }),
   ]);
   storage.borrowFrom(repository);
 
@@ -87,14 +103,25 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
       localEdits: local.included,
       submodules: [...tracked.submodules.keys()],
       borrowed: found.borrowed,
+      checkedOutSubmodules: found.checkedOut,
+      conflict: conflictOf(tracked, repository.worktreeDir),
+      ...surroundingsOf(
+        tracked,
+        found,
+        [...edits].flatMap(([path, entry]) => (entry?.kind === 'link' ? [path] : [])),
+      ),
+      cacheDir: spec.cacheDir,
     };
     const { startCommit } = origin;
     for (const folder of [origin.subfolder, ...origin.submodules])
       mkdirSync(onDisk(copyDir, folder), { recursive: true });
-    writeInnerGit(copyDir, store, origin, { commit: startCommit, refs });
-    await writeIndex(store, new Map([...local.entries, ...edits]));
-    signal.throwIfAborted();
     const parts = new Parts(storage, origin, progressAt(startCommit), config, env);
+    await allDone([
+      parts.history.include(startCommit, signal),
+      writeIndex(store, new Map([...local.entries, ...edits])),
+    ]);
+    await writeInnerGit(copyDir, parts, origin, { commit: startCommit, signal });
+    signal.throwIfAborted();
     if (!spec.isForReading) await parts.establish();
     return new GitWorkspace(parts);
   } finally {
@@ -102,9 +129,17 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
   }
 }
 
+function conflictOf({ unmerged }: Tracked, worktreeDir: string): Origin['conflict'] {
+  if (unmerged.length === 0) return undefined;
+  return {
+    stages: unmerged,
+    mergeHeads: readIfThere(join(worktreeDir, 'MERGE_HEAD')).match(/^[0-9a-f]{40,}$/gm) ?? [],
+  };
+}
+
 /** Each part is copied as soon as it is known. */
 async function copyProject(
-  { project, copyDependencies, hiddenPaths = [], signal }: WorkspaceSpec,
+  { project, copyDependencies: wantsDependencies, hiddenPaths = [], signal }: WorkspaceSpec,
   storage: Storage,
   lists: { listing: Promise<Tracked>; surveying: Promise<Survey>; including: Promise<string[]> },
 ): Promise<{ untracked: string[]; included: string[]; dependencies: string[] }> {
@@ -116,10 +151,16 @@ async function copyProject(
   const copyRest = async (): ReturnType<typeof copyProject> => {
     const [found, named] = await allDone([lists.surveying, lists.including]);
     const untracked = withoutPathsUnder(found.untracked, hidden).filter(isSafePath);
-    const dependencies = copyDependencies ? withoutPathsUnder(found.dependencies, hidden) : [];
+    const dependencies = wantsDependencies ? withoutPathsUnder(found.dependencies, hidden) : [];
     const known = new Set([...untracked, ...found.borrowed.map(([path]) => path)]);
-    const included = withoutPathsUnder(named, [...hidden, ...dependencies]).filter((path) => !known.has(path));
-    await copyPaths({ ...job, files: [...known, ...included], folders: dependencies });
+    const included = withoutPathsUnder(
+      [...new Set([...named, ...found.lockfiles])],
+      [...hidden, ...dependencies],
+    ).filter((path) => !known.has(path));
+    await allDone([
+      copyPaths({ ...job, files: [...known, ...included] }),
+      copyDependencies({ ...job, folders: dependencies }),
+    ]);
     return { untracked, included, dependencies };
   };
   const [, copied] = await allDone([

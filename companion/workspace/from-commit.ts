@@ -9,7 +9,7 @@ export async function establishFromCommit(parts: Parts, signal: AbortSignal): Pr
   const dependencies = progress.released ? [] : origin.dependencies;
   const { head } = progress;
   try {
-    await checkOut(store, { ...origin, dependencies }, { revision: head, head, into: storage.copyDir, signal });
+    await checkOut(parts, { ...origin, dependencies }, { revision: head, head, into: storage.copyDir, signal });
     await copyFile(join(storage.copyDir, '.git', 'index'), storage.indexFile);
     signal.throwIfAborted();
     await parts.establish();

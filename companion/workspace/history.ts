@@ -1,88 +1,147 @@
-import { mkdir, mkdtemp, readdir, readFile, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { FileRecord } from '../protocol/files/records';
 import { LIMITS } from '../protocol/limits';
 import { removeTree } from '../system/remove';
+import { HistoryCache } from './history-cache';
+import { type HistorySource, linkPacks, packFilesIn, writePack } from './packs';
+import { forEach } from './parallel';
 import type { Parts } from './parts';
 import { listRefs, REFS_FILE } from './refs';
+import { prepareSubmodule } from './submodules';
 
 const PACKS = 'objects/pack';
+/** A pack that is sent as a change has to fit in one record. */
+const SENT_PACK_BYTES = LIMITS.snapshotFileBytes >> 1;
+
+interface Filled {
+  /** Objects whose whole history is in the packs. */
+  tips: string[];
+  submodulePacks: string[];
+  isWhole: boolean;
+}
 
 /**
- * Git's objects for a sandbox that cannot borrow the repository's. It gets what the session's branch reaches, and so no
- * stash and no other branch.
+ * Git's objects for a session's sandboxes: what its branch reaches, and so no stash and no other branch. They are kept
+ * in a folder that is shaped like a `.git`, whose objects a sandbox either borrows or is sent.
  */
 export class History {
-  private packed?: Promise<string>;
+  private readonly dir: string;
+  private readonly source: HistorySource;
+  private filled?: Promise<Filled>;
+  private latestOnly?: Promise<string>;
 
-  constructor(private readonly parts: Parts) {}
-
-  /** A folder to lay over a copy's `.git`, with the history of the commit that was copied. */
-  base(signal: AbortSignal): Promise<string> {
-    this.packed ??= this.packBase(signal).catch((error: unknown) => {
-      this.packed = undefined;
-      throw error;
-    });
-    return this.packed;
+  constructor(private readonly parts: Parts) {
+    const { store, storage, origin } = parts;
+    this.dir = storage.historyDir;
+    this.source = { ...origin.repository, git: store.git, config: store.config, objectsDir: storage.objectsDir };
   }
 
-  /** Adds what `head` has beyond the base to a checkout in which no command has run. */
+  /** Makes sure that the folder has the history of `head`. Gives false if a partial clone lacks some of it. */
+  async include(head: string, signal?: AbortSignal): Promise<boolean> {
+    const earlier = this.filled?.catch(() => this.fill(signal)) ?? this.fill(signal);
+    this.filled = earlier.then((filled) => this.add(filled, [head], signal));
+    return (await this.filled).isWhole;
+  }
+
+  /** A folder to lay over the `.git` of a copy that is sent. Of a large history it has only the commit that was copied. */
+  async forSending(signal: AbortSignal): Promise<string> {
+    await this.include(this.parts.origin.copiedCommit, signal);
+    let bytes = 0;
+    for (const name of await packFilesIn(join(this.dir, PACKS)))
+      bytes += (await stat(join(this.dir, PACKS, name))).size;
+    if (bytes <= LIMITS.sentHistoryBytes) return this.dir;
+    return (this.latestOnly ??= this.packLatest(signal).catch((error: unknown) => {
+      this.latestOnly = undefined;
+      throw error;
+    }));
+  }
+
+  /** Adds what `head` has beyond the commit that was copied to a checkout in which no command has run. */
   async addTo(copyDir: string, head: string): Promise<void> {
     const { copiedCommit } = this.parts.origin;
-    if (head !== copiedCommit) await this.pack(join(copyDir, '.git'), [head, `^${copiedCommit}`]);
+    if (head === copiedCommit) return;
+    await writePack(this.source, { revisions: [head, `^${copiedCommit}`], into: join(copyDir, '.git', PACKS) });
   }
 
-  /** The files that give a copy's `.git` what `head` has beyond `known`. */
+  /** The files that give a sent copy's `.git` what `head` has beyond `known`. */
   async *between(known: string, head: string): AsyncIterable<FileRecord> {
     if (head === known) return;
-    const dir = await mkdtemp(`${this.parts.storage.historyDir}.`);
+    const into = await mkdtemp(`${this.dir}.`);
     try {
-      await this.pack(dir, [head, `^${known}`]);
-      // Git takes a pack for complete once its index is there.
-      for (const name of (await readdir(join(dir, PACKS))).sort().reverse()) {
-        yield { path: `.git/${PACKS}/${name}`, kind: 'file', content: await readFile(join(dir, PACKS, name)) };
+      await writePack(this.source, { revisions: [head, `^${known}`], into, largestBytes: SENT_PACK_BYTES });
+      for (const name of await packFilesIn(into)) {
+        yield { path: `.git/${PACKS}/${name}`, kind: 'file', content: await readFile(join(into, name)) };
       }
     } finally {
-      await removeTree(dir);
+      await removeTree(into);
     }
   }
 
+  /** None until the folder has been filled. */
+  async refsFiles(): Promise<FileRecord[]> {
+    const file = join(this.dir, REFS_FILE);
+    return existsSync(file) ? [{ path: `.git/${REFS_FILE}`, kind: 'file', content: await readFile(file) }] : [];
+  }
+
   async remove(): Promise<void> {
-    await this.packed?.catch(() => undefined);
-    this.packed = undefined;
-    await removeTree(this.parts.storage.historyDir);
+    await Promise.allSettled([this.filled, this.latestOnly]);
+    this.filled = this.latestOnly = undefined;
+    const { dir } = this;
+    await Promise.all([dir, `${dir}.latest`, this.parts.storage.historyCacheDir].map(removeTree));
   }
 
-  private async packBase(signal: AbortSignal): Promise<string> {
-    const { storage, store, origin } = this.parts;
-    const { historyDir } = storage;
-    const commit = origin.copiedCommit;
-    await removeTree(historyDir);
-    const counts = await store.repositoryGit.text(['count-objects', '-v'], { signal });
-    const kilobytes = [...counts.matchAll(/^size(?:-pack)?: (\d+)$/gm)].reduce(
-      (sum, [, size]) => sum + Number(size),
-      0,
-    );
-    const isShallow = kilobytes * 1024 > LIMITS.sentHistoryBytes;
-    await this.pack(historyDir, [...(isShallow ? [`--shallow ${commit}`] : []), commit], signal);
-    if (isShallow) await writeFile(join(historyDir, 'shallow'), `${commit}\n`);
-    else await writeFile(join(historyDir, REFS_FILE), await listRefs(store.repositoryGit, commit));
-    return historyDir;
+  private async fill(signal?: AbortSignal): Promise<Filled> {
+    const { dir, source } = this;
+    const { origin, storage, env } = this.parts;
+    const { startCommit, trustedCommit, conflict, cacheDir = storage.historyCacheDir } = origin;
+    const packDir = join(dir, PACKS);
+    await mkdir(packDir, { recursive: true });
+    const cached = origin.isOwnStorage ? undefined : trustedCommit;
+    const submodulePacks: string[] = [];
+    const [refs, linked] = await Promise.all([
+      listRefs(source.git, startCommit),
+      cached === undefined ? undefined : new HistoryCache(cacheDir, source, signal).linkInto(packDir, cached),
+      forEach(origin.checkedOutSubmodules ?? [], async (submodule) => {
+        const place = { origin, env, cacheDir, packDir, gitDir: dir, signal };
+        submodulePacks.push(...(await prepareSubmodule(submodule, place)));
+      }),
+    ]);
+    await writeFile(join(dir, REFS_FILE), refs.text);
+    const sides = conflict?.stages.flatMap((line) => (line.startsWith('160000') ? [] : line.split(' ', 2)[1]!)) ?? [];
+    const filled = { tips: cached ? [cached] : [], submodulePacks, isWhole: linked?.isWhole ?? true };
+    await this.add(filled, [...refs.tagObjects, startCommit], signal);
+    // The user may have given the merge up since, and git may have dropped its other side.
+    await this.pack(filled, [...(conflict?.mergeHeads ?? []), ...sides], signal).catch(() => signal?.throwIfAborted());
+    return { ...filled, tips: [startCommit] };
   }
 
-  private async pack(gitDir: string, revisions: string[], signal?: AbortSignal): Promise<void> {
-    await mkdir(join(gitDir, PACKS), { recursive: true });
-    // Deltas that git has are reused, and no time goes on finding more. A pack has to fit in one record.
-    const options = [
-      '--window=0',
-      '--delta-base-offset',
-      '--include-tag',
-      `--max-pack-size=${LIMITS.snapshotFileBytes >> 1}`,
-    ];
-    // Git makes its drafts beside the objects, and the session's own are on the disk where the packs go.
-    await this.parts.store.git.run(
-      ['pack-objects', '--quiet', '--revs', '--missing=allow-promisor', ...options, join(gitDir, PACKS, 'pack')],
-      { input: `${revisions.join('\n')}\n`, signal },
-    );
+  private async add(filled: Filled, ids: string[], signal?: AbortSignal): Promise<Filled> {
+    const added = ids.filter((id) => !filled.tips.includes(id));
+    await this.pack(filled, added, signal);
+    return { ...filled, tips: [...filled.tips, ...added] };
+  }
+
+  private async pack({ tips }: Filled, ids: string[], signal?: AbortSignal): Promise<void> {
+    if (ids.length === 0) return;
+    // The folder may be being sent, so nothing half made may lie in it.
+    const into = await mkdtemp(`${this.dir}.`);
+    try {
+      await writePack(this.source, { revisions: [...ids, ...tips.map((id) => `^${id}`)], into, signal });
+      await linkPacks(into, join(this.dir, PACKS), await packFilesIn(into));
+    } finally {
+      await removeTree(into);
+    }
+  }
+
+  private async packLatest(signal: AbortSignal): Promise<string> {
+    const dir = `${this.dir}.latest`;
+    const commit = this.parts.origin.copiedCommit;
+    await removeTree(dir);
+    await writePack(this.source, { revisions: [`--shallow ${commit}`, commit], into: join(dir, PACKS), signal });
+    await linkPacks(join(this.dir, PACKS), join(dir, PACKS), (await this.filled)?.submodulePacks ?? []);
+    await writeFile(join(dir, 'shallow'), `${commit}\n`);
+    return dir;
   }
 }

@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { SandporchError } from '../protocol/errors';
-import { isSafePath } from '../protocol/files/paths';
+import { isSafePath, isWithin } from '../protocol/files/paths';
 import { admit, quarantine, readBundleHeader, sharedCommit } from './bundle';
 import { establishFromCommit } from './from-commit';
 import { dependencyFoldersIn } from './inner-git';
@@ -10,7 +10,7 @@ import { gitForProject } from './project';
 import { locateRepository, readConfig, readExcludes } from './repository';
 import { type Origin, Storage } from './state';
 import { Store } from './store';
-import { listIncluded, listTracked, survey, withoutPathsUnder } from './survey';
+import { listIncluded, surroundingsOf, listTracked, survey, withoutPathsUnder } from './survey';
 import type { BundleSource, Workspace, WorkspaceSpec } from './types';
 import { GitWorkspace } from './workspace';
 
@@ -62,7 +62,12 @@ export async function importWorkspace(spec: WorkspaceSpec, source: BundleSource)
         ? found.dependencies.filter((path) => !trackedDependencies.includes(path))
         : [],
       leftOut: [],
-      extras: withoutPathsUnder(included, found.dependencies).filter((path) => !committed.has(path)),
+      ...surroundingsOf(tracked, found),
+      checkedOutSubmodules: found.checkedOut.filter(({ path }) => submodules.some((folder) => isWithin(path, folder))),
+      cacheDir: spec.cacheDir,
+      extras: withoutPathsUnder([...new Set([...included, ...found.lockfiles])], found.dependencies).filter(
+        (path) => !committed.has(path),
+      ),
       borrowed: found.borrowed.filter(([path]) => submodules.some((folder) => path.startsWith(`${folder}/`))),
     };
     // An empty folder is to be given the whole project, and not only what the session changed.

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import type { Environment } from '../protocol/shapes';
 import { Branch } from './branch';
 import { attributesIn } from './conversion';
+import { History } from './history';
 import type { GitConfig } from './repository';
 import type { Origin, Progress, Storage } from './state';
 import { Store } from './store';
@@ -12,17 +13,19 @@ export class Parts {
   readonly branch: Branch;
   /** Tells the user what had to be put right. */
   onRepair: (text: string) => void = () => undefined;
+  readonly history: History;
 
   constructor(
     readonly storage: Storage,
     readonly origin: Origin,
     private current: Progress,
     config: GitConfig,
-    env: Environment,
+    readonly env: Environment,
   ) {
     const store = new Store(storage, origin.repository, config, env);
     this.store = store.convertBy(origin.root, attributesIn(origin.trustedCommit, store.trees, store.objects));
     this.branch = new Branch(store, origin.branch, env);
+    this.history = new History(this);
   }
 
   get progress(): Progress {

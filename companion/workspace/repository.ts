@@ -26,9 +26,10 @@ export async function locateRepository(git: Git, root: string): Promise<Reposito
   };
 }
 
-export async function readConfig(git: Git): Promise<GitConfig> {
+/** With `file`, the settings of that file alone. */
+export async function readConfig(git: Git, file?: string): Promise<GitConfig> {
   const config: GitConfig = new Map();
-  for (const field of await git.fields(['config', '--list', '-z'])) {
+  for (const field of await git.fields(['config', '--list', '-z', ...(file ? ['--file', file] : [])])) {
     const at = field.indexOf('\n');
     config.set(at < 0 ? field : field.slice(0, at), at < 0 ? 'true' : field.slice(at + 1));
   }
@@ -41,17 +42,6 @@ export function isOff(value: string | undefined): boolean {
 
 export function readIfThere(file: string): string {
   return existsSync(file) ? readFileSync(file, 'utf8') : '';
-}
-
-/** A folder of objects, and those that it borrows from in turn. */
-export function objectDirsOf(objectDir: string, found = new Set<string>()): string[] {
-  if (!found.has(objectDir) && existsSync(objectDir)) {
-    found.add(objectDir);
-    for (const line of readIfThere(join(objectDir, 'info', 'alternates')).split('\n')) {
-      if (line && !line.startsWith('#')) objectDirsOf(resolve(objectDir, line), found);
-    }
-  }
-  return [...found];
 }
 
 /** The ignore rules that are in none of the project's files. */

@@ -8,6 +8,19 @@ import { SyncQueue } from '../system/durable';
 const VERSION = 1;
 const Paths = z.array(z.string());
 
+/** One that is checked out. */
+const Submodule = z.object({
+  path: z.string(),
+  name: z.string(),
+  url: z.string().optional(),
+  /** Its throwaway repository, inside the top one's `.git`. */
+  gitDir: z.string(),
+  /** The commit that it is at, and the one that its parent names. */
+  head: z.string(),
+  recorded: z.string(),
+});
+export type Submodule = z.infer<typeof Submodule>;
+
 /** What is settled at the start. Paths in lists are relative to `root`. */
 const Origin = z.object({
   root: z.string(),
@@ -37,6 +50,14 @@ const Origin = z.object({
   submodules: Paths,
   /** Their files, each with its blob's id. That is empty for a file that is not committed there. */
   borrowed: z.array(z.tuple([z.string(), z.string()])),
+  checkedOutSubmodules: z.array(Submodule).optional(),
+  /** Present if the user's index had conflicts. `stages` are lines of `git ls-files --stage`. */
+  conflict: z.object({ stages: z.array(z.string()), mergeHeads: z.array(z.string()) }).optional(),
+  /** The files that say which packages the project needs. */
+  manifests: Paths.optional(),
+  links: Paths.optional(),
+  /** Where packed history is kept between sessions. */
+  cacheDir: z.string().optional(),
 });
 export type Origin = z.infer<typeof Origin>;
 
@@ -105,12 +126,15 @@ export class Storage {
   /** Git's index of what was copied, with the times of the copy's files. */
   readonly indexFile: string;
   readonly baselineFile: string;
-  /** Packs for sandboxes that cannot see the repository. */
+  /** The history that sandboxes may read, and the part of that folder which they borrow. */
   readonly historyDir: string;
   /** What has been written here and may not be on the disk yet. */
   readonly syncs = new SyncQueue();
   /** The text of the progress file, and whether that is on the disk. */
   private written?: { text: string; isSynced: boolean };
+  readonly lentObjectsDir: string;
+  /** For a workspace that was given no cache. */
+  readonly historyCacheDir: string;
 
   constructor(readonly dir: string) {
     this.copyDir = copyDirOf(dir);
@@ -123,10 +147,13 @@ export class Storage {
     this.indexFile = join(dir, 'index');
     this.baselineFile = join(dir, 'baseline');
     this.historyDir = join(dir, 'history');
+    this.lentObjectsDir = join(this.historyDir, 'objects');
+    this.historyCacheDir = join(dir, 'history-cache');
   }
 
   make(): this {
-    for (const dir of [join(this.copyDir, '.git'), this.attributesDir, join(this.objectsDir, 'info')]) {
+    const { copyDir, attributesDir, objectsDir, lentObjectsDir } = this;
+    for (const dir of [join(copyDir, '.git'), attributesDir, join(objectsDir, 'info'), lentObjectsDir]) {
       mkdirSync(dir, { recursive: true });
     }
     return this;

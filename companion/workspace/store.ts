@@ -95,13 +95,19 @@ export class Store {
 
   async updateIndex(indexFile: string, edits: Edits): Promise<void> {
     const none = '0'.repeat(this.repository.format === 'sha1' ? 40 : 64);
-    const lines = [...edits].map(([path, entry]) => `${entry ? MODES[entry.kind] : 0} ${entry?.id ?? none}\t${path}\0`);
+    const lines = [...edits].map(([path, entry]) => `${entry ? MODES[entry.kind] : 0} ${entry?.id ?? none}\t${path}`);
+    await this.setIndexEntries(indexFile, lines);
+  }
+
+  /** Each line is as `git ls-files --stage` prints it. */
+  async setIndexEntries(indexFile: string, lines: string[]): Promise<void> {
+    const input = encodePath(lines.map((line) => `${line}\0`).join(''));
     // The parts of a split index are in the worktree's folder.
     const { worktreeDir, commonDir } = this.repository;
     const env = { GIT_INDEX_FILE: indexFile, GIT_DIR: existsSync(worktreeDir) ? worktreeDir : commonDir };
     await this.git
       .with({ env, settings: ['index.sparse=false', 'core.sparseCheckout=false'] })
-      .run(['update-index', '--no-split-index', '-z', '--index-info'], { input: encodePath(lines.join('')) });
+      .run(['update-index', '--no-split-index', '-z', '--index-info'], { input });
   }
 
   /** Deletes what a crash left unfinished, and gives how many objects that cost. */

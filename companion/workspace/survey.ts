@@ -7,14 +7,22 @@ import { FILE_KINDS } from '../protocol/files/records';
 import { LIMITS } from '../protocol/limits';
 import { withoutFilters } from './conversion';
 import type { Git } from './git';
-import { hasSecretName } from './hold-back';
+import { findNewSecret, hasSecretName } from './hold-back';
+import { readLocalFile } from './local-files';
+import { pickManifests } from './manifests';
 import { forEach } from './parallel';
 import { readConfig } from './repository';
+import type { Origin, Submodule } from './state';
+import { gitInside, readGitmodules } from './submodules';
 import { type FileEntry, MODES } from './trees';
 
 /** These hold dependencies if the project ignores them. */
 const DEPENDENCIES_IF_IGNORED =
   /(^|\/)(vendor|vendor\/bundle|bower_components|jspm_packages|__pypackages__|Pods|deps|elm-stuff|\.pnp\.[\w.]+|\.yarn|\.yarn\/(cache|unplugged|install-state\.gz)|[^/]+\.egg-info)$/;
+
+/** A library often ignores these, and its build then needs them all the same. */
+const PINNING_FILES =
+  /(^|\/)((Cargo|Gemfile|Pipfile|Podfile|bun|composer|deno|flake|mix|pdm|pixi|poetry|pubspec|uv|yarn)\.lock|bun\.lockb|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|Package\.resolved|go\.(sum|work|work\.sum)|[\w-]+\.lockfile|(gradle|maven)-wrapper\.(jar|properties)|rust-toolchain(\.toml)?|\.(nvmrc|tool-versions|(node|python|ruby)-version))$/;
 
 export interface Tracked {
   /** Each one's blob, by its path. */
@@ -23,6 +31,9 @@ export interface Tracked {
   submodules: Map<string, string>;
   /** Files whose changes git was told to overlook. */
   marked: Map<string, FileEntry>;
+  links: string[];
+  /** The index's lines for the sides of conflicts. */
+  unmerged: string[];
 }
 
 /** What a folder holds beyond its last commit. */
@@ -35,13 +46,19 @@ export interface Survey {
   untracked: string[];
   /** The files of submodules. */
   borrowed: [path: string, id: string][];
+  /** Nested ones too. */
+  checkedOut: Submodule[];
   dependencies: string[];
+  /** Ignored files that choose the versions of packages and tools. */
+  lockfiles: string[];
 }
 
 export async function listTracked(git: Git, signal: AbortSignal): Promise<Tracked> {
   const files = new Map<string, string>();
   const submodules = new Map<string, string>();
   const marked: Tracked['marked'] = new Map();
+  const links: string[] = [];
+  const unmerged: string[] = [];
   for (const tagged of await git.fields(['ls-files', '--stage', '-v', '-z'], { signal })) {
     const line = tagged.slice(2);
     const tab = line.indexOf('\t');
@@ -51,20 +68,23 @@ export async function listTracked(git: Git, signal: AbortSignal): Promise<Tracke
     // The tag is S for skip-worktree, and in lower case for assume-unchanged.
     const kind = /^[Ssh]/.test(tagged) && FILE_KINDS.find((one) => line.startsWith(MODES[one]));
     if (kind) marked.set(path, { kind, id });
+    if (line.startsWith(MODES.link)) links.push(path);
+    if (line[tab - 1] !== '0') unmerged.push(line);
   }
-  return { files, submodules, marked };
+  return { files, submodules, marked, links, unmerged };
 }
 
 /** Looks at the user's own tree, and writes nothing. */
 export async function survey(git: Git, root: string, listing: Promise<Tracked>, signal: AbortSignal): Promise<Survey> {
   const [status, tracked] = await Promise.all([readStatus(git, signal), listing]);
-  const found: Survey = { ...status, untracked: [], borrowed: [], dependencies: [] };
+  const found: Survey = { ...status, untracked: [], borrowed: [], checkedOut: [], dependencies: [], lockfiles: [] };
   const dependencyOf = dependencyFinder(root, tracked, status);
   const dependencies = new Set<string>();
   for (const entry of status.ignored) {
     const path = entry.replace(/\/$/, '');
     const dependency = dependencyOf(entry) ?? (DEPENDENCIES_IF_IGNORED.test(path) ? path : undefined);
     if (dependency) dependencies.add(dependency);
+    else if (PINNING_FILES.test(entry) && !(await holdsCredentials(root, entry))) found.lockfiles.push(entry);
   }
   const nested = [...tracked.submodules.keys()];
   for (const entry of status.untracked) {
@@ -74,8 +94,22 @@ export async function survey(git: Git, root: string, listing: Promise<Tracked>, 
     else if (entry.endsWith('/')) nested.push(entry.slice(0, -1));
     else if (!hasSecretName(entry)) found.untracked.push(entry);
   }
+  const gitmodules = tracked.submodules.size > 0 ? await readGitmodules(git) : undefined;
   await forEach(nested, async (folder) => {
     const inner = await surveyNested(git, root, folder, signal);
+    const [head, recorded] = [inner.head, tracked.submodules.get(folder)];
+    if (head && recorded) {
+      const { name, url } = gitmodules?.get(folder) ?? { name: folder };
+      const gitDir = `modules/${name}`;
+      found.checkedOut.push(
+        { path: folder, name, url, gitDir, head, recorded },
+        ...inner.checkedOut.map((one) => ({
+          ...one,
+          path: `${folder}/${one.path}`,
+          gitDir: `${gitDir}/${one.gitDir}`,
+        })),
+      );
+    }
     for (const file of inner.files) {
       if (tracked.submodules.has(folder)) found.borrowed.push(file);
       else found.untracked.push(file[0]);
@@ -98,15 +132,41 @@ async function surveyNested(
   root: string,
   folder: string,
   signal: AbortSignal,
-): Promise<{ files: Survey['borrowed']; dependencies: string[] }> {
+): Promise<{ files: Survey['borrowed'] } & Pick<Survey, 'head' | 'checkedOut' | 'dependencies'>> {
   const cwd = join(root, folder);
-  if (!existsSync(join(cwd, '.git'))) return { files: [], dependencies: [] };
-  const git = outer.with({ cwd, env: { GIT_DIR: join(cwd, '.git'), GIT_WORK_TREE: cwd } });
+  if (!existsSync(join(cwd, '.git'))) return { files: [], checkedOut: [], dependencies: [] };
+  const git = gitInside(outer, cwd);
   const listing = listTracked(git, signal);
-  const { untracked, borrowed, dependencies } = await survey(git, cwd, listing, signal);
+  const { head, untracked, borrowed, checkedOut, dependencies } = await survey(git, cwd, listing, signal);
   const fromTop = (path: string): string => childOf(folder, path);
   const files = [...(await listing).files, ...untracked.map((path) => [path, ''] as const), ...borrowed];
-  return { files: files.map(([path, id]) => [fromTop(path), id]), dependencies: dependencies.map(fromTop) };
+  return {
+    head,
+    checkedOut,
+    files: files.map(([path, id]) => [fromTop(path), id]),
+    dependencies: dependencies.map(fromTop),
+  };
+}
+
+/** An installer writes a private registry's address into a lockfile, at times with its password. */
+async function holdsCredentials(root: string, path: string): Promise<boolean> {
+  const content = (await readLocalFile(root, path).catch(() => undefined))?.content;
+  return !content || /:\/\/[^\s/:@]+:[^\s/@]+@/.test(content.toString('latin1')) || !!findNewSecret(content);
+}
+
+/** The files that can lead out of the project: to a package manager's store, or to another folder. */
+export function surroundingsOf(
+  tracked: Tracked,
+  found: Survey,
+  newLinks: string[] = [],
+): Pick<Origin, 'manifests' | 'links'> {
+  const paths = [
+    ...tracked.files.keys(),
+    ...found.untracked,
+    ...found.lockfiles,
+    ...found.borrowed.map(([path]) => path),
+  ];
+  return { manifests: pickManifests(paths), links: [...new Set([...tracked.links, ...newLinks])] };
 }
 
 /** The files outside the index that match these gitignore patterns. */
@@ -156,11 +216,13 @@ function dependencyFinder(root: string, tracked: Tracked, status: Status): (entr
     ...status.ignored
       .filter((path) => path.endsWith('/') && existsSync(onDisk(root, path + VENV_MARKER)))
       .map(parentOf),
+    ...[...status.untracked, ...status.ignored].filter(
+      (path) => /env[^/]*$/i.test(path) && existsSync(onDisk(root, `${path}/${VENV_MARKER}`)),
+    ),
   ]);
-  const ignored = new Set(status.ignored);
   return (entry) =>
-    // An ignored `node_modules` may be a link to the real one.
-    foldersAbove(ignored.has(entry) && !entry.endsWith('/') ? `${entry}/` : entry).find(
+    // The entry itself may be a link to such a folder, which a rule that ends in a slash does not ignore.
+    foldersAbove(entry.endsWith('/') ? entry : `${entry}/`).find(
       (folder) =>
         (GENERATED_FOLDERS.has(nameOf(folder)) || environments.has(folder)) &&
         !(trackedFolders ??= foldersOf(tracked.files.keys())).has(folder),

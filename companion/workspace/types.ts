@@ -23,6 +23,8 @@ export interface WorkspaceSpec {
   copyDependencies: boolean;
   /** Sandporch's own folders. They are not copied, should the project hold them. */
   hiddenPaths?: string[];
+  /** Where packed history is kept for later sessions. */
+  cacheDir?: string;
   /** For a plain folder: the `storageDir` of its earlier sessions, newest first. Their history is continued. */
   earlierStorageDirs?: string[];
   /** It serves only for its revisions and clean checkouts, so no branch is made. */
@@ -31,6 +33,7 @@ export interface WorkspaceSpec {
   onPlaced?(copy: Copy): void;
   /** Names the files whose local edits stay out of the copy. */
   onWithheld?(paths: string[]): void;
+  onProgress?(text: string): void;
   env: Environment;
   signal: AbortSignal;
 }
@@ -42,6 +45,16 @@ export interface Copy {
   objectDirs: string[];
   /** For a sandbox that cannot see those: gives a folder to lay over its `.git`. Absent until the copy is complete. */
   packHistory?(signal: AbortSignal): Promise<string>;
+  /** Gives a sandbox's new home what the project needs of the user's. Absent until the copy is complete. */
+  fillHome?(homeDir: string, signal: AbortSignal): Promise<void>;
+}
+
+/** Something that works for the user and may not in a sandbox. */
+export interface Gap {
+  /** What is missing, and how to mend that. */
+  message: string;
+  /** It is no gap in a sandbox that can see all of these. They are absolute, or from the project's top. */
+  paths?: string[];
 }
 
 export interface BranchSummary {
@@ -131,6 +144,8 @@ export interface Workspace extends Copy {
 
   knowing(past: Past): this;
 
+  /** What the user should be told at the start. */
+  findGaps(): Promise<Gap[]>;
   /** Makes the copy usable again after `release`. Called before a sandbox is started to resume. */
   prepare(signal: AbortSignal): Promise<void>;
   /**

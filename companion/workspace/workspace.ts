@@ -11,10 +11,10 @@ import { mergeBranchEdits } from './branch-edits';
 import { checkOut, treeToCheckOut } from './checkout';
 import { Checkpoints } from './checkpoints';
 import { Commits } from './commits';
-import { copyPaths } from './copy';
+import { copyDependencies } from './dependencies';
 import { establishFromCommit } from './from-commit';
-import { History } from './history';
-import { borrowedObjectDirs } from './inner-git';
+import { findGaps } from './gaps';
+import { fillHome } from './home';
 import { keepingFiles } from './keep-files';
 import { mergeChild } from './merge-child';
 import { Parts, progressAt } from './parts';
@@ -32,6 +32,7 @@ import type {
   Copy,
   Followed,
   Past,
+  Gap,
   Workspace,
   WorkspaceSpec,
 } from './types';
@@ -67,7 +68,6 @@ export class GitWorkspace implements Workspace {
   readonly baseBranch?: string;
   readonly revisions: Revisions;
   private readonly commits: Commits;
-  private readonly history: History;
   private checkpoints?: Checkpoints;
   /** The last commit whose objects the guest has, if it cannot borrow them. */
   private sentHead?: string;
@@ -78,14 +78,13 @@ export class GitWorkspace implements Workspace {
     const { storage, origin } = parts;
     this.copyDir = storage.copyDir;
     this.artifactsDir = storage.artifactsDir;
-    this.objectDirs = borrowedObjectDirs(origin);
+    this.objectDirs = [storage.lentObjectsDir];
     this.gitDir = origin.repository.commonDir;
     this.isOwnStorage = origin.isOwnStorage;
     this.branch = origin.branch;
     this.baseBranch = origin.baseBranch;
     this.revisions = new Revisions(parts);
     this.commits = new Commits(parts);
-    this.history = new History(parts);
   }
 
   get snapshot(): string {
@@ -119,15 +118,24 @@ export class GitWorkspace implements Workspace {
   }
 
   packHistory(signal: AbortSignal): Promise<string> {
-    return this.history.base(signal);
+    return this.parts.history.forSending(signal);
+  }
+
+  fillHome(homeDir: string, signal: AbortSignal): Promise<void> {
+    return fillHome(this.parts, homeDir, signal);
+  }
+
+  findGaps(): Promise<Gap[]> {
+    return findGaps(this.parts);
   }
 
   prepare(signal: AbortSignal): Promise<void> {
     return this.inTurn(async () => {
       const { origin, progress } = this.parts;
+      await this.parts.history.include(progress.head, signal);
       if (!progress.released) return;
       this.parts.record({ released: false });
-      await copyPaths({ from: origin.root, to: this.copyDir, folders: origin.dependencies, signal });
+      await copyDependencies({ from: origin.root, to: this.copyDir, folders: origin.dependencies, signal });
     });
   }
 
@@ -139,6 +147,8 @@ export class GitWorkspace implements Workspace {
       this.sentHead = ownCopy ? origin.copiedCommit : undefined;
       const lagged = await checkpoints.begin(ownCopy, this.checkpoints ? undefined : this.earlierSnapshots);
       if (lagged && progress.head !== origin.copiedCommit) await this.showCommit(checkpoints, progress.head);
+      // The first release gave a copy refs from beyond its own history, which now lead nowhere.
+      if (!origin.manifests && !ownCopy) await checkpoints.write(await this.parts.history.refsFiles());
       this.checkpoints = checkpoints;
     });
     // There is no work to lose yet, so a start does not wait for the disk.
@@ -223,15 +233,15 @@ export class GitWorkspace implements Workspace {
 
   /** It takes no turn, so that checkpoints do not wait for it. */
   async checkout(spec: CheckoutSpec): Promise<Copy> {
-    const { store, origin, progress } = this.parts;
+    const { store, origin, progress, history } = this.parts;
     const isCommit = spec.revision !== (await store.trees.idOf(spec.revision));
     const head = isCommit ? spec.revision : progress.head;
-    await checkOut(store, origin, { ...spec, head });
+    await checkOut(this.parts, origin, { ...spec, head });
     const packHistory = async (signal: AbortSignal): Promise<string> => {
-      await this.history.addTo(spec.into, head);
-      return this.history.base(signal);
+      await history.addTo(spec.into, head);
+      return history.forSending(signal);
     };
-    return { copyDir: spec.into, objectDirs: this.objectDirs, packHistory };
+    return { copyDir: spec.into, objectDirs: this.objectDirs, packHistory, fillHome: this.fillHome.bind(this) };
   }
 
   async keepingFiles(...[guest, spec, work]: Parameters<Workspace['keepingFiles']>): Promise<string[]> {
@@ -297,7 +307,7 @@ export class GitWorkspace implements Workspace {
   async fork(spec: WorkspaceSpec): Promise<Workspace> {
     const { store, origin } = this.parts;
     const startCommit = await this.inTurn(() => this.commits.commitAside(`Work of ${this.branch} so far`));
-    const own = { branch: spec.branch, startCommit, copiedCommit: startCommit };
+    const own = { branch: spec.branch, startCommit, copiedCommit: startCommit, conflict: undefined };
     const dependencies = spec.copyDependencies ? origin.dependencies : [];
     const storage = new Storage(spec.storageDir).make();
     storage.borrowFrom(origin.repository);
@@ -334,7 +344,7 @@ export class GitWorkspace implements Workspace {
     return this.inTurn(async () => {
       const { store, origin, progress } = this.parts;
       this.checkpoints = undefined;
-      await Promise.all([store.close(), this.history.remove()]);
+      await Promise.all([store.close(), this.parts.history.remove()]);
       if (progress.released) return;
       this.parts.record({ released: true });
       for (const folder of origin.dependencies) {
@@ -345,9 +355,12 @@ export class GitWorkspace implements Workspace {
 
   /** Moves the copy's own repository to a commit. */
   private async showCommit(checkpoints: Checkpoints, head: string): Promise<void> {
+    const { history } = this.parts;
     if (this.sentHead) {
-      await checkpoints.write(this.history.between(this.sentHead, head));
+      await checkpoints.write(history.between(this.sentHead, head));
       this.sentHead = head;
+    } else {
+      await history.include(head);
     }
     await checkpoints.write(await this.commits.innerGitAt(head));
   }

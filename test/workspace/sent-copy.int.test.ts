@@ -52,14 +52,14 @@ test('every kind of file arrives as it is, and no link is followed', async () =>
   expect(run('git status --short; git fsck --no-dangling; git log --format=%s | tail -1')).toBe('first');
 });
 
-test('the tags and main branch in that history go along, and no others', async () => {
+test('the tags in that history go along, and the main branches as far as they are in it', async () => {
   const dir = makeProject();
   sh(
     dir,
     'git tag -a v1 -m v1; git switch -qc develop; git commit -q --allow-empty -m later; git tag v2; git switch -q main',
   );
   const { run } = await send((await create(dir)).workspace);
-  expect(run('git fsck --no-dangling; git describe; git tag; git branch --list main develop')).toBe('v1\nv1\n  main');
+  expect(run('git fsck --no-dangling; git describe; git tag; git log -1 --format=%s develop')).toBe('v1\nv1\nfirst');
 });
 
 test("the branch's history goes along, and no stash or other branch does", async () => {
@@ -111,8 +111,10 @@ test('a new sandbox goes on from the last checkpoint of a lost one', async () =>
   await lost.step('echo kept >b.txt; echo brief >c.txt');
   lost.run('echo lost >in-flight.txt');
 
+  await first.workspace.release();
+  expect(existsSync(join(first.storageDir, 'history'))).toBe(false);
   const workspace = await reopen(first.workspace, first.storageDir);
-  expect([workspace.copyLags, existsSync(join(first.storageDir, 'history'))]).toEqual([true, false]);
+  expect(workspace.copyLags).toBe(true);
   const { run, step } = await work(workspace);
   expect(run('git status --short; git log --format=%s; cat *.txt')).toBe(
     '?? b.txt\n?? c.txt\nWork\nfirst\ntwo\nkept\nbrief',

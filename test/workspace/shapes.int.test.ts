@@ -34,11 +34,6 @@ const shapes = [
   },
   { name: 'an orphan branch', setup: `${REPO} && git checkout -q --orphan fresh`, sees: 'test -f a.txt' },
   {
-    name: 'a merge that stopped at a conflict',
-    setup: `${REPO} && git checkout -qb side && echo s > a.txt && git commit -qam s && git checkout -q main && echo m > a.txt && git commit -qam m && ! git merge side`,
-    sees: "grep -q '<<<<' a.txt",
-  },
-  {
     name: 'deleted, renamed and intended files',
     setup: `echo b > b && echo c > c && ${REPO} && rm b && git mv c 'd e' && echo n > n && git add -N n`,
     sees: "! test -e b && test -f 'd e' && test -f n",

@@ -5,6 +5,7 @@ import { toFailure } from '../../protocol/errors';
 import { examples, sessionCommand, wholeNumber } from '../arguments';
 import type { Cli } from '../cli';
 import { Progress } from '../progress';
+import { requireSetUp } from '../project-settings';
 import { confirm } from '../prompts';
 import { renderEvent } from '../view/narration';
 import { renderReport, renderSandbox } from '../view/report';
@@ -83,11 +84,12 @@ async function resume(cli: Cli, given: string): Promise<void> {
   const progress = new Progress(client, cli.out, { session, since, story: false });
   try {
     const opened = await client.request('session.resume', { session, env: callerEnvironment() });
-    const { sandbox, lastSeq } = await client.request('session.wait', { session, until: 'ready' });
-    await progress.finish(lastSeq);
+    const status = await client.request('session.wait', { session, until: 'ready' });
+    await progress.finish(status.lastSeq);
+    requireSetUp(cli, status);
     cli.out.result(
       opened,
-      (style) => `Session ${style.strong(opened.name)} (${renderSandbox(sandbox, style)}) is open.`,
+      (style) => `Session ${style.strong(opened.name)} (${renderSandbox(status.sandbox, style)}) is open.`,
     );
   } finally {
     await progress.finish();

@@ -11,7 +11,7 @@ import type { Cli } from '../cli';
 import { textOrInput } from '../input';
 import { catchInterrupts } from '../interrupts';
 import { Progress } from '../progress';
-import { offerSettings } from '../project-settings';
+import { offerSettings, requireSetUp } from '../project-settings';
 import { confirm } from '../prompts';
 import { addSessionFlags, optionsFrom, type SessionFlags } from '../session-flags';
 import { EXIT_STATUS, renderReport, renderSandbox } from '../view/report';
@@ -46,6 +46,7 @@ async function start(cli: Cli, flags: SessionFlags): Promise<void> {
   try {
     const status = await client.request('session.wait', { session: opened.session, until: 'ready' }, interrupted);
     await progress.finish(status.lastSeq);
+    requireSetUp(cli, status);
     cli.out.result(opened, (style) => {
       const where = `(${renderSandbox(status.sandbox, style)}) is ready on ${style.accent(opened.branch)}.`;
       return `Session ${style.strong(opened.name)} ${where}`;

@@ -8,7 +8,7 @@ import type { Channel } from '../../protocol/link/channel';
 import type { Call, Handlers } from '../../protocol/link/methods';
 import type { GuestContext } from '../context';
 import { findExports, readExports } from './export';
-import { receiveCopy } from './receive';
+import { receiveHome, receiveTree } from './receive';
 import { type Baseline, Tracker } from './tracker';
 
 export function changeHandlers(context: GuestContext): Handlers<typeof changeMethods> {
@@ -26,7 +26,11 @@ export function changeHandlers(context: GuestContext): Handlers<typeof changeMet
 
   return {
     'changes.receiveCopy': async ({ channel }, call) => {
-      await receiveCopy(context, call.acceptChannel(channel));
+      await receiveTree(root, call.acceptChannel(channel));
+      return {};
+    },
+    'changes.receiveHome': async ({ channel }, call) => {
+      await receiveHome(context, call.acceptChannel(channel));
       return {};
     },
     'changes.begin': ({ channel, ...rules }, call) => {

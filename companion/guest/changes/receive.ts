@@ -1,4 +1,5 @@
-import { appendFileSync, mkdirSync, statSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { errnoOf, SandporchError } from '../../protocol/errors';
@@ -6,8 +7,8 @@ import { unpackTree } from '../../protocol/files/tree';
 import type { Channel } from '../../protocol/link/channel';
 import type { GuestContext } from '../context';
 
-/** Fills the empty project folder of a sandbox that shares none with the host. */
-export async function receiveCopy({ root, env }: GuestContext, channel: Channel): Promise<void> {
+/** Fills a folder of a sandbox that shares none with the host. */
+export async function receiveTree(root: string, channel: Channel): Promise<void> {
   mkdirSync(root, { recursive: true });
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- most sandboxes never need it, and loading it slows a start
   const { createGunzip } = require('node:zlib') as typeof import('node:zlib');
@@ -20,8 +21,12 @@ export async function receiveCopy({ root, env }: GuestContext, channel: Channel)
       'The project does not fit on the disk where the sandbox runs. Free some there.',
     );
   }
-  // An engine's volume belongs to root, and git distrusts a repository in another user's folder.
-  if (env.HOME && statSync(root).uid !== process.getuid?.()) {
-    appendFileSync(join(env.HOME, '.gitconfig'), '[safe]\n\tdirectory = *\n');
-  }
+}
+
+export async function receiveHome({ env }: GuestContext, channel: Channel): Promise<void> {
+  const home = env.HOME ?? homedir();
+  const gitConfig = join(home, '.gitconfig');
+  const imagesOwn = existsSync(gitConfig) ? readFileSync(gitConfig) : '';
+  await receiveTree(home, channel);
+  appendFileSync(gitConfig, imagesOwn);
 }

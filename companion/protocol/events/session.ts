@@ -49,8 +49,12 @@ export const sessionEvents = [
   }),
   /** A slow part of starting, such as an image's build. */
   event('session.progress', { text: z.string() }),
-  /** `machine` is there for a virtual machine. */
-  event('session.ready', { startCommit: z.string(), machine: z.object({ desktop: z.boolean() }).optional() }),
+  /** `machine` is there for a virtual machine. `failure` says that the setup or a service failed. */
+  event('session.ready', {
+    startCommit: z.string(),
+    failure: z.string().optional(),
+    machine: z.object({ desktop: z.boolean() }).optional(),
+  }),
   event('session.resumed', {}),
   /** With `unsaved`, the working copy may hold more than the branch, until `session.saved` follows. */
   event('session.ended', { reason: EndReason, error: FailureShape.optional(), unsaved: z.boolean().optional() }),

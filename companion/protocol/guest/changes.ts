@@ -18,6 +18,8 @@ export type WatchRules = z.infer<typeof WatchRules>;
 export const changeMethods = {
   /** Fills an empty project folder from a gzipped tree (see `files/tree.ts`). */
   'changes.receiveCopy': { params: OnChannel, result: Nothing },
+  /** Lays such a tree over the home folder. */
+  'changes.receiveHome': { params: OnChannel, result: Nothing },
   /** Watches an untouched copy, and sends its baseline. */
   'changes.begin': { params: OnChannel.extend(WatchRules.shape), result: Nothing },
   /** Watches a used copy. It reads the baseline, the paths to report whatever their state, and those never to ignore. */

@@ -25,6 +25,8 @@ export const SessionStatus = z.object({
   room: z.object({ you: z.string(), role: Role, connected: z.boolean() }).optional(),
   /** It has a screen to watch. */
   desktop: z.boolean().optional(),
+  /** Commands can run, but the project's setup or a service failed, in this way. */
+  setupFailure: z.string().optional(),
   task: z.string().optional(),
   model: z.string().optional(),
   /** Present once there is a result. */
