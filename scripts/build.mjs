@@ -36,6 +36,7 @@ const LATE = [
   '@serenity-kit/opaque',
   'fast-xml-parser',
   'libsodium-wrappers',
+  'smol-toml',
   'tap-parser',
   'undici',
   'yaml',

@@ -19,6 +19,7 @@ import { fileHandlers } from './files';
 import { networkHandlers } from './network';
 import { processHandlers } from './processes';
 import { recordingHandlers } from './proof';
+import { storeHandlers } from './stores';
 import { streamToHost } from './stream';
 
 const isInPod = process.argv.includes(POD_FLAG);
@@ -73,6 +74,7 @@ function configure(config: GuestConfig): GuestFacts {
     ...changeHandlers(context),
     ...networkHandlers(context),
     ...agentHandlers(context),
+    ...storeHandlers(context),
     ...recordingHandlers(context),
   };
   host.serve(dispatchTo<Omit<GuestMethods, 'configure'>>(handlers));

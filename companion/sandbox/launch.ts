@@ -18,6 +18,8 @@ import type { Driver, Isolation, Restart, RunningHelper, Sandbox, SandboxSpec } 
 /** After the stream has ended, how long the engine has to say why. */
 const LAST_WORDS_MS = 5000;
 
+type Briefing = (helper: GuestLink) => Promise<void>;
+
 /** What is the same on every engine: the greeting, the cause of a death, and leaving nothing behind. */
 export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger): Promise<Sandbox> {
   spec.signal.throwIfAborted();
@@ -64,7 +66,8 @@ export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger):
     await Promise.all([isolation.settle?.(guest), spec.filled]);
     const { ownCopy = false } = isolation;
     await (ownCopy ? sendCopy(guest, spec) : pointAlternates(spec.copyDir, isolation.objectDirs));
-    if (isolation.config.isolated) await furnishHome(guest, spec, ownCopy);
+    const brief = await furnishHome(guest, facts, spec, isolation);
+    await brief(guest);
     return {
       guest,
       facts,
@@ -73,7 +76,7 @@ export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger):
       warnings: warningsOf(isolation, spec),
       machine: isolation.machine,
       onRestart: (listener) => void (onRestart = listener),
-      asRoot: (use) => (isolation.isRoot ? use(guest) : asRoot(isolation, use)),
+      asRoot: (use) => (isolation.isRoot ? use(guest) : asRoot(isolation, (root) => brief(root).then(() => use(root)))),
       died: new Promise((resolve) => {
         void guest.closed.then(async (reason) => {
           if (!stopping) resolve(`${await causeOfEnd(isolation, reason)}.`);
@@ -87,10 +90,19 @@ export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger):
   }
 }
 
-async function furnishHome(guest: GuestLink, spec: SandboxSpec, ownCopy: boolean): Promise<void> {
-  const homeDir = makeHomeDir(spec);
-  await spec.fillHome?.(homeDir);
-  if (ownCopy) await sendHome(guest, homeDir, spec);
+/** Gives what tells a helper of the package stores in that home. */
+async function furnishHome(
+  guest: GuestLink,
+  facts: GuestFacts,
+  spec: SandboxSpec,
+  { config, ownCopy }: Isolation,
+): Promise<Briefing> {
+  const homeDir = config.isolated && makeHomeDir(spec);
+  // Sending is slow, so nothing is sent for a program that the image lacks.
+  const stores = (homeDir && (await spec.fillHome?.(homeDir, ownCopy ? facts.tools : undefined))) || [];
+  if (homeDir && ownCopy) await sendHome(guest, homeDir, spec);
+  const fixed = Object.keys(spec.options.env ?? {});
+  return async (helper) => void (stores.length > 0 && (await helper.request('stores.use', { stores, fixed })));
 }
 
 async function restart(

@@ -70,7 +70,7 @@ export class Layout {
   /** A private, writable copy of the files in a small folder, at the folder's own path. */
   addCopy(dir: string): void {
     if (!statOf(dir)?.isDirectory() || isLink(dir)) return;
-    const source = this.scratch();
+    const source = this.addWritable(dir);
     for (const entry of entriesOf(dir).filter((entry) => entry.isFile() && !entry.name.startsWith('.'))) {
       try {
         copyFileSync(join(dir, entry.name), join(source, entry.name));
@@ -79,7 +79,13 @@ export class Layout {
         if (!['ENOENT', 'EACCES'].includes(errnoOf(error) ?? '')) throw error;
       }
     }
-    this.add({ source, target: dir, writable: true });
+  }
+
+  /** An empty folder of the sandbox's own. Gives its path on the host. */
+  addWritable(target: string): string {
+    const source = this.scratch();
+    this.add({ source, target, writable: true });
+    return source;
   }
 
   writeInHome(path: string, content: string): void {

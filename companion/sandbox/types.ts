@@ -1,5 +1,6 @@
 import type { SandporchError } from '../protocol/errors';
 import type { GuestConfig, GuestFacts, GuestLink } from '../protocol/guest';
+import type { StoreName } from '../protocol/guest/stores';
 import type { Transport } from '../protocol/link/transport';
 import type { Options, ResourceLimits } from '../protocol/options';
 import type { Diagnosis, Environment, SandboxKind, Warning } from '../protocol/shapes';
@@ -39,8 +40,10 @@ export interface SandboxSpec {
   objectDirs: string[];
   /** For a guest that cannot see `objectDirs`: gives a folder to lay over the copy's `.git`, with its history. */
   packHistory?(): Promise<string | undefined>;
+  /** The installed dependencies in the copy, from its top. No commit holds them, so they are the user's own. */
+  dependencies?(): Promise<string[] | undefined>;
   /** Puts files in a folder that becomes the private home. It is called before any command, and never in host mode. */
-  fillHome?(homeDir: string): Promise<void>;
+  fillHome?(homeDir: string, programs?: string[]): Promise<StoreName[] | undefined>;
   options: Pick<
     Options,
     'image' | 'build' | 'allowRoot' | 'limits' | 'readOnly' | 'env' | 'acceptOpenNetwork' | 'kubernetes'

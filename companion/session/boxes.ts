@@ -43,7 +43,9 @@ export class Boxes {
       copyDir: copy.copyDir,
       objectDirs: copy.objectDirs,
       packHistory: async () => ((await filled) ?? copy).packHistory?.(signal),
-      fillHome: async (homeDir) => egress && ((await filled) ?? copy).fillHome?.(homeDir, signal),
+      dependencies: async () => ((await filled) ?? copy).dependencies,
+      fillHome:
+        egress && (async (homeDir, programs) => ((await filled) ?? copy).fillHome?.({ homeDir, programs, signal })),
       clientEnv: env(),
       onProgress: (text) => void (role === 'main' && journal.emit({ kind: 'session.progress', text })),
     };

@@ -1,18 +1,13 @@
-import { relative } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import type { SetupStep } from '../protocol/events/session';
 import type { GuestLink } from '../protocol/guest';
 import { LIMITS } from '../protocol/limits';
 import type { Service } from '../protocol/options';
 import type { CommandResult } from '../protocol/shapes';
-import { shellWord } from '../protocol/shell';
-import type { Gap, Workspace } from '../workspace/types';
+import type { Workspace } from '../workspace/types';
 import type { Box } from './boxes';
 import type { Journal } from './journal';
 import { listSome, tail } from './text';
-
-const PROBE_SECONDS = 60;
-const MOST_GAPS = 10;
 
 /** Runs a command with no input, in a pane or out of sight. */
 export type Run = (guest: GuestLink, command: string, seconds: number) => Promise<CommandResult>;
@@ -32,22 +27,6 @@ export async function startServices(box: Box, services: Service[], run: Run): Pr
     const result = await run(box.guest, serviceScript(service), service.timeoutSeconds ?? LIMITS.serviceDefaultSeconds);
     if (result.exitCode !== 0) throw failure(`The service \`${service.command}\``, result);
   }
-}
-
-/** Says what works for the user and will not here. The sandbox itself is asked what it can see. */
-export async function warnOfGaps(journal: Journal, box: Box, gaps: Gap[], run: Run): Promise<void> {
-  const { root, dir, options } = journal.state;
-  const probes = gaps.flatMap(({ paths }, index) =>
-    paths ? [`${paths.map((path) => `test -e ${shellWord(path)}`).join(' && ')} && echo ${index}`] : [],
-  );
-  const script = [`cd ${shellWord(relative(dir, root) || '.')}`, ...probes].join('\n');
-  const seen = probes.length > 0 ? (await run(box.guest, script, PROBE_SECONDS)).output.split('\n') : [];
-  const messages = gaps.filter((_, index) => !seen.includes(`${index}`)).map(({ message }) => message);
-  const untold = messages.splice(MOST_GAPS).length;
-  if (untold > 0) messages.push(`${untold} more paths that the project needs are not in the sandbox.`);
-  for (const message of messages) journal.notice('warning', message);
-  if (messages.length > 0 && options.model)
-    journal.emit({ kind: 'agent.told', text: `The user was told at the start:\n${messages.join('\n')}` });
 }
 
 /** Called before any work. These files would pass for part of it. */

@@ -7,10 +7,11 @@ import { removeTree } from '../system/remove';
 import { openTerminals, runCommand, type Terminals } from '../terminal';
 import type { Copy, Workspace } from '../workspace/types';
 import { type Box, Boxes } from './boxes';
+import { warnOfGaps } from './gaps';
 import type { SessionHost } from './host';
 import type { Journal } from './journal';
 import { ProjectSetup } from './project-setup';
-import { type Run, startServices, warnOfGaps, warnOfSetupFiles } from './provision';
+import { type Run, startServices, warnOfSetupFiles } from './provision';
 import type { Questions } from './questions';
 import {
   carryOn,
@@ -226,8 +227,7 @@ export class Runtime {
     for (const { message } of box.warnings) journal.notice('warning', message);
     const { setup } = journal.state.options;
     const isNew = journal.state.startCommit === undefined;
-    if (isNew && !journal.state.parent)
-      await warnOfGaps(journal, box, await workspace.findGaps(), this.outOfSight(this.signal));
+    if (isNew && !journal.state.parent) await warnOfGaps(journal, workspace, box.guest, this.signal);
     let setupFailure: string | undefined;
     if (setup) {
       journal.emit({ kind: 'session.progress', text: "Running the project's setup" });

@@ -111,6 +111,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
         [...edits].flatMap(([path, entry]) => (entry?.kind === 'link' ? [path] : [])),
       ),
       cacheDir: spec.cacheDir,
+      isForReading: spec.isForReading,
     };
     const { startCommit } = origin;
     for (const folder of [origin.subfolder, ...origin.submodules])

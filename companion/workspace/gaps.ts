@@ -8,15 +8,19 @@ import type { Origin } from './state';
 import type { Gap } from './types';
 
 /** What works for the user and may not in a sandbox. Called before any command has run. */
-export async function findGaps(parts: Parts): Promise<Gap[]> {
-  const { origin, store, history } = parts;
+export async function findGaps(parts: Parts, withStores: boolean): Promise<Gap[]> {
+  const { origin, store, history, home } = parts;
   const isWhole = await history.include(origin.startCommit);
   const remote = shellWord(promisorOf(store.config) ?? 'origin');
   const partial =
     'This is a partial clone, and its older files could not be downloaded, so `git blame` and `git log -p` fail in the sandbox. ' +
     `To get them: git fetch --refetch --no-filter ${remote}`;
   const messages = [isWhole ? undefined : partial, absentSubmodules(origin), conflicts(origin)];
-  return [...messages.flatMap((message) => (message ? [{ message }] : [])), ...(await findOutsidePaths(parts))];
+  return [
+    ...messages.flatMap((message) => (message ? [{ message }] : [])),
+    ...(withStores ? await home.stores() : []).flatMap(({ gaps }) => gaps),
+    ...(await findOutsidePaths(parts)),
+  ];
 }
 
 function absentSubmodules({ submodules, borrowed }: Origin): string | undefined {
@@ -32,7 +36,7 @@ function conflicts({ conflict }: Origin): string | undefined {
   if (!conflict) return undefined;
   const paths = new Set(conflict.stages.map((line) => line.slice(line.indexOf('\t') + 1)));
   return (
-    `The project has unresolved conflicts in ${listSome([...paths])}, and the session starts with them. ` +
+    `The project has unresolved conflicts in ${listSome([...paths])}, which the sandbox shows too. ` +
     'Once they are resolved and applied, `git add` those files in the project and go on.'
   );
 }

@@ -3,6 +3,7 @@ import { LIMITS } from '../protocol/limits';
 import { readLocalFile } from './local-files';
 import { forEach } from './parallel';
 import type { Parts } from './parts';
+import { type Entry, isFile } from './trees';
 
 const MANIFESTS =
   /(^|\/)(Cargo\.(toml|lock)|\.cargo\/config(\.toml)?|go\.(mod|sum|work|work\.sum)|pom\.xml|\.mvn\/(extensions\.xml|maven\.config)|(gradle|maven)-wrapper\.properties|[^/]+\.(gradle|gradle\.kts|lockfile|versions\.toml)|gradle\.properties|(buildSrc|build-logic)\/.+\.(kt|groovy|java)|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini|[^/]*requirements[^/]*(\/[^/]+)?\.txt)$/;
@@ -21,23 +22,36 @@ export function pickManifests(paths: string[]): string[] {
 }
 
 /**
- * Each as the user has it now, and as the starting commit has it if that differs. Never as a sandbox wrote it: an agent
- * could then ask for any package in the user's stores.
+ * Each as the user has it, and never as a sandbox wrote it: an agent could then ask for any package in the user's
+ * stores. A session that starts from another commit also gets those of that commit.
  */
-export async function readManifests({ origin, store }: Parts): Promise<Manifest[]> {
-  const { root, trustedCommit, manifests: paths = [] } = origin;
-  const texts = new Map(paths.map((path) => [path, new Set<string>()]));
+export async function readManifests(parts: Parts): Promise<Manifest[]> {
+  const { root, trustedCommit, manifests: paths = [] } = parts.origin;
+  const { trees, objects } = parts.store;
+  const found = new Map<string, Manifest[]>(paths.map((path) => [path, []]));
   await forEach(paths, async (path) => {
-    const isSmall =
-      ((await statOf(root, path).catch(() => undefined))?.size ?? Infinity) <= LIMITS.projectManifestBytes;
-    const file = isSmall ? await readLocalFile(root, path).catch(() => undefined) : undefined;
-    if (file && file.kind !== 'link') texts.get(path)!.add(new TextDecoder().decode(file.content));
-    const entry = trustedCommit ? await store.trees.find(trustedCommit, path) : undefined;
-    if (entry?.kind !== 'file' && entry?.kind !== 'executable') return;
-    if (file && store.objects.idOf('blob', file.content) === entry.id) return;
-    // A sparse, partial clone may not have it.
-    const content = file || isSmall ? await store.objects.blob(entry.id).catch(() => undefined) : undefined;
-    if (content) texts.get(path)!.add(new TextDecoder().decode(content));
+    const size = (await statOf(root, path).catch(() => undefined))?.size ?? Infinity;
+    const file = size <= LIMITS.projectManifestBytes && (await readLocalFile(root, path).catch(() => undefined));
+    // One that a sparse checkout leaves out is no part of the build.
+    if (!file || file.kind === 'link') return;
+    const entry = trustedCommit ? await trees.find(trustedCommit, path) : undefined;
+    const committed = entry?.id === objects.idOf('blob', file.content) ? [] : await readEntry(parts, path, entry);
+    found.set(path, [{ path, text: new TextDecoder().decode(file.content) }, ...committed]);
   });
-  return [...texts].flatMap(([path, versions]) => [...versions].map((text) => ({ path, text })));
+  return [...found.values()].flat();
+}
+
+/** Those that a revision has otherwise than the starting commit. */
+export async function changedManifests(parts: Parts, revision: string): Promise<Manifest[]> {
+  const differences = await parts.store.trees.compare(parts.origin.trustedCommit, revision);
+  const entries = new Map(differences.map(({ path, after }) => [path, after]));
+  const paths = pickManifests([...entries.keys()]);
+  return (await Promise.all(paths.map((path) => readEntry(parts, path, entries.get(path))))).flat();
+}
+
+async function readEntry({ store }: Parts, path: string, entry: Entry | undefined): Promise<Manifest[]> {
+  const content = isFile(entry) && entry.kind !== 'link' && (await store.objects.blob(entry.id));
+  return content && content.length <= LIMITS.projectManifestBytes
+    ? [{ path, text: new TextDecoder().decode(content) }]
+    : [];
 }

@@ -5,7 +5,7 @@ import { VENV_MARKER } from '../protocol/files/folders';
 import { childOf, isWithin, nameOf, parentOf } from '../protocol/files/paths';
 import { statOf } from '../protocol/files/place';
 import { listSome } from '../protocol/list-some';
-import { type Manifest, readManifests } from './manifests';
+import type { Manifest } from './manifests';
 import type { Parts } from './parts';
 import type { Origin } from './state';
 import type { Gap } from './types';
@@ -37,7 +37,7 @@ export async function findOutsidePaths(parts: Parts): Promise<Gap[]> {
   const uses = [
     ...(await linkUses(origin, storage.copyDir)),
     ...(await editableInstalls(origin)),
-    ...manifestUses(origin.root, await readManifests(parts)),
+    ...manifestUses(origin.root, await parts.home.manifests()),
     ...packagesAbove(origin),
   ];
   const byTarget = new Map<string, Use[]>();

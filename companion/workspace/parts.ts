@@ -3,6 +3,7 @@ import type { Environment } from '../protocol/shapes';
 import { Branch } from './branch';
 import { attributesIn } from './conversion';
 import { History } from './history';
+import { Home } from './home';
 import type { GitConfig } from './repository';
 import type { Origin, Progress, Storage } from './state';
 import { Store } from './store';
@@ -14,6 +15,7 @@ export class Parts {
   /** Tells the user what had to be put right. */
   onRepair: (text: string) => void = () => undefined;
   readonly history: History;
+  readonly home = new Home(this);
 
   constructor(
     readonly storage: Storage,

@@ -56,6 +56,8 @@ const Origin = z.object({
   /** The files that say which packages the project needs. */
   manifests: Paths.optional(),
   links: Paths.optional(),
+  /** No sandbox has written any of its commits. */
+  isForReading: z.boolean().optional(),
   /** Where packed history is kept between sessions. */
   cacheDir: z.string().optional(),
 });

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { GuestLink } from '../protocol/guest';
+import type { StoreName } from '../protocol/guest/stores';
 import type { Environment, FileChange, HeldBack, Warning } from '../protocol/shapes';
 import type { Revisions } from './revisions';
 
@@ -45,8 +46,18 @@ export interface Copy {
   objectDirs: string[];
   /** For a sandbox that cannot see those: gives a folder to lay over its `.git`. Absent until the copy is complete. */
   packHistory?(signal: AbortSignal): Promise<string>;
+  /** Installed dependencies that were taken from the user's tree. Absent until the copy is complete. */
+  dependencies?: string[];
   /** Gives a sandbox's new home what the project needs of the user's. Absent until the copy is complete. */
-  fillHome?(homeDir: string, signal: AbortSignal): Promise<void>;
+  fillHome?(request: HomeRequest): Promise<StoreName[]>;
+}
+
+export interface HomeRequest {
+  /** No command has run in its sandbox yet. */
+  homeDir: string;
+  /** If given, stores are brought only for these. */
+  programs?: string[];
+  signal: AbortSignal;
 }
 
 /** Something that works for the user and may not in a sandbox. */
@@ -55,6 +66,9 @@ export interface Gap {
   message: string;
   /** It is no gap in a sandbox that can see all of these. They are absolute, or from the project's top. */
   paths?: string[];
+  /** Nor is it one where this network preset is allowed, or this variable is set. */
+  preset?: string;
+  variable?: string;
 }
 
 export interface BranchSummary {
@@ -144,8 +158,8 @@ export interface Workspace extends Copy {
 
   knowing(past: Past): this;
 
-  /** What the user should be told at the start. */
-  findGaps(): Promise<Gap[]>;
+  /** What the user should be told at the start. Host mode has the user's own stores, and so no need of `withStores`. */
+  findGaps(withStores?: boolean): Promise<Gap[]>;
   /** Makes the copy usable again after `release`. Called before a sandbox is started to resume. */
   prepare(signal: AbortSignal): Promise<void>;
   /**

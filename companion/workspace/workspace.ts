@@ -3,6 +3,7 @@ import { Readable } from 'node:stream';
 import { SandporchError } from '../protocol/errors';
 import { obstacleAbove } from '../protocol/files/place';
 import type { GuestLink } from '../protocol/guest';
+import type { StoreName } from '../protocol/guest/stores';
 import type { Environment, FileChange } from '../protocol/shapes';
 import { removeTree } from '../system/remove';
 import { applyToUser } from './apply';
@@ -14,7 +15,6 @@ import { Commits } from './commits';
 import { copyDependencies } from './dependencies';
 import { establishFromCommit } from './from-commit';
 import { findGaps } from './gaps';
-import { fillHome } from './home';
 import { keepingFiles } from './keep-files';
 import { mergeChild } from './merge-child';
 import { Parts, progressAt } from './parts';
@@ -33,6 +33,7 @@ import type {
   Followed,
   Past,
   Gap,
+  HomeRequest,
   Workspace,
   WorkspaceSpec,
 } from './types';
@@ -61,6 +62,7 @@ export function createChildWorkspace(spec: WorkspaceSpec, parent: Workspace): Pr
 export class GitWorkspace implements Workspace {
   readonly copyDir: string;
   readonly objectDirs: string[];
+  readonly dependencies: string[];
   readonly artifactsDir: string;
   readonly gitDir: string;
   readonly isOwnStorage: boolean;
@@ -79,6 +81,7 @@ export class GitWorkspace implements Workspace {
     this.copyDir = storage.copyDir;
     this.artifactsDir = storage.artifactsDir;
     this.objectDirs = [storage.lentObjectsDir];
+    this.dependencies = origin.dependencies;
     this.gitDir = origin.repository.commonDir;
     this.isOwnStorage = origin.isOwnStorage;
     this.branch = origin.branch;
@@ -121,12 +124,12 @@ export class GitWorkspace implements Workspace {
     return this.parts.history.forSending(signal);
   }
 
-  fillHome(homeDir: string, signal: AbortSignal): Promise<void> {
-    return fillHome(this.parts, homeDir, signal);
+  fillHome(request: HomeRequest): Promise<StoreName[]> {
+    return this.parts.home.fill(request);
   }
 
-  findGaps(): Promise<Gap[]> {
-    return findGaps(this.parts);
+  findGaps(withStores = true): Promise<Gap[]> {
+    return findGaps(this.parts, withStores);
   }
 
   prepare(signal: AbortSignal): Promise<void> {
@@ -241,7 +244,9 @@ export class GitWorkspace implements Workspace {
       await history.addTo(spec.into, head);
       return history.forSending(signal);
     };
-    return { copyDir: spec.into, objectDirs: this.objectDirs, packHistory, fillHome: this.fillHome.bind(this) };
+    const fillHome: Copy['fillHome'] = (request) => this.parts.home.fill(request, spec.revision);
+    const { objectDirs, dependencies } = this;
+    return { copyDir: spec.into, objectDirs, dependencies, packHistory, fillHome };
   }
 
   async keepingFiles(...[guest, spec, work]: Parameters<Workspace['keepingFiles']>): Promise<string[]> {

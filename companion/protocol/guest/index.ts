@@ -7,6 +7,7 @@ import { changeMethods } from './changes';
 import { fileMethods } from './files';
 import { networkHostMethods, networkMethods } from './network';
 import { processMethods } from './processes';
+import { storeMethods } from './stores';
 import { recordingMethods } from './recording';
 
 /** What the guest says of itself. It goes into the agent's prompt. */
@@ -47,6 +48,7 @@ export const guestMethods = {
   ...changeMethods,
   ...networkMethods,
   ...agentMethods,
+  ...storeMethods,
   ...recordingMethods,
 };
 export type GuestMethods = typeof guestMethods;

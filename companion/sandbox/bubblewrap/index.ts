@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { OWN_NODE_ENV } from '../../protocol/own-node';
+import { SandporchError } from '../../protocol/errors';
 import type { Environment } from '../../protocol/shapes';
 import { installHint } from '../../system/install';
 import { findProgram } from '../../system/programs';
@@ -39,7 +40,14 @@ export function bubblewrapDriver(host: SandboxHost): Driver {
 
   async function start(spec: SandboxSpec): Promise<Isolation> {
     const bwrap = await findCommand(spec.clientEnv);
-    const plan = planSandbox(spec, host);
+    const plan = await planSandbox(spec, host);
+    for (const { from, to } of plan.copies) {
+      const { ok, said } = await runProgram(
+        [findProgram('cp', spec.clientEnv) ?? '/bin/cp', '-RPp', '--', ...from, to],
+        { env: {}, timeoutMs: 0, signal: spec.signal },
+      );
+      if (!ok) throw new SandporchError('setup', `The project's Python environment could not be copied: ${said}.`);
+    }
     const { outside, inside, unenforced } = await applyLimits(spec);
     const helper = spawnHelper([...outside, ...bwrap, '--args', '3', ...inside, ...plan.command], {}, 3);
     const [optionsPipe, filterPipe, infoPipe] = helper.child.stdio.slice(3) as Duplex[];

@@ -9,6 +9,8 @@ export interface Toolchain {
   prefixes?: string[];
   /** It rewrites its `shims` after every install, and fails if it cannot, so it gets a private copy of them. */
   rehashes?: boolean;
+  /** It makes folders beside those parts whenever it runs, so that has to work outside the home folder too. */
+  writesBeside?: boolean;
   /** The variable also names a cache, so it must not point outside the private home. */
   keepsCache?: boolean;
 }
@@ -42,9 +44,10 @@ export const TOOLCHAINS: Toolchain[] = [
   { places: CONDA_PLACES, prefixes: ['envs/*'] },
   { variable: 'RBENV_ROOT', places: ['.rbenv'], prefixes: ['versions/*'], rehashes: true },
   { variable: 'NODENV_ROOT', places: ['.nodenv'], prefixes: ['versions/*'], rehashes: true },
-  { variable: 'RUSTUP_HOME', places: ['.rustup'], parts: ['toolchains', 'settings.toml'] },
+  { variable: 'RUSTUP_HOME', places: ['.rustup'], parts: ['toolchains', 'settings.toml'], writesBeside: true },
   { variable: 'CARGO_HOME', places: ['.cargo'], parts: ['bin', 'env'], keepsCache: true },
   { variable: 'GOROOT', places: [] },
+  { variable: 'GRADLE_USER_HOME', places: ['.gradle'], parts: ['jdks/*'], keepsCache: true },
   { variable: 'JAVA_HOME', places: [] },
   { variable: 'DOTNET_ROOT', places: [] },
   { variable: 'SDKMAN_DIR', places: ['.sdkman'], parts: ['candidates'], prefixes: ['candidates/*/*'] },

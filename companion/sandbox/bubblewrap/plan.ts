@@ -7,6 +7,7 @@ import { GUEST_BASE, HELPER_BUNDLE, HELPER_FILES, HOST_NAME, NODE_FLAGS } from '
 import { Layout, type Mount } from '../layout';
 import { expand, isWithin, realPath } from '../paths';
 import type { SandboxHost, SandboxSpec } from '../types';
+import { findOutsideEnvironments } from './python-environments';
 import { addSystemSettings, type GuestUser } from './system-folders';
 import { Toolchains } from './toolchains';
 
@@ -20,13 +21,14 @@ export interface Plan {
   command: string[];
   env: Environment;
   objectDirs: string[];
+  copies: Toolchains['copies'];
 }
 
 /** Decides what a sandbox holds. */
-export function planSandbox(spec: SandboxSpec, host: SandboxHost): Plan {
+export async function planSandbox(spec: SandboxSpec, host: SandboxHost): Promise<Plan> {
   const home = homeOf(spec.clientEnv);
   const layout = new Layout(spec, host, realPath(home) ?? home);
-  const toolchains = new Toolchains(layout, spec);
+  const toolchains = new Toolchains(layout, spec, await findOutsideEnvironments(spec));
   const user = guestUser(spec.clientEnv);
   addSystemSettings(layout, user);
   const node = addNode(layout, toolchains, spec.root);
@@ -55,6 +57,7 @@ export function planSandbox(spec: SandboxSpec, host: SandboxHost): Plan {
       spec.options.env,
     ),
     objectDirs: layout.objectDirs,
+    copies: toolchains.copies,
   };
 }
 

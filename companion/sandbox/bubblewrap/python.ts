@@ -14,8 +14,8 @@ export interface Interpreter {
   libraries: string[];
 }
 
-/** The virtual environments in `dir` and near the top of the project. */
-export function virtualEnvironments(root: string, dir = root): string[] {
+/** The folders in `dir` and near the top of the project. */
+export function foldersNearTop(root: string, dir: string): string[] {
   const subfolders = (parent: string): string[] =>
     entriesOf(parent)
       .filter((entry) => entry.isDirectory() && entry.name !== 'node_modules' && entry.name !== '.git')
@@ -23,8 +23,13 @@ export function virtualEnvironments(root: string, dir = root): string[] {
       .map(({ name }) => join(parent, name));
   const top = [...new Set([dir, root])].flatMap(subfolders);
   const workspaces = top.filter((folder) => /^(apps|libs|packages|projects|services)$/.test(basename(folder)));
-  const nested = [...top, ...workspaces.flatMap(subfolders)].flatMap((folder) => [`${folder}/.venv`, `${folder}/venv`]);
-  return [...top, ...nested].filter((folder) => statOf(join(folder, 'pyvenv.cfg')) && !isLink(folder));
+  return [...top, ...workspaces.flatMap(subfolders)];
+}
+
+export function virtualEnvironments(root: string, dir = root): string[] {
+  return foldersNearTop(root, dir)
+    .flatMap((folder) => [folder, `${folder}/.venv`, `${folder}/venv`])
+    .filter((folder) => statOf(join(folder, 'pyvenv.cfg')) && !isLink(folder));
 }
 
 /**

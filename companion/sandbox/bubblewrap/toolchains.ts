@@ -8,6 +8,7 @@ import { entriesOf, expand, isWithin, lineage, realPath, statOf } from '../paths
 import type { SandboxSpec } from '../types';
 import { type Toolchain, TOOLCHAINS } from './known-toolchains';
 import { interpreterOf, virtualEnvironments } from './python';
+import { type OutsideEnvironment, poetryChoices } from './python-environments';
 import { systemFolders } from './system-folders';
 
 const CREDENTIAL_NAMES =
@@ -30,6 +31,8 @@ export class Toolchains {
   readonly links: Map<string, string>;
   /** The variables that tell toolchains where they are. */
   readonly env: Environment = {};
+  /** What has to be copied into folders of the layout before the first command. */
+  readonly copies: { from: string[]; to: string }[] = [];
   private readonly shown: string[];
   private readonly namedHome: string;
   private readonly home: string;
@@ -39,6 +42,7 @@ export class Toolchains {
   constructor(
     private readonly layout: Layout,
     private readonly spec: SandboxSpec,
+    environments: OutsideEnvironment[],
   ) {
     const system = systemFolders();
     this.links = system.links;
@@ -54,8 +58,11 @@ export class Toolchains {
     for (const prefix of ['/usr', '/usr/local']) this.maskCredentials(prefix);
     if (this.namedHome !== this.home) this.link(this.namedHome, this.home);
     for (const toolchain of TOOLCHAINS) this.addKnown(toolchain);
+    this.addEnvironments(environments);
     for (const folder of pathFolders(spec.clientEnv)) this.addPathFolder(resolve(folder));
     for (const venv of virtualEnvironments(spec.root, spec.dir)) this.addInterpreterOf(venv, spec.root);
+    const active = spec.clientEnv.VIRTUAL_ENV;
+    if (active && isAbsolute(active) && statOf(join(active, 'pyvenv.cfg'))) this.addPathFolder(resolve(active, 'bin'));
     this.placePythonInstalls();
   }
 
@@ -64,7 +71,8 @@ export class Toolchains {
     return this.shown.some((folder) => isWithin(path, folder));
   }
 
-  private addKnown({ variable, places, parts = [''], prefixes = [], rehashes, keepsCache }: Toolchain): void {
+  private addKnown(toolchain: Toolchain): void {
+    const { variable, places, parts = [''], prefixes = [], rehashes, writesBeside, keepsCache } = toolchain;
     const moved = variable && this.spec.clientEnv[variable];
     const named =
       moved && isAbsolute(moved) ? resolve(moved) : places.map((place) => resolve(this.home, place)).find(statOf);
@@ -72,10 +80,30 @@ export class Toolchains {
     if (!named || !real) return;
     const shown = parts.flatMap((part) => expand(real, part)).filter((part) => this.show(part));
     if (shown.length === 0) return;
-    this.link(named, real);
+    // A cache's folder stays the sandbox's own, also where the user's is a link.
+    for (const path of keepsCache ? shown : [real]) this.link(join(named, relative(real, path)), path);
+    if (writesBeside && !isWithin(real, this.layout.home) && !this.isShown(real) && this.mayShow(real))
+      this.layout.addWritable(real);
     if (rehashes) this.layout.addCopy(join(real, 'shims'));
     for (const prefix of prefixes.flatMap((pattern) => expand(real, pattern))) this.maskCredentials(prefix);
     if (variable && !keepsCache && (moved || this.layout.home !== this.home)) this.env[variable] = named;
+  }
+
+  /** They are copied, like one inside the project, so that packages can be installed into them. */
+  private addEnvironments(environments: OutsideEnvironment[]): void {
+    for (const { real, named } of environments) {
+      if (!this.isShown(real)) {
+        if (!this.mayShow(real)) continue;
+        this.shown.push(real);
+        const entries = entriesOf(real).filter(({ name }) => !CREDENTIAL_NAMES.test(name));
+        this.copies.push({ from: entries.map(({ name }) => join(real, name)), to: this.layout.addWritable(real) });
+      }
+      this.link(named, real);
+      this.addInterpreterOf(real, this.spec.root);
+      if (named === this.spec.clientEnv.UV_PROJECT_ENVIRONMENT) this.env.UV_PROJECT_ENVIRONMENT = named;
+    }
+    const choices = poetryChoices(environments);
+    if (choices) this.layout.writeInHome('.cache/pypoetry/virtualenvs/envs.toml', choices);
   }
 
   private addPathFolder(named: string): void {
@@ -141,15 +169,19 @@ export class Toolchains {
     const real = realPath(named);
     if (!real) return false;
     if (!this.isShown(real)) {
-      if (NEVER.test(real) || this.layout.isHidden(real) || this.isProjects(real)) return false;
-      if (this.shared.some((folder) => isWithin(folder, real))) return false;
-      if (this.offLimits.some((folder) => isWithin(real, folder) || isWithin(folder, real))) return false;
+      if (!this.mayShow(real)) return false;
       this.shown.push(real);
       this.layout.add({ source: real, target: real });
       this.maskCredentials(real);
     }
     this.link(named, real);
     return true;
+  }
+
+  private mayShow(real: string): boolean {
+    if (NEVER.test(real) || this.layout.isHidden(real) || this.isProjects(real)) return false;
+    if (this.shared.some((folder) => isWithin(folder, real))) return false;
+    return !this.offLimits.some((folder) => isWithin(real, folder) || isWithin(folder, real));
   }
 
   private link(named: string, real: string): void {

@@ -22,6 +22,7 @@ import { removeTree } from '../../system/remove';
 import { createWorkspace, findProject } from '../../workspace';
 import type { Workspace } from '../../workspace/types';
 import { Boxes } from '../boxes';
+import { describeGaps, type WithGuest } from '../gaps';
 import type { SessionHost } from '../host';
 import { journalInMemory } from '../journal';
 import { withAnySignal } from '../signals';
@@ -117,8 +118,13 @@ export class StandaloneVerifier {
         include: options.include ?? [],
         copyDependencies: await host.sandboxes.runsHostBinaries(sandbox, root),
         hiddenPaths: [host.stateDir, host.cacheDir, host.runDir],
+        cacheDir: host.cacheDir,
+        onProgress,
       });
       const subject = await subjectOf(workspace, request);
+      const launch = boxes.launchClean.bind(boxes, workspace, { revision: subject.head }, signal);
+      const withGuest: WithGuest = (use) => launch().then((box) => use(box.guest).finally(() => box.stop()));
+      (await describeGaps(journal.state, workspace, withGuest, signal)).forEach(onProgress);
       onProgress(`Comparing ${branch} with ${subject.base.slice(0, 10)}, in clean sandboxes.`);
       return await prove(
         { host, journal, boxes, workspace, setupSteps: [] },
