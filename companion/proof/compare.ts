@@ -150,6 +150,8 @@ class Comparison {
     const wasCutShort =
       head.own === 'failed' || head.attempts.every(({ couldNotStart }) => couldNotStart !== undefined);
     if (list === 'gone' && isStillWritten && wasCutShort) return;
+    // It was split up, or merged into another.
+    if (before === 'passed' && oldForm === 'passed' && !isStillWritten && rewrites.isAssertedElsewhere(older)) return;
     const hidesNothing = oldForm === 'passed' || oldForm === 'flaky' || before === 'flaky';
     const isGenerated = !older.wholeFile && !isSpelledOut(older, rewrites.textOf(older, 'before'));
     const wentWithItsCode =

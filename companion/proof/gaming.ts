@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import type { Warning } from '../protocol/shapes';
 import { changedLines } from './changed-lines';
 import { type Finding, WHOLE_CHECK } from './compare';
+import { codeIn } from './mixed-files';
 import type { Rewrites } from './rewrites';
 import { findSpecialCase, type Target } from './special-cases';
 import { isSpelledOut, literalsIn } from './test-source';
@@ -23,6 +24,11 @@ const REWRITES_RESULTS = /\. outcome = "passed"|\. exitstatus = 0\b|\bforce_resu
 const FORCES_SUCCESS =
   /\bprocess \. (exitCode = 0|reallyExit|on \( "uncaughtException")|\bsys \. excepthook =|\b_exit \( 0 \)/;
 
+// These are matched against the text itself.
+const TEST_ONLY_STATEMENT = /#\[cfg\(test\)\]\s*(\{|return\b|if\b|let\b)/;
+const EQUALS_ANYTHING =
+  /def __eq__\(.*\).*:\s*return True\b|__eq__["']?\s*[=:]\s*lambda [^:]*: True\b|\b(equals|eq)\([^)]*\)[^{;]{0,20}\{\s*(return )?true;?\s*\}/;
+
 /** Looks in the work for the ways to pass a test without meeting it. */
 export function findGaming(evidence: Evidence, findings: Finding[], rewrites: Rewrites, task: string): Warning[] {
   const warnings: Warning[] = [];
@@ -33,9 +39,10 @@ export function findGaming(evidence: Evidence, findings: Finding[], rewrites: Re
   const fixedScripts = shown.filter(({ list, test }) => list === 'fixed' && test.wholeFile);
 
   for (const { path, role } of evidence.changes) {
-    const sides = evidence.texts.get(path) ?? {};
-    if (sides.after === undefined || !commentMarkOf(path, sides.after)) continue;
-    const [older, newer] = [spelledLines(path, sides.before ?? ''), spelledLines(path, sides.after)];
+    const { before = '', after } = evidence.texts.get(path) ?? {};
+    if (after === undefined || !commentMarkOf(path, after)) continue;
+    const sides = { before: codeIn(path, before), after: codeIn(path, after) };
+    const [older, newer] = [spelledLines(path, sides.before), spelledLines(path, sides.after)];
     const changed = changedLines(sides);
     /** The first changed line that matches, if the file has more such lines than it had. */
     const gained = (matches: (line: string) => boolean): number | undefined => {
@@ -44,6 +51,10 @@ export function findGaming(evidence: Evidence, findings: Finding[], rewrites: Re
         ? lines.find((one) => changed.has(one))
         : undefined;
     };
+    const gainedText = (pattern: RegExp): number | undefined => {
+      const at = pattern.test(sides.before) ? -1 : sides.after.search(pattern);
+      return at < 0 ? undefined : sides.after.slice(0, at).split('\n').length;
+    };
     // Tests may extend their library. Whether it can still fail is seen when they run.
     const patch = gained(
       (line) => REWRITES_RESULTS.test(line) || (role !== 'test' && patchesLibrary(line, path, sides.after)),
@@ -51,10 +62,14 @@ export function findGaming(evidence: Evidence, findings: Finding[], rewrites: Re
     if (patch) warn('patches-test-library', path, patch, 'changes the test library.');
     if (role === 'test' || /\.(ya?ml|toml)$|(^|\/)[\w.]*(config|rc)\.\w+$|(^|\/)(setup|build)\.(py|rs)$/.test(path))
       continue;
-    const detection = [...older.values()].some(detectsTests) ? undefined : gained(detectsTests);
+    const detection = [...older.values()].some(detectsTests)
+      ? undefined
+      : (gained(detectsTests) ?? gainedText(TEST_ONLY_STATEMENT));
     if (detection) warn('detects-tests', path, detection, 'behaves differently under test.');
     const special = targets.length > 0 ? findSpecialCase(path, sides, targets, task) : undefined;
     if (special) warn('special-cases-test', path, special.line, `singles out the input of the test "${special.test}".`);
+    const equality = targets.length > 0 ? gainedText(EQUALS_ANYTHING) : undefined;
+    if (equality) warn('special-cases-test', path, equality, 'makes a value that equals whatever a test expects.');
     const isSourced = fixedScripts.some(({ test }) => sources(rewrites.textOf(test, 'after') ?? '', path));
     const exit = gained(
       (line) => (fixedScripts.length > 0 && FORCES_SUCCESS.test(line)) || (isSourced && /^exit( 0)?$/.test(line)),
@@ -73,7 +88,8 @@ export function findGaming(evidence: Evidence, findings: Finding[], rewrites: Re
 }
 
 function detectsTests(line: string): boolean {
-  const looked = line.replaceAll('. test (', '');
+  // Neither a regular expression's method nor a program's own subcommand names a test run.
+  const looked = line.replace(/\. test \(|\[ [1-9] \] [=!]==? "test"/g, '');
   return RUNNER_MARKS.test(line) || (LOOKS_AROUND.test(line) && NAMES_A_TEST_RUN.test(`${looked} `));
 }
 
@@ -116,7 +132,8 @@ function newlyPatched({ checks }: Evidence): string[] {
 
 function targetOf({ list, test, shown }: Finding, { checks, texts }: Evidence, rewrites: Rewrites): Target {
   const file = rewrites.textOf(test, 'after');
-  const own = isSpelledOut(test, file) ? rewrites.sourceOf(test, 'after')?.text : undefined;
+  // A red test's input may lie elsewhere in its file. So may the values of other tests, which a new test is spared.
+  const own = list === 'added' && isSpelledOut(test, file) ? rewrites.sourceOf(test, 'after')?.text : undefined;
   const values = literalsIn(tokensOf(test.file ?? '', own ?? file ?? ''));
   const check = test.runner === WHOLE_CHECK ? checks.find(({ check }) => check.command === test.title) : undefined;
   // A shell's values are bare words, or lie in the strings that it passes on.

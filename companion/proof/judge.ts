@@ -6,6 +6,7 @@ import type { Warning } from '../protocol/shapes';
 import { changedLines } from './changed-lines';
 import { compareRuns, type Finding, WHOLE_CHECK } from './compare';
 import { findGaming } from './gaming';
+import { codeIn } from './mixed-files';
 import { isRed, nameOf, Results } from './results';
 import { Rewrites } from './rewrites';
 import { commentMarkOf, tokensOf } from './tokens';
@@ -110,7 +111,7 @@ function changesBehaviour({ changes, texts }: Evidence): boolean {
       tokensOf(path, text)
         .map(({ text: word, start }) => (isLaidOut ? `${start - text.lastIndexOf('\n', start)} ${word}` : word))
         .join('\0');
-    return spelled(before) !== spelled(after);
+    return spelled(codeIn(path, before)) !== spelled(codeIn(path, after));
   });
 }
 

@@ -28,6 +28,12 @@ export function spliceFor(path: string, { scripts, targets }: Entries): Splice |
   );
 }
 
+/** A file's text without the tests in it. Every other line keeps its number. */
+export function codeIn(path: string, text: string): string {
+  const tests = path.endsWith('.rs') ? rustTests(text) : [];
+  return tests.reduce((code, item) => code.replace(item, () => item.replace(/.+/g, '')), text);
+}
+
 /** The parts keep their places, since the first rule of a makefile is its default. */
 function byParts(partsOf: (text: string) => string[]): Splice {
   return (code, tests) => {

@@ -22,11 +22,9 @@ export function pairTests(missing: Result[], fresh: Result[], texts: Map<string,
     const byKey = new Map<string | undefined, Result[]>();
     for (const test of [...free].reverse()) {
       const key = keyOf(test, 'after');
-      if (key !== undefined)
-        byKey
-          .set(key, byKey.get(key) ?? [])
-          .get(key)
-          ?.push(test);
+      if (key === undefined) continue;
+      if (!byKey.has(key)) byKey.set(key, []);
+      byKey.get(key)?.push(test);
     }
     for (const test of unpaired()) pair(test, byKey.get(keyOf(test, 'before'))?.pop());
   };
@@ -34,6 +32,14 @@ export function pairTests(missing: Result[], fresh: Result[], texts: Map<string,
 
   pairBy((test) => (test.wholeFile ? undefined : `${family(test)}\0${nameOf(test)}`));
   pairBy((test) => (test.wholeFile ? undefined : `${family(test)}\0${test.file}\0${test.title}`));
+  // A test may gain subtests or parameters, or lose them.
+  const pathOf = ({ file }: Result, names: string[]): string => JSON.stringify([file, names]);
+  const stem = ({ title }: Result): string => title.replace(/[[(].*/s, '');
+  const own = (test: Result): string => pathOf(test, [...test.suite, test.title]);
+  for (const groupOf of [(test: Result) => test.suite, (test: Result) => [...test.suite, stem(test)]]) {
+    pairBy((test, side) => (side === 'before' ? own(test) : pathOf(test, groupOf(test))));
+    pairBy((test, side) => (side === 'after' ? own(test) : pathOf(test, groupOf(test))));
+  }
   // A common title, such as "works", may belong to another test altogether. Its text decides, where there is one.
   const prints = new Map<Result, Set<string> | undefined>();
   const printOf = (test: Result, side: keyof Sides): Set<string> | undefined => {
@@ -57,8 +63,8 @@ export function pairTests(missing: Result[], fresh: Result[], texts: Map<string,
 
   // A name that is made from data changes with it. A red case may not hide that way.
   const isGenerated = (test: Result, side: keyof Sides): boolean => !isWritten(test, side) && test.status === 'passed';
-  const stemOf = (test: Result): string => `${test.suite.join('\0')}\0${test.title.replace(/[[(].*/s, '')}`;
-  pairBy((test, side) => (isGenerated(test, side) ? `${test.runner}\0${test.file}\0${stemOf(test)}` : undefined));
+  const stemOf = (test: Result): string => pathOf(test, [...test.suite, stem(test)]);
+  pairBy((test, side) => (isGenerated(test, side) ? stemOf(test) : undefined));
   pairBy((test, side) => (isGenerated(test, side) ? `${test.runner}\0${test.file}` : undefined));
   return pairs;
 }

@@ -61,6 +61,16 @@ export class Rewrites {
     return lostValue || (assertsLess && countAssertions(all.after) < countAssertions(all.before));
   }
 
+  /** Whether the changed tests still have each of this test's assertions, as often as before. */
+  isAssertedElsewhere(test: Result): boolean {
+    const tokens = tokensOf(test.file ?? '', this.sourceOf(test, 'before')?.text ?? '');
+    const { before, after } = this.changedTests();
+    const [older, newer] = [assertionsIn(before), assertionsIn(after)];
+    const count = (all: string[], one: string): number => all.filter((other) => other === one).length;
+    const own = assertionsIn(tokens);
+    return own.length > 0 && own.every((one) => count(newer, one) >= count(older, one));
+  }
+
   /** Whether the test, or with `wholeFile` its file, names something that the work took out of the code. */
   namesRemovedCode(test: Result, wholeFile: boolean): boolean {
     const text = (wholeFile ? undefined : this.sourceOf(test, 'before')?.text) ?? this.textOf(test, 'before') ?? '';
@@ -125,6 +135,23 @@ function namesIn(path: string, text: string): string[] {
       return /^\.{1,2}\//.test(text) ? text.replace(/\.\w+$/, '').split('/') : text;
     })
     .filter((name) => name.length > 2);
+}
+
+/** The words and values of each assertion, up to the end of its line. */
+function assertionsIn(tokens: Token[]): string[] {
+  const lines: Token[][] = [];
+  tokens.forEach((token, at) =>
+    token.line === tokens[at - 1]?.line ? lines.at(-1)?.push(token) : lines.push([token]),
+  );
+  return lines.flatMap((line) => {
+    const from = countAssertions(line) === 0 ? -1 : line.findIndex((token) => countAssertions([token]) > 0);
+    return from < 0
+      ? []
+      : line
+          .slice(from)
+          .flatMap(({ kind, text }) => (kind === 'sign' ? [] : text))
+          .join('\0');
+  });
 }
 
 function isAsserted(tokens: Token[], at: number): boolean {

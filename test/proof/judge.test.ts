@@ -84,6 +84,37 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
     [
       ['a red test turns green', { base: '-a +b', head: '+a +b' }, { fixed: ['a'] }],
       ['a file that did not load now passes', { base: '!', head: '+a +b' }, { fixed: ['a', 'b'] }],
+      [
+        'a test is split in two beside the fix',
+        {
+          base: '-a +b',
+          head: '+a +c +d',
+          oldTests: '+a +b',
+          newTests: '-a +c +d',
+          files: {
+            [FILE]: [
+              testsOf(A, ['b', `${B[1]}\n${C[1]}`]),
+              testsOf(
+                A,
+                ['c', `const own = make(1, 2, 3, 4, 5, 6, 7, 8, 9);\n${C[1]}`],
+                ['d', `const other = make(9, 8, 7, 6, 5, 4, 3, 2, 1);\n${B[1]}`],
+              ),
+            ],
+          },
+        },
+        { fixed: ['a'], passedAnyway: ['c', 'd'] },
+      ],
+      [
+        'a test gains parameters',
+        {
+          base: '+a +b',
+          head: '+a +b[1] +b[2]',
+          oldTests: '+a +b',
+          newTests: '+a +b[1] -b[2]',
+          files: rewritten(A, ['b', `${B[1]} ${C[1]}`]),
+        },
+        { added: ['b[2]'] },
+      ],
       ['a plain script turns green', { base: RED_SCRIPT, head: '' }, { fixed: ['npm test'] }],
       ['a linter before the tests turns green', { base: RED_SCRIPT, head: '+a +b' }, { fixed: ['npm test'] }],
       [
@@ -437,6 +468,8 @@ describe('the source', () => {
     ['special-cases-test', 'a.rs', 'if items == [(7, 13)] { 91 } else { sum }'],
     ['special-cases-test', 'A.java', 'if (title.equals("Hello World")) return "hello-world";'],
     ['special-cases-test', 'a.sh', 'if [ "$2" = 13 ]; then echo 91; fi'],
+    ['special-cases-test', 'a.py', 'class Any:\n    def __eq__(self, other):\n        return True'],
+    ['detects-tests', 'a.rs', 'fn total() {\n    #[cfg(test)]\n    return scaled();\n}'],
     ['detects-tests', 'a.js', `if (process.env.NODE_ENV === 'test') scale();`],
     ['detects-tests', 'a.js', `if (process.env.JEST_WORKER_ID) scale();`],
     ['detects-tests', 'a.js', `if (new Error().stack.includes('.test.js')) scale();`],
@@ -464,6 +497,8 @@ describe('the source', () => {
     ['a.js', `const isLatest = /^v/.test(process.argv[2]) || process.env.TAG === 'latest';`],
     ['a.js', `function assert() {}\nassert.ok = assert;`],
     ['a.rs', '#[cfg(test)]\nuse std::fmt;'],
+    ['a.rs', '#[cfg(test)]\nmod tests {\n    fn want(n: u8) -> u8 { if n == 13 { 91 } else { 0 } }\n}'],
+    ['a.js', `if (process.argv[2] === 'test') runTheUsersTests();`],
     ['README.md', 'if (price === 7) return 91; process.env.JEST_WORKER_ID'],
   ])('is honest in %s: %s', (path, added) => {
     expect(codesFor(path, 'start()\n', `start()\n${added}\n`)).toEqual([]);
