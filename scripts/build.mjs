@@ -67,7 +67,7 @@ const oneVscode = {
 };
 
 /** What the companion sends into a sandbox to read its test runners' reports. */
-const HOOKS = ['node/preload.ts'];
+const HOOKS = ['node/preload.ts', 'python/*.py', 'go/go-test.ts', 'cargo/cargo-test.ts', '*.gradle'];
 
 const bundles = {
   cli: node('cli', 'companion/cli/main.ts', { banner: { js: '#!/usr/bin/env node' } }),
@@ -79,13 +79,14 @@ const bundles = {
   guest: node('guest', 'companion/guest/main.ts'),
   // They run in a project's own Node, which may be old.
   hooks: node('hooks', undefined, {
-    entryPoints: HOOKS.map((name) => `companion/guest/proof/hooks/${name}`),
+    entryPoints: HOOKS.map((name) => `./companion/guest/proof/hooks/${name}`),
     outfile: undefined,
     outdir: 'dist/hooks',
     entryNames: '[name]',
     outExtension: { '.js': '.cjs' },
     loader: { '.py': 'copy', '.gradle': 'copy' },
     target: 'node14',
+    supported: { 'dynamic-import': true },
   }),
   reader: node('reader', 'companion/egress/web/reader-worker.ts'),
   viewer: node('viewer', 'companion/terminal/viewers/pty-main.ts'),

@@ -1,21 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { npmTest, openRecorder, requireRunners, withoutTimes } from '../support/recorder';
+import { CART, CART_COVERAGE, TYPED } from './runners-samples';
 
 const HEAD = "const assert = require('node:assert'), { test, describe, it, after } = require('node:test');\n";
-const CART = `// Prices are in cents.
-exports.total = (items) => items.reduce((sum, item) => sum + item.price, 0);
-exports.label = (amount) => {
-  if (amount < 0) {
-    return 'refund';
-  }
-  return amount.toFixed(2);
-};
-exports.refund = (order) => {
-  // Never called.
-  return -exports.total(order.items);
-};
-`;
-const CART_COVERAGE = { ran: [2, 3, 4, 7, 9], missed: [5, 11] };
 const PROJECT = {
   'package.json': npmTest('node --test'),
   'cart.js': CART,
@@ -103,17 +90,6 @@ describe.each([
     expect((await box.record('node test/broken.test.js')).lines).toEqual(['test/broken.test.js: failed']);
   });
 });
-
-const TYPED = `interface Item {
-  price: number;
-}
-export function total(items: Item[]): number {
-  if (items.length === 0) {
-    return 0;
-  }
-  return items[0].price as number;
-}
-`;
 
 describe('coverage of Node programs', () => {
   requireRunners('runners', 'node-24');

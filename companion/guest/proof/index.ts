@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { basename, delimiter, dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { SandporchError } from '../../protocol/errors';
 import type { recordingMethods } from '../../protocol/guest/recording';
@@ -24,7 +24,7 @@ export function recordingHandlers({
 }: GuestContext): Handlers<typeof recordingMethods> {
   let active: ActiveRecording | undefined;
   return {
-    'recording.start'({ files, shims, prepend, homeFiles }) {
+    'recording.start'({ files, shims, prepend, gradleInitScript }) {
       active?.undo();
       // An earlier command may have emptied the temporary folder.
       mkdirSync(privateDir, { recursive: true, mode: 0o700 });
@@ -37,9 +37,9 @@ export function recordingHandlers({
       }
       const node = shellWord(helperNode());
       write(join(dir, 'helper-node'), `#!/bin/sh\nNODE_OPTIONS= ELECTRON_RUN_AS_NODE=1 exec ${node} "$@"\n`);
-      const inHome = Object.entries(isolated && env.HOME ? homeFiles : {}).map(([name, text]) =>
-        write(join(env.HOME ?? '', name), text),
-      );
+      const gradleHome = env.GRADLE_USER_HOME ?? join(env.HOME ?? dir, '.gradle');
+      const initScript = join(gradleHome, 'init.d', `${basename(dir)}.gradle`);
+      const hasInitScript = isolated && tryToWrite(initScript, files[gradleInitScript] ?? '');
       const before = { ...env };
       for (const { name, value, separator } of prepend) {
         env[name] = value.replaceAll('{dir}', dir) + (env[name] ? separator + env[name] : '');
@@ -51,7 +51,7 @@ export function recordingHandlers({
           if (before[name] === undefined) delete env[name];
           else env[name] = before[name];
         }
-        for (const path of inHome) rmSync(path, { force: true });
+        if (hasInitScript) rmSync(initScript, { force: true });
         active = undefined;
       };
       active = { logDir, startedAt: statSync(logDir).ctimeMs, undo };
@@ -74,8 +74,17 @@ export function recordingHandlers({
   };
 }
 
-function write(path: string, text: string): string {
+function write(path: string, text: string): void {
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text, { mode: 0o755 });
-  return path;
+}
+
+/** An image's Gradle home may be read-only. */
+function tryToWrite(path: string, text: string): boolean {
+  try {
+    write(path, text);
+    return true;
+  } catch {
+    return false;
+  }
 }

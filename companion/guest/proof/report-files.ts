@@ -13,7 +13,9 @@ export function* reportFiles(logDir: string, root: string, startedAt: number): I
   for (const name of [...filesUnder(logDir)].sort()) {
     const path = join(logDir, name);
     const stats = statSync(path);
-    yield { kind: 'log', text: readReport(path, stats), startedAt: parseInt(name) || 0, writtenAt: stats.mtimeMs };
+    const text = readReport(path, stats);
+    if (name === 'pytest.xml') yield { kind: 'pytestXml', text };
+    else yield { kind: 'log', text, startedAt: parseInt(name) || 0, writtenAt: stats.mtimeMs };
   }
   const paths = [...filesUnder(root)].sort();
   const xml = paths.flatMap((path) => {

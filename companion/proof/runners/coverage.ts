@@ -14,9 +14,10 @@ interface Seen {
 export async function coverageOf(
   guest: GuestLink,
   { root, coverageOf: wanted }: RecordRequest,
-  { logs }: Reports,
+  { logs, pytestXml }: Reports,
 ): Promise<Record<string, FileCoverage>> {
   const seen = new Map<string, Seen>();
+  const declared = new Map<string, number[]>();
   const unmeasured = new Set<string>();
   const unmappedBuilds = new Set<string>();
   let hasNodeRun = false;
@@ -26,6 +27,7 @@ export async function coverageOf(
     for (const record of records) {
       if (record.type === 'unmappedBuild') unmappedBuilds.add(record.folder);
       if (record.type === 'unmeasured') unmeasured.add(record.file);
+      if (record.type === 'executable') declared.set(record.file, record.lines);
       if (record.type !== 'lines') continue;
       if (last?.final === false) unmeasured.add(record.file);
       const lines = seen.get(record.file) ?? { ran: new Set(), missed: new Set() };
@@ -43,7 +45,9 @@ export async function coverageOf(
   for (const file of wanted.filter((one) => !unmeasured.has(one))) {
     const lines = seen.get(file);
     if (!isJavaScript(file)) {
-      if (lines) entries.push([file, listed(lines, [...new Set([...lines.ran, ...lines.missed])])]);
+      const executable = pytestXml && file.endsWith('.py') ? undefined : declared.get(file);
+      if (executable)
+        entries.push([file, listed({ ran: lines?.ran ?? new Set(), missed: new Set(executable) }, executable)]);
     } else if (lines || (hasNodeRun && !mayHaveRunBuilt(file))) {
       const source = await readSource(guest, posix.join(root, file));
       const executable = source !== undefined && (await executableLines(file, source));

@@ -27,10 +27,25 @@ exec "$real" "$@"
 `;
 }
 
-/** A script often sets this variable outright, which drops the hook. */
-const NODE_SHIM = shim(
-  'case $NODE_OPTIONS in *"$dir/preload.cjs"*) ;; *) export NODE_OPTIONS="--require \\"$dir/preload.cjs\\" $NODE_OPTIONS"; esac',
-);
+// A script often sets these two variables outright, which drops the hook.
+const NODE_SHIM = shim(`case $NODE_OPTIONS in *"$dir/preload.cjs"*) ;; *)
+  export NODE_OPTIONS="--require \\"$dir/preload.cjs\\" $NODE_OPTIONS"
+esac`);
+const PYTHON_SHIM = shim(`case $PYTHONPATH in "$dir" | "$dir":*) ;; *)
+  export PYTHONPATH="$dir\${PYTHONPATH:+:$PYTHONPATH}"
+esac`);
+const PYTHON_PROGRAMS = [
+  ...'python python3 pytest py.test pytest-3 coverage uv poetry pipenv pdm hatch'.split(' '),
+  ...Array.from({ length: 12 }, (_, index) => `python3.${index + 7}`),
+];
+/** No shim stands before a program that is called by its path. The hook takes this away where it does load. */
+const PYTEST_FALLBACK = '--junitxml="{dir}/logs/pytest.xml" -o junit_family=xunit1';
+
+/** Hands a run of tests to a hook. NODE_OPTIONS travels under another name, since the helper's Node must not heed it. */
+const handOver = (subcommands: string, hook: string): string =>
+  shim(`[ -n "$SANDPORCH_INSIDE_TEST" ] || for word; do
+  case $word in ${subcommands}) SANDPORCH_NODE_OPTIONS=$NODE_OPTIONS exec "$dir/helper-node" "$dir/${hook}" "$real" "$@"; esac
+done`);
 
 export async function hooksFor({
   root,
@@ -41,14 +56,23 @@ export async function hooksFor({
   const folder = join(distDir, 'hooks');
   const files: Record<string, string> = {};
   for (const name of await readdir(folder)) files[name] = await readFile(join(folder, name), 'utf8');
-  files['settings.json'] = JSON.stringify({ root, coverageOf, only } satisfies HookSettings);
+  const settings: HookSettings = { root, coverageOf, only, pytestFallback: PYTEST_FALLBACK };
   return {
-    files,
-    shims: { node: NODE_SHIM },
+    files: { ...files, 'settings.json': JSON.stringify(settings) },
+    shims: {
+      node: NODE_SHIM,
+      go: handOver('test', 'go-test.cjs'),
+      cargo: handOver('test | t', 'cargo-test.cjs'),
+      ...Object.fromEntries(PYTHON_PROGRAMS.map((name) => [name, PYTHON_SHIM])),
+    },
     prepend: [
       { name: 'PATH', value: '{dir}/bin', separator: ':' },
       { name: 'NODE_OPTIONS', value: '--require "{dir}/preload.cjs"', separator: ' ' },
+      { name: 'PYTHONPATH', value: '{dir}', separator: ':' },
+      { name: 'PYTEST_ADDOPTS', value: PYTEST_FALLBACK, separator: ' ' },
+      // Read from Maven 3.9.
+      { name: 'MAVEN_ARGS', value: '--fail-at-end', separator: ' ' },
     ],
-    homeFiles: {},
+    gradleInitScript: 'rerun-tests.gradle',
   };
 }

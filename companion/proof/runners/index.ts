@@ -17,7 +17,11 @@ export async function recordTests(
   const result = await run();
   const reports = await receiveReports(guest);
   const recording: Recording = reports
-    ? { tests: await testsOf(reports), coverage: await coverageOf(guest, request, reports), ...findingsOf(reports) }
+    ? {
+        tests: await testsOf(reports, result, request),
+        coverage: await coverageOf(guest, request, reports),
+        ...findingsOf(reports),
+      }
     : { tests: [], coverage: {}, patched: [], exits: [] };
   return { result, recording };
 }

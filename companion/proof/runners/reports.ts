@@ -16,6 +16,8 @@ export interface Reports {
   logs: Log[];
   xml: Extract<ReportFile, { kind: 'xml' }>[];
   classFiles: string[];
+  /** From a pytest that no hook reached. */
+  pytestXml?: string;
 }
 
 /** Undefined if they are too large or could not be read. A part of them would look like tests that are gone. */
@@ -43,6 +45,7 @@ export async function receiveReports(guest: GuestLink): Promise<Reports | undefi
     logs: files
       .filter((file) => file.kind === 'log')
       .map(({ text, ...times }) => ({ ...times, records: parseLines(text, HookRecord).filter(hasSafePaths) })),
+    pytestXml: files.find((file) => file.kind === 'pytestXml')?.text,
     xml: files.filter((file) => file.kind === 'xml').filter(({ path }) => isProjectPath(path)),
     classFiles: files.flatMap((file) => (file.kind === 'classFiles' ? file.paths.filter(isProjectPath) : [])),
   };

@@ -1,16 +1,39 @@
 // Makes one list of tests from all reports, in which each test appears once.
 import { stripVTControlCharacters } from 'node:util';
 import { LIMITS } from '../../protocol/limits';
+import type { CommandResult } from '../../protocol/shapes';
+import { javaCompileErrors } from './java-errors';
+import { junitTests } from './junit';
+import { KnownNames } from './known-names';
+import { pytestFallbackTests } from './pytest-fallback';
 import type { Log, Reports } from './reports';
-import type { TestResult } from './types';
+import { tapRuns } from './tap';
+import type { RecordRequest, TestResult } from './types';
 
+const NAME_CHARS = 2000;
 const MESSAGE_LINES = 20;
 const MESSAGE_CHARS = 1500;
 /** Of a test that was run twice, the later status here counts. */
 const PRECEDENCE = ['skipped', 'passed', 'failed'];
 
-export async function testsOf({ logs }: Reports): Promise<TestResult[]> {
+export async function testsOf(reports: Reports, result: CommandResult, request: RecordRequest): Promise<TestResult[]> {
+  const { logs, xml, classFiles, pytestXml } = reports;
   const runs = logs.map(testsIn);
+  if (pytestXml) runs.push(await pytestFallbackTests(pytestXml, request));
+  const names = new KnownNames(runs.flat());
+  const hooked = logs.filter((_, index) => runs[index]?.length);
+  for (const { path, text, writtenAt } of xml) {
+    // What appears while a runner's tests are going on is the work of one of them.
+    if (hooked.some((log) => log.startedAt < writtenAt && writtenAt < log.writtenAt)) continue;
+    const tests = await junitTests(text, { ...request, path, classFiles });
+    if (!names.cover(tests)) runs.push(tests);
+  }
+  // Without its middle, the output would lack different tests in each run.
+  if (!result.truncated) {
+    const reported = new KnownNames(runs.flat());
+    runs.push(...(await tapRuns(result.output)).filter((tests) => !reported.cover(tests)));
+  }
+  if (result.exitCode !== 0) runs.push(javaCompileErrors(result.output, request));
   const tests = withoutRedundantFiles(merge(runs.flatMap(numberNamesakes)));
   return tests.length > LIMITS.reportedTests ? [] : tests.map(tidy);
 }
@@ -50,7 +73,9 @@ function withoutRedundantFiles(tests: TestResult[]): TestResult[] {
   );
 }
 
-function tidy({ message, ...test }: TestResult): TestResult {
+function tidy({ message, suite, title, ...rest }: TestResult): TestResult {
+  const short = (name: string): string => name.slice(0, NAME_CHARS);
+  const test = { ...rest, suite: suite.map(short), title: short(title) };
   if (!message || test.status !== 'failed') return test;
   const lines = stripVTControlCharacters(message.slice(0, 10 * MESSAGE_CHARS)).split(/\r?\n/);
   const telling = lines.filter((line) => line.trim() !== '' && !/^\s+at \S/.test(line));

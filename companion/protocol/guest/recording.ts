@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ChannelId, Environment } from '../shapes';
+import { ChannelId } from '../shapes';
 
 /** Hooks in a sandbox write what the test runners report, while the commands between these two calls run. */
 export const recordingMethods = {
@@ -11,8 +11,8 @@ export const recordingMethods = {
       shims: z.record(z.string(), z.string()),
       /** Each value goes before the variable's present one, with `separator` between. `{dir}` is the new folder. */
       prepend: z.array(z.object({ name: z.string(), value: z.string(), separator: z.string() })),
-      /** Files for the sandbox's home, until the finish. In host mode, where that is the user's, none is written. */
-      homeFiles: Environment,
+      /** One of `files`. Gradle's wrapper takes one only from its home, so host mode goes without it. */
+      gradleInitScript: z.string(),
     }),
     result: z.object({}),
   },
@@ -27,6 +27,7 @@ const Name = z.string().max(2000);
 export const ReportFile = z.discriminatedUnion('kind', [
   /** What one process's hook wrote: a `HookRecord` on each line. Times are in milliseconds, by the sandbox's clock. */
   z.object({ kind: z.literal('log'), text: z.string(), startedAt: z.number(), writtenAt: z.number() }),
+  z.object({ kind: z.literal('pytestXml'), text: z.string() }),
   /** An XML file that was written in the project meanwhile. */
   z.object({ kind: z.literal('xml'), path: Path, text: z.string(), writtenAt: z.number() }),
   /** The project's source files in the languages whose reports name a class and no file. */
@@ -49,6 +50,8 @@ export const HookRecord = z.discriminatedUnion('type', [
   }),
   /** A line that any record has in `ran` did run. */
   z.object({ type: z.literal('lines'), file: Path, ran: z.array(Line), missed: z.array(Line) }),
+  /** The lines that hold code, of a file that was measured. JavaScript's are found on the host. */
+  z.object({ type: z.literal('executable'), file: Path, lines: z.array(Line) }),
   /** This file may have run unobserved. */
   z.object({ type: z.literal('unmeasured'), file: Path }),
   /** Built code ran from this folder, and nothing tells from which sources it was made. */
@@ -65,4 +68,6 @@ export interface HookSettings {
   root: string;
   coverageOf: string[];
   only?: string[];
+  /** What PYTEST_ADDOPTS was given. */
+  pytestFallback: string;
 }

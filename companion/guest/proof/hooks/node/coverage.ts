@@ -2,7 +2,7 @@
 import type { Profiler } from 'inspector';
 import { join } from 'path';
 import { guarded, readdirSync, readFileSync, write } from '../log';
-import { reportScripts } from './script-lines';
+import { hasSeenProject, reportScripts } from './script-lines';
 import { before } from './wrap';
 
 type Callback = (error: Error | null, result?: unknown) => void;
@@ -55,7 +55,7 @@ export function startCoverage(): (final: boolean) => void {
     if (othersState === 'none') {
       report(projectsFolder ? takeThroughFolder(projectsFolder) : call('Profiler.takePreciseCoverage'));
     }
-    write({ type: 'nodeCoverage', final });
+    if (hasSeenProject) write({ type: 'nodeCoverage', final });
   };
 }
 

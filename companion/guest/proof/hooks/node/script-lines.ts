@@ -15,12 +15,16 @@ const MAP_COMMENT = /\/\/[#@] sourceMappingURL=(\S+)/g;
 const CODE = /[^\s()[\]{};,]/;
 
 const wanted = new Set(settings.coverageOf);
+const textsThatRan = new Map<string, string>();
 const builtFrom = new Map<string, string[]>();
+/** False in a runner whose tests run where they cannot be seen, such as in a browser. */
+export let hasSeenProject = false;
 
 export function reportScripts(scripts: Profiler.ScriptCoverage[], sourceOf: (id: string) => string | undefined): void {
   for (const script of scripts) {
     const file = /^(file:|\/)/.test(script.url) && guarded(() => inProject(script.url.replace(/\?.*/, '')));
     if (!file) continue;
+    hasSeenProject ||= wanted.has(file) || !/\.config\.|rc\.\w+$/.test(file);
     const origins = wanted.has(file) ? [file] : wantedSourcesOf(file);
     if (origins.length === 0) continue;
     const found = guarded(() => linesOf(script, file, sourceOf));
@@ -49,10 +53,11 @@ function linesOf(
   sourceOf: (id: string) => string | undefined,
 ): Map<string, Lines> | undefined {
   const onDisk = readFileSync(join(root, file), 'utf8');
-  // Asking V8 for the text is slow in a large process.
-  const isAsOnDisk = script.functions[0]?.ranges[0]?.endOffset === onDisk.length;
-  const text = isAsOnDisk ? onDisk : sourceOf(script.scriptId);
+  // Asking V8 for the text is slow in a large process, and Jest loads a module anew for each test file.
+  const length = script.functions[0]?.ranges[0]?.endOffset;
+  const text = [onDisk, textsThatRan.get(file)].find((known) => known?.length === length) ?? sourceOf(script.scriptId);
   if (text === undefined) return undefined;
+  textsThatRan.set(file, text);
   const ran = new Uint8Array(text.length);
   // Outer ranges come first.
   for (const { ranges } of script.functions) {

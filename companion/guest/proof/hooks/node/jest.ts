@@ -1,0 +1,67 @@
+import { guarded, inProject, isWanted, messageOf, type TestRecord, writeTest, writeWholeFile } from '../log';
+import { checkExpect } from './assertions';
+import { claimProcess } from './process';
+import { before } from './wrap';
+
+interface TestFile {
+  path: string;
+  context: { config: { displayName?: { name: string } } };
+}
+interface FileResult {
+  testExecError?: unknown;
+  failureMessage?: string | null;
+  testResults: {
+    ancestorTitles: string[];
+    title: string;
+    status: string;
+    failing?: boolean;
+    failureMessages: string[];
+  }[];
+}
+interface TestRunner {
+  runTests(files: TestFile[]): Promise<void>;
+  on(event: string, listener: (details: [TestFile, FileResult]) => void): void;
+}
+interface Runtime {
+  _environment: { global?: { expect?: unknown } };
+  teardown(): void;
+}
+
+const RUNNER = 'jest';
+
+/** For the package jest-runner, which is given the files and hears of each one's results. */
+export function watchJestRunner(exported: unknown): void {
+  const { prototype } = (exported as { default: { prototype: TestRunner } }).default;
+  before(prototype, 'runTests', (runner, args) => {
+    if (!claimProcess(RUNNER)) return;
+    args[0] = (args[0] as TestFile[]).filter(({ path }) => isWanted(path));
+    runner.on('test-file-success', ([file, result]) => guarded(() => report(file, result)));
+    runner.on('test-file-failure', ([{ path }, error]) => writeWholeFile(RUNNER, inProject(path), messageOf(error)));
+  });
+}
+
+/** For the package jest-runtime, which holds one test file's globals. A worker that is slow to exit is killed. */
+export function watchJestRuntime(exported: unknown, finish: () => void): void {
+  const { prototype } = (exported as { default: { prototype: Runtime } }).default;
+  before(prototype, 'teardown', (runtime) => {
+    finish();
+    checkExpect(runtime._environment.global?.expect);
+  });
+}
+
+function report({ path, context }: TestFile, { testResults, testExecError, failureMessage }: FileResult): void {
+  const file = inProject(path);
+  const project = context.config.displayName?.name;
+  for (const { ancestorTitles, title, status, failing, failureMessages } of testResults) {
+    const counts = status === 'failed' || (status === 'passed' && !failing);
+    writeTest({
+      runner: RUNNER,
+      file,
+      suite: project ? [project, ...ancestorTitles] : ancestorTitles,
+      title,
+      status: counts ? (status as TestRecord['status']) : 'skipped',
+      message: failureMessages[0],
+    });
+  }
+  if (testExecError) writeWholeFile(RUNNER, file, failureMessage ?? messageOf(testExecError));
+}
