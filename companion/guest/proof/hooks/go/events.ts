@@ -50,19 +50,21 @@ export class EventReader {
     const run = this.runs.get(Package) ?? { tests: new Map<string, GoTest>(), output: '', hasFailedTest: false };
     this.runs.set(Package, run);
     const status = STATUSES[Action];
+    // A test that brought its process down has no end of its own, and Go gives it the package's last line and result.
+    if ([`FAIL\t${Package}\t`, `ok  \t${Package}\t`].some((start) => Output.startsWith(start)))
+      return this.endTests(Package, run) + Output;
     if (Test === undefined) {
       run.output += Output;
       if (status) this.endPackage(Package, run, status);
-      // A test that brought its process down has no end of its own.
-      return /^(FAIL|ok {2})\t/.test(Output) ? this.endTests(Package, run) + Output : Output;
+      return Output;
     }
     if (Action === 'run') begin(run, Test);
     const test = run.tests.get(Test);
     if (!test) return Output;
-    if (/^\s*--- (PASS|FAIL|SKIP): /.test(Output)) test.heading = Output.trimStart();
+    if (/--- (PASS|FAIL|SKIP): /.test(Output) && Output.includes(`: ${Test} (`)) test.heading = Output.trimStart();
     else if (!/^=== [A-Z]+ /.test(Output)) test.output.push(Output);
     if (/^panic: /.test(Output)) this.isIncomplete = true;
-    test.status = status ?? test.status;
+    if (status && test.heading) test.status = status;
     return status && !Test.includes('/') ? this.endTest(Package, run, test) : '';
   }
 
