@@ -24,7 +24,11 @@ function onFedora(version: 43 | 44, certificate: string) {
       : `for name in cert.pem certs/ca-bundle.crt; do ln -s /etc/${EXTRACTED}/tls-ca-bundle.pem pki/tls/$name; done
          mkdir ssl; ln -s ../pki/tls/certs ssl/certs`;
   sh(`${dir}/etc`, `cp -a /etc/{passwd,group,hosts,alternatives,ld.so.cache} .; ${links}`);
-  const mounts = 'mount --bind "$0/etc/pki/tls" /usr/lib/ssl && mount --bind "$0/etc" /etc && exec "$@"';
+  // Debian's OpenSSL looks in /usr/lib/ssl for what Fedora's finds in /etc/pki/tls.
+  sh(dir, 'mkdir openssl && ln -s /etc/pki/tls/{certs,cert.pem} openssl/');
+  // An authority that this machine added would have the sandbox use a bundle instead of OpenSSL's defaults.
+  const mounts = `mount -t tmpfs none /usr/local/share/ca-certificates
+    mount --bind "$0/openssl" /usr/lib/ssl && mount --bind "$0/etc" /etc && exec "$@"`;
   return ['unshare', '--mount', 'sh', '-c', mounts, dir, process.execPath];
 }
 
