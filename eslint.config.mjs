@@ -17,7 +17,7 @@ const mayImport = {
   publish: ['protocol', 'system', 'egress'],
   settings: ['protocol', 'system', 'egress'],
   verbs: ['protocol', 'system', ...leaves],
-  agent: ['protocol', 'system', 'verbs'],
+  agent: ['protocol', 'system', 'verbs', 'egress'],
   session: ['protocol', 'system', 'verbs', 'agent', ...leaves],
   server: ['protocol', 'system', 'client', 'verbs', 'agent', 'session', ...leaves],
 };

@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import * as vscode from 'vscode';
-import { messageOf, SandporchError } from '../companion/protocol/errors';
+import { messageOf, SandporchError, type ErrorCode } from '../companion/protocol/errors';
 import type { Call, Params, Result } from '../companion/protocol/link/methods';
 import type { ClientMethods, EditorModelPart } from '../companion/protocol/methods/client';
 
@@ -8,8 +8,16 @@ type Chat = Params<ClientMethods, 'editorModel.chat'>;
 
 const idOf = ({ vendor, id }: vscode.LanguageModelChat): string => `editor/${vendor}/${id}`;
 
+/** Copilot Chat lists these for its own model picker, and a request to one gets an empty reply. */
+const PICKER_ONLY_VENDORS = ['claude-code', 'copilotcli'];
+
+async function modelsThatAnswer(): Promise<vscode.LanguageModelChat[]> {
+  const models = await vscode.lm.selectChatModels();
+  return models.filter(({ vendor, maxInputTokens }) => maxInputTokens >= 1 && !PICKER_ONLY_VENDORS.includes(vendor));
+}
+
 export async function listEditorModels(): Promise<Result<ClientMethods, 'editorModel.list'>> {
-  return (await vscode.lm.selectChatModels()).map((model) => ({
+  return (await modelsThatAnswer()).map((model) => ({
     id: idOf(model),
     label: model.name,
     source: `the editor (${model.vendor})`,
@@ -23,7 +31,7 @@ export async function chatWithEditorModel(chat: Chat, call: Call): Promise<Recor
   const cancellation = new vscode.CancellationTokenSource();
   call.signal.addEventListener('abort', () => cancellation.cancel());
   try {
-    const model = (await vscode.lm.selectChatModels()).find((candidate) => idOf(candidate) === chat.id);
+    const model = (await modelsThatAnswer()).find((candidate) => idOf(candidate) === chat.id);
     if (!model) throw new Error('it is not on offer in this window. Sign in to its provider, or choose another model.');
     const tools = chat.tools.map(({ name, description, parameters }) => ({
       name,
@@ -37,10 +45,17 @@ export async function chatWithEditorModel(chat: Chat, call: Call): Promise<Recor
   } catch (error) {
     channel.destroy();
     if (call.signal.aborted) throw new SandporchError('cancelled', 'Cancelled.');
-    throw new SandporchError('model', `The editor's model ${chat.id} did not answer: ${messageOf(error)}`);
+    throw new SandporchError(codeOf(error), `The editor's model ${chat.id} did not answer: ${messageOf(error)}`);
   } finally {
     cancellation.dispose();
   }
+}
+
+/** `network` is a limit to wait out, and `refused` is final. The editor gives an error a code, and Copilot a name. */
+function codeOf(error: unknown): ErrorCode {
+  const { name, code } = Object(error) as Partial<vscode.LanguageModelError>;
+  if (name === 'ChatRateLimited' || code === 'Blocked') return 'network';
+  return name === 'ChatQuotaExceeded' || code === 'NoPermissions' || code === 'NotFound' ? 'refused' : 'model';
 }
 
 function toEditorMessage({ role, parts }: Chat['messages'][number]): vscode.LanguageModelChatMessage {

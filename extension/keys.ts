@@ -5,6 +5,11 @@ import type { Environment } from '../companion/protocol/shapes';
 const KEYS = {
   ANTHROPIC_API_KEY: 'Anthropic API key',
   OPENAI_API_KEY: 'OpenAI or compatible API key',
+  GEMINI_API_KEY: 'Gemini API key',
+  OPENROUTER_API_KEY: 'OpenRouter API key',
+  AZURE_OPENAI_API_KEY: 'Azure API key',
+  AWS_BEARER_TOKEN_BEDROCK: 'Amazon Bedrock API key',
+  GOOGLE_VERTEX_API_KEY: 'Vertex AI API key',
   GITHUB_TOKEN: 'GitHub token',
   GITEA_TOKEN: 'Gitea or Forgejo token',
 } as const;

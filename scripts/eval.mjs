@@ -9,7 +9,7 @@ import { TASKS } from './eval/tasks.mjs';
 import { build, ROOT, say } from './lib/run.mjs';
 
 const CLI = join(ROOT, 'dist/cli.cjs');
-const AGENT_FLAGS = ['model', 'base-url', 'context-tokens', 'max-steps', 'max-tokens', 'max-seconds'];
+const AGENT_FLAGS = ['model', 'base-url', 'api', 'effort', 'context-tokens', 'max-steps', 'max-tokens', 'max-seconds'];
 const SANDBOX_FLAGS = ['sandbox', 'image'];
 const USAGE = `Usage: npm run eval -- --model PROVIDER/NAME [--task NAME]... [--json] [--no-build]
 Passed on to "sandporch run": ${[...AGENT_FLAGS, ...SANDBOX_FLAGS].map((flag) => `--${flag}`).join(' ')}

@@ -108,7 +108,10 @@ function embedderOf(host: AgentHost, signal: AbortSignal): Embedder | undefined 
       signal.throwIfAborted();
       const { provider, access } = providerOf(choice, host.env());
       if (provider.embed) return provider.embed(access, texts, deadline);
-      throw new SandporchError('usage', `${choice.id} makes no embeddings. Choose an ollama or openai model for them.`);
+      throw new SandporchError(
+        'usage',
+        `${choice.id} makes no embeddings. Choose an ollama, openai, google, openrouter or azure model for them.`,
+      );
     },
   };
 }

@@ -3,21 +3,22 @@ import type { ModelChoice, Usage } from '../protocol/shapes';
 import { Budget } from './memory/budget';
 import type { Style } from './memory/turn';
 import { providerOf } from './models';
-import { ModelError } from './models/errors';
-import { endless } from './models/http';
+import { endless, ModelError } from './models/errors';
 import { findListing, type Listing } from './models/prices';
-import type { Model, Prompt, RawReply } from './models/types';
+import type { Model, Prompt, RawReply, Traits } from './models/types';
 import type { AgentHost, EditorWindows } from './types';
 
 const MOST_SHRINKS = 6;
 
 export interface SizedPrompt extends Prompt {
   bytes: number;
+  /** Leaves the reasoning so far out of later prompts. */
+  dropReasoning?(): void;
 }
 
 export type Answer = RawReply & { usage: Usage };
 
-/** Calls one model for a session, and learns from its refusals what it can take. */
+/** Calls one model for a session, and sends less when the model cannot take a prompt. */
 export class Caller {
   private constructor(
     private readonly host: AgentHost,
@@ -35,27 +36,30 @@ export class Caller {
     signal: AbortSignal,
   ): Promise<Caller> {
     const { provider, access } = providerOf(choice, host.env());
-    const model = provider.open(access, editors);
-    const [{ contextTokens, tools, images }, listing] = await Promise.all([
-      model.traits(signal),
-      provider.billedAt && findListing(access.name, provider.billedAt(access)),
-    ]);
-    const budget = new Budget(choice.contextTokens, contextTokens ?? listing?.contextTokens);
-    return new Caller(host, choice, model, budget, { tools, images, reasoning: true }, listing);
+    const model = await provider.open(access, editors, signal);
+    const listing = model.billedAt ? await findListing(access.name, model.billedAt) : undefined;
+    const { tools, images } = model.traits;
+    return new Caller(host, choice, model, new Budget(model.traits), { tools, images }, listing);
+  }
+
+  get effort(): Traits['effort'] {
+    return this.model.traits.effort;
   }
 
   /** `build` is called again whenever the budget or the style has had to change. */
   async reply(build: () => SizedPrompt, onText: (text: string) => void, signal: AbortSignal): Promise<Answer> {
     let refusedBytes = Infinity;
+    let refusal: string | undefined;
     for (let shrinks = 0; ;) {
       const prompt = build();
       const isOver = this.budget.isKnown && this.budget.tokensIn(prompt.bytes) > this.budget.contextTokens;
-      if (isOver || prompt.bytes >= refusedBytes || shrinks > MOST_SHRINKS) throw this.tooSmall();
+      if (isOver || prompt.bytes >= refusedBytes || shrinks > MOST_SHRINKS) throw this.tooSmall(refusal);
       try {
         return this.account(prompt, await this.model.reply(prompt, bounded(onText), signal));
       } catch (error) {
         if (!(error instanceof ModelError)) throw error;
-        if (error.trouble === 'too-long') {
+        if (error.kind === 'too-long') {
+          refusal = error.message;
           this.budget.refused((refusedBytes = prompt.bytes), error.hints.contextTokens);
           shrinks++;
           this.host.emit({
@@ -70,13 +74,24 @@ export class Caller {
   }
 
   /** Turns off what the server has refused, if this prompt had any of it. */
-  private goWithout({ trouble, message }: ModelError, { tools, messages }: Prompt): boolean {
-    if (trouble === 'no-tools' && tools.length > 0) this.style.tools = false;
-    else if (trouble === 'no-images' && messages.some((one) => 'images' in one)) this.style.images = false;
-    else if (trouble === 'no-reasoning' && messages.some((one) => 'reasoning' in one && one.reasoning)) {
-      this.style.reasoning = false;
-    } else if (trouble.startsWith('no-')) throw new ModelError('fatal', `${message} Choose another model.`);
-    else return false;
+  private goWithout({ kind, message }: ModelError, { tools, messages, dropReasoning }: SizedPrompt): boolean {
+    const warn = (text: string): unknown =>
+      this.host.emit({ kind: 'notice', level: 'warning', text: `${message} ${text}` });
+    if (kind === 'no-tools' && tools.length > 0) this.style.tools = false;
+    else if (kind === 'no-images' && messages.some((one) => 'images' in one)) {
+      this.style.images = false;
+      warn('The agent goes on without images.');
+    } else if (
+      kind === 'stale-reasoning' &&
+      dropReasoning &&
+      messages.some((one) => 'reasoning' in one && one.reasoning)
+    ) {
+      // It may have been signed for another account or server, as after an import.
+      dropReasoning();
+      warn('The agent goes on without its earlier reasoning.');
+    } else if (['no-tools', 'no-images', 'stale-reasoning'].includes(kind)) {
+      throw new ModelError('fatal', `${message} Choose another model.`);
+    } else return false;
     return true;
   }
 
@@ -88,15 +103,16 @@ export class Caller {
       outputTokens: this.budget.tokensIn(reply.text.length + JSON.stringify(reply.calls).length),
       cachedTokens: 0,
     };
-    const costUsd = reply.usage && this.listing?.costOf(reply.usage);
+    const costUsd = reply.usage && (reply.usage.costUsd ?? this.listing?.costOf(reply.usage));
     return { ...reply, usage: { inputTokens, outputTokens, cachedTokens, costUsd } };
   }
 
-  private tooSmall(): ModelError {
+  private tooSmall(refusal: string | undefined): ModelError {
+    const size = refusal ? '' : ` (${this.budget.contextTokens} tokens)`;
     return new ModelError(
       'fatal',
-      `The instructions, task and messages do not fit in the context of ${this.choice.id} ` +
-        `(${this.budget.contextTokens} tokens), and Sandporch does not cut them. ` +
+      `The instructions, task and messages do not fit in the context of ${this.choice.id}${size}, ` +
+        `and Sandporch does not cut them. ${refusal ? `${refusal} ` : ''}` +
         'Shorten the task, raise the context size, or choose a model with a larger one.',
     );
   }

@@ -120,12 +120,14 @@ class Run {
     return verdict && 'stop' in verdict && !conversation.hasUnread ? verdict.stop : undefined;
   }
 
-  private promptFor({ choice, budget, style }: Caller): SizedPrompt {
+  private promptFor({ choice, budget, style, effort }: Caller): SizedPrompt {
     const { host, conversation } = this;
     if (!style.tools)
       this.announce(`${choice.id} cannot call tools, so it works in plain mode, by fenced shell blocks.`);
+    if (effort !== choice.effort)
+      this.announce(`${choice.id} has no effort "${choice.effort}", so it works at ${effort ?? 'its default'}.`);
     conversation.catchUp(host.events());
-    const { options, tasks, parentCheck } = host.state();
+    const { options, tasks, parentCheck, session } = host.state();
     const system = systemPrompt({
       facts: host.facts(),
       checks: [...(options.checks ?? []), ...(parentCheck ? [parentCheck] : [])],
@@ -136,7 +138,16 @@ class Run {
     const tools = style.tools ? verbsThatFit(host.verbs(), budget.steadyBytes) : [];
     const fixedBytes = Buffer.byteLength(system) + JSON.stringify(tools).length;
     const { messages, bytes } = conversation.context.fit(budget.bytes - fixedBytes, style, tasks);
-    return { system, tools, messages, bytes: fixedBytes + bytes, step: conversation.steps };
+    const dropReasoning = (): void => conversation.context.dropReasoning();
+    return {
+      system,
+      tools,
+      messages,
+      bytes: fixedBytes + bytes,
+      step: conversation.steps,
+      cacheKey: session,
+      dropReasoning,
+    };
   }
 
   /** The model may be changed between any two requests. */

@@ -1,25 +1,33 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ModelError, type Trouble } from './models/errors';
+import { ModelError, type ModelErrorKind } from './models/errors';
 import type { AgentHost } from './types';
 import { unlessModelChanges } from './waiting';
 
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 15 * 60_000;
-/** A server that is not there is usually a wrong address, which the user should hear of soon. */
-const RETRIES: Partial<Record<Trouble, number>> = { busy: 6, unreachable: 3 };
+const LONGEST_BACK_OFF_MS = 32_000;
+/** Eight back-offs outlast a limit by the minute. A wrong address is something the user should hear of soon. */
+const RETRIES: Partial<Record<ModelErrorKind, number>> = { 'rate-limited': 8, busy: 6, doubtful: 3 };
+/** Under a limit that others share, the wait that a server names is often too short, many times over. */
+const RETRIES_AS_ASKED = 20;
 
 /** Tries again after a failure that may pass, with back-off or as long as the server asks, and says so each time. */
 export async function withRetries<T>(work: () => Promise<T>, host: AgentHost, signal: AbortSignal): Promise<T> {
+  let backOffs = 0;
   for (let attempt = 1; ; attempt++) {
     try {
       return await work();
     } catch (error) {
       signal.throwIfAborted();
-      const retries = error instanceof ModelError && RETRIES[error.trouble];
+      const retries = error instanceof ModelError && RETRIES[error.kind];
       if (!retries) throw error;
-      if (attempt > retries) throw new ModelError('fatal', `${error.message} Sandporch tried ${attempt} times.`);
-      const backOff = FIRST_WAIT_MS * 2 ** (attempt - 1) * (1 - Math.random() / 4);
-      const waitMs = Math.ceil(Math.max(error.hints.retryAfterMs ?? backOff, attempt > 1 ? FIRST_WAIT_MS : 0));
+      const { retryAfterMs } = error.hints;
+      const isAsked = error.kind === 'rate-limited' && retryAfterMs !== undefined;
+      if (attempt > RETRIES_AS_ASKED || (!isAsked && ++backOffs > retries)) {
+        throw new ModelError('fatal', `${error.message} Sandporch tried ${attempt} times.`);
+      }
+      const backOff = Math.min(LONGEST_BACK_OFF_MS, FIRST_WAIT_MS * 2 ** (backOffs - 1)) * (1 - Math.random() / 4);
+      const waitMs = Math.ceil(Math.max(retryAfterMs ?? backOff, attempt > 1 ? FIRST_WAIT_MS : 0));
       if (waitMs > LONGEST_WAIT_MS) {
         const minutes = Math.round(waitMs / 60_000);
         throw new ModelError(

@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Options, Secret } from '../protocol/options';
 import { SandporchError } from '../protocol/errors';
 import type { AgentChoice, AgentMode } from '../protocol/runners';
-import type { ModelChoice, SandboxKind } from '../protocol/shapes';
+import type { Effort, ModelChoice, SandboxKind } from '../protocol/shapes';
 import { portNumber, positiveNumber, repeated, wholeNumber } from './arguments';
 
 /** As in the protocol, whose schemas this program does not load. */
@@ -11,11 +11,10 @@ const BUILT_IN = 'builtin';
 const SANDBOXES = ['bubblewrap', 'container', 'vm', 'kubernetes', 'host'] satisfies SandboxKind[];
 const AGENT_MODES = ['acp', 'headless', 'terminal'] satisfies AgentMode[];
 const APPROVALS = ['none', 'destructive', 'all'] satisfies Options['approval'][];
+const APIS = ['responses', 'chat'] satisfies ModelChoice['api'][];
+const EFFORTS = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] satisfies Effort[];
 
-export interface ModelFlags {
-  baseUrl?: string;
-  contextTokens?: number;
-}
+export type ModelFlags = Omit<ModelChoice, 'id'>;
 
 /** Flags that the options do not spell the same way. */
 interface RenamedFlags extends ModelFlags {
@@ -94,18 +93,29 @@ export function addAccessFlags(command: Command): Command {
 export function addModelFlags(command: Command): Command {
   return command
     .option('--base-url <url>', "the provider's address; for openai it ends in /v1")
-    .option('--context-tokens <count>', "the size of the model's context", wholeNumber(1));
+    .option('--context-tokens <count>', "the size of the model's context", wholeNumber(1))
+    .addOption(new Option('--api <api>', "which of OpenAI's APIs the server has").choices(APIS))
+    .addOption(
+      new Option('--effort <level>', "how much the model reasons (default: the model's own)").choices(EFFORTS),
+    );
 }
 
-export function modelChoice(id: string, { baseUrl, contextTokens }: ModelFlags): ModelChoice {
+export function modelChoice(id: string, { baseUrl, contextTokens, api, effort }: ModelFlags): ModelChoice {
   // The companion does not share this process's folder.
   const script = /^scripted\/(.+)$/s.exec(id)?.[1];
-  return { id: script ? `scripted/${resolve(script)}` : id, baseUrl, contextTokens };
+  return { id: script ? `scripted/${resolve(script)}` : id, baseUrl, contextTokens, api, effort };
+}
+
+/** The model flags that were given, to lay over the model of the settings. */
+export function givenModelFlags(flags: ModelFlags): ModelFlags {
+  const { id, ...chosen } = modelChoice('', flags);
+  return Object.fromEntries(Object.entries(chosen).filter(([, value]) => value !== undefined));
 }
 
 /** Only what was asked for, so that the settings fill in the rest. */
 export function optionsFrom(flags: SessionFlags): Options {
-  const { dir, project, name, json, model, baseUrl, contextTokens, agent, agentMode, agentLogin, ...rest } = flags;
+  const { dir, project, name, json, model, baseUrl, contextTokens, api, effort, ...others } = flags;
+  const { agent, agentMode, agentLogin, ...rest } = others;
   const { check, checkTimeout, secret, hostPort, env, memory, processes, cpus, publish, ...sameNames } = rest;
   return {
     ...sameNames,
@@ -128,9 +138,14 @@ function agentFrom({
   agentLogin: login,
   model,
   baseUrl,
+  api,
+  effort,
 }: SessionFlags): AgentChoice | undefined {
   if (agent?.trim() === '') throw new SandporchError('usage', '--agent is empty. Name an agent or a command.');
-  if (agent !== undefined && agent !== BUILT_IN) return { name: agent, mode, login, model, baseUrl };
+  if (agent !== undefined && agent !== BUILT_IN) {
+    if (!api && !effort) return { name: agent, mode, login, model, baseUrl };
+    throw new SandporchError('usage', '--api and --effort are for the built-in agent. Leave them or --agent out.');
+  }
   if (mode || login) throw new SandporchError('usage', 'Name the outside agent with --agent too.');
   return (agent ?? model) ? { name: BUILT_IN } : undefined;
 }

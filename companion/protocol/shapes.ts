@@ -48,11 +48,18 @@ export const CommandResult = z.object({
 });
 export type CommandResult = z.infer<typeof CommandResult>;
 
+/** How much a model reasons, from the least to the most. */
+export const Effort = z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']);
+export type Effort = z.infer<typeof Effort>;
+
 /** `id` is `PROVIDER/NAME`. */
 export const ModelChoice = z.object({
   id: z.string().min(1).max(4096),
   baseUrl: z.string().max(4096).optional(),
   contextTokens: z.int().positive().optional(),
+  /** Which of OpenAI's two APIs to use. */
+  api: z.enum(['responses', 'chat']).optional(),
+  effort: Effort.optional(),
 });
 export type ModelChoice = z.infer<typeof ModelChoice>;
 

@@ -1,6 +1,7 @@
 import type { Readable } from 'node:stream';
-import { Agent, type Dispatcher, ProxyAgent, request } from 'undici';
-import { defaultPort, formatTarget, parseTarget } from '../egress/target';
+import { type Dispatcher, request } from 'undici';
+import { createDispatcher } from '../egress/dispatcher';
+import { defaultPort, parseTarget } from '../egress/target';
 import { Trust } from '../egress/trust';
 import { upstreamFor } from '../egress/upstream';
 import { errnoOf, messageOf, SandporchError } from '../protocol/errors';
@@ -69,17 +70,7 @@ export class Http {
     const secure = url.protocol === 'https:';
     const target = parseTarget(url.host, defaultPort(secure));
     const proxy = target && upstreamFor(target, secure, this.env);
-    const tls = secure || proxy?.secure ? { secureContext: await this.trust.secureContext() } : {};
-    const maxResponseSize = LIMITS.messageBytes;
-    const dispatcher = proxy
-      ? new ProxyAgent({
-          uri: `${proxy.secure ? 'https' : 'http'}://${formatTarget(proxy)}`,
-          token: proxy.authorization,
-          requestTls: tls,
-          proxyTls: tls,
-          maxResponseSize,
-        })
-      : new Agent({ connect: tls, maxResponseSize });
+    const dispatcher = await createDispatcher(url, proxy, this.trust, LIMITS.messageBytes);
     this.dispatchers.set(url.origin, dispatcher);
     return dispatcher;
   }

@@ -35,7 +35,7 @@ const DESCRIPTIONS: Record<keyof Options, string> = {
   modelServers: "Servers, as HOST:PORT, that an outside agent's model is on. They need no rule and may be private.",
   agent: 'Who does the work: "builtin", "claude", "codex", "opencode", "gemini", one of your "runners", or a command.',
   runners: 'Outside agents of your own, by name. One with a known name changes only the fields that it gives.',
-  model: 'The model that works on tasks, as PROVIDER/NAME.',
+  model: 'The model that works on tasks, as PROVIDER/NAME, or as an object with its "id", "effort" and more.',
   chatModel: 'The model that answers questions. The default is "model".',
   embeddingModel: 'The model that recalls earlier turns. Without one, text search does.',
   maxSteps: `The agent stops after this many steps. The default is ${LIMITS.defaultSteps}.`,

@@ -108,13 +108,15 @@ function model(draft: Draft): Field | undefined {
   if (draft.agent) return undefined;
   return {
     label: draft.model ? '$(sparkle) Model' : '$(warning) Model',
-    description: draft.model?.id ?? 'none found (select to add one)',
+    description: draft.model
+      ? [draft.model.id, draft.model.effort].filter(Boolean).join(', effort ')
+      : 'none found (select to add one)',
     change: () => changeModel(draft),
   };
 }
 
-export async function changeModel({ services }: Draft): Promise<void> {
-  const picked = await pickModel(services);
+export async function changeModel({ services, model }: Draft): Promise<void> {
+  const picked = await pickModel(services, model);
   if (picked) await services.memory.setModel(picked);
 }
 

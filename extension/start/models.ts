@@ -1,32 +1,46 @@
 import * as vscode from 'vscode';
-import type { ModelChoice, ModelInfo } from '../../companion/protocol/shapes';
+import type { Effort, ModelChoice, ModelInfo } from '../../companion/protocol/shapes';
 import type { KeyName } from '../keys';
 import type { Services } from '../services';
+import { CLOUDS, enterCloudModel, enterModel } from './model-entry';
 
-type Item = vscode.QuickPickItem & { model?: ModelChoice; key?: KeyName };
+type Item = vscode.QuickPickItem & { choose?(): Promise<ModelChoice | undefined> | ModelChoice };
 
-const MORE: Item[] = [
-  { label: 'More models', kind: vscode.QuickPickItemKind.Separator },
-  { label: '$(key) Use an Anthropic key…', key: 'ANTHROPIC_API_KEY', alwaysShow: true },
-  { label: '$(key) Use an OpenAI key…', key: 'OPENAI_API_KEY', alwaysShow: true },
-  { label: '$(server) Enter a model and its address…', alwaysShow: true },
+/** The providers that list their models once they have a key. */
+const LISTED_BY_KEY: [label: string, key: KeyName][] = [
+  ['an Anthropic', 'ANTHROPIC_API_KEY'],
+  ['an OpenAI', 'OPENAI_API_KEY'],
+  ['a Gemini', 'GEMINI_API_KEY'],
+  ['an OpenRouter', 'OPENROUTER_API_KEY'],
 ];
+
+const EFFORTS: Record<Effort, string> = {
+  none: 'None',
+  minimal: 'Minimal',
+  low: 'Low',
+  medium: 'Medium',
+  high: 'High',
+  xhigh: 'Extra high',
+  max: 'Maximum',
+};
 
 export async function listModels({ companion, keys }: Services): Promise<ModelInfo[]> {
   return companion.request('models.list', { env: await keys.environment() });
 }
 
-/** Undefined if the user backed out. */
-export async function pickModel(services: Services): Promise<ModelChoice | undefined> {
+/** Undefined if the user backed out. `current` is the model whose effort can be changed. */
+export async function pickModel(services: Services, current = services.memory.model): Promise<ModelChoice | undefined> {
   const items = async (): Promise<Item[]> => {
-    const found = (await listModels(services)).map(({ id, label, source }) => ({
-      label,
-      description: source,
-      model: { id },
-    }));
+    const found = await listModels(services);
     const last = services.memory.model;
-    const again = last?.baseUrl ? [{ label: last.id, description: last.baseUrl, model: last }] : [];
-    return [...again, ...found, ...MORE];
+    // One that was entered by hand is in no list. One of the editor's that is in none would not answer.
+    const isEntered =
+      last && (last.baseUrl || (!last.id.startsWith('editor/') && !found.some(({ id }) => id === last.id)));
+    return [
+      ...(isEntered ? [{ label: last.id, description: last.baseUrl, choose: () => last }] : []),
+      ...found.map(({ id, label, source }) => ({ label, description: source, choose: () => ({ id }) })),
+      ...moreItems(services, current),
+    ];
   };
   const picked = await vscode.window.showQuickPick(items(), {
     title: 'Choose a model',
@@ -34,36 +48,43 @@ export async function pickModel(services: Services): Promise<ModelChoice | undef
     matchOnDescription: true,
     ignoreFocusOut: true,
   });
-  if (!picked || picked.model) return picked?.model;
-  if (!picked.key) return enterModel(services);
-  await services.keys.askFor(picked.key);
-  return pickModel(services);
+  return picked?.choose?.();
 }
 
-async function enterModel({ keys }: Services): Promise<ModelChoice | undefined> {
-  const id = await vscode.window.showInputBox({
-    title: 'Model',
-    prompt: 'Use openai/ for any Chat Completions server, such as LM Studio, vLLM or OpenRouter.',
-    placeHolder: 'ollama/NAME, openai/NAME or anthropic/NAME',
-    ignoreFocusOut: true,
-    validateInput: (text) =>
-      /^\s*[\w-]+\/\S+\s*$/.test(text) ? undefined : 'Write it as PROVIDER/NAME, such as ollama/qwen3.',
-  });
-  if (id === undefined) return undefined;
-  const address = await vscode.window.showInputBox({
-    title: `Address of ${id.trim()}`,
-    prompt: "Leave it empty for the provider's usual address.",
-    placeHolder: id.trim().startsWith('openai/') ? 'http://localhost:1234/v1' : undefined,
-    ignoreFocusOut: true,
-    validateInput: (text) =>
-      /^\s*(https?:\/\/\S+)?\s*$/.test(text) ? undefined : 'Start it with http:// or https://.',
-  });
-  if (address === undefined) return undefined;
-  const baseUrl = address.trim() || undefined;
-  const key = ({ openai: 'OPENAI_API_KEY', anthropic: 'ANTHROPIC_API_KEY' } as const)[
-    id.trim().split('/')[0] as 'openai'
+function moreItems(services: Services, current: ModelChoice | undefined): Item[] {
+  const { keys } = services;
+  const actions: Item[] = [
+    ...LISTED_BY_KEY.map(([label, key]) => ({
+      label: `$(key) Use ${label} key…`,
+      choose: () => keys.askFor(key).then(() => pickModel(services, current)),
+    })),
+    ...CLOUDS.map((cloud) => ({ label: `$(cloud) Use ${cloud.label}…`, choose: () => enterCloudModel(cloud, keys) })),
+    { label: '$(server) Enter a model and its address…', choose: () => enterModel(keys) },
   ];
-  const isLocal = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])[:/]/.test(`${baseUrl}/`);
-  if (key && !isLocal && !(await keys.environment())[key] && !(await keys.askFor(key))) return undefined;
-  return { id: id.trim(), baseUrl };
+  if (current && !/^(editor|scripted)\//.test(current.id)) {
+    const description = `${current.id}: ${current.effort ?? 'default'}`;
+    actions.unshift({
+      label: '$(lightbulb) Set the reasoning effort…',
+      description,
+      choose: () => pickEffort(current),
+    });
+  }
+  return [
+    { label: 'More', kind: vscode.QuickPickItemKind.Separator },
+    ...actions.map((action) => ({ ...action, alwaysShow: true })),
+  ];
+}
+
+async function pickEffort(model: ModelChoice): Promise<ModelChoice | undefined> {
+  const levels = Object.entries(EFFORTS).map(([effort, label]) => ({ label, effort: effort as Effort | undefined }));
+  const items = [{ label: "The model's default", effort: undefined }, ...levels].map((item) => ({
+    ...item,
+    description: item.effort === model.effort ? 'current' : undefined,
+  }));
+  const picked = await vscode.window.showQuickPick(items, {
+    title: `Reasoning effort of ${model.id}`,
+    placeHolder: 'More is slower and costs more. A model that lacks a level uses its nearest.',
+    ignoreFocusOut: true,
+  });
+  return picked && { ...model, effort: picked.effort };
 }

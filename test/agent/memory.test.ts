@@ -47,7 +47,7 @@ test('whatever the sizes of its turns, a context fits', () => {
       const calls = turn.map((size, index) => ({ id: `${index}`, verb: 'run', args: { command: 'x'.repeat(size) } }));
       const results = new Map(turn.map((size, index) => [`${index}`, { ok: true, text: '😀'.repeat(size / 4) }]));
       context.add({ reply: { text: '', calls }, results, said: [] });
-      const { bytes, messages } = context.fit(budget, { tools, images: false, reasoning: false }, []);
+      const { bytes, messages } = context.fit(budget, { tools, images: false }, []);
       expect(bytes).toBeLessThanOrEqual(budget);
       expect(messages.some(({ text }) => /\p{Cs}/u.test(text))).toBe(false);
     }
@@ -77,7 +77,7 @@ test('a page that does not fit says where to read on', () => {
   const context = new Context();
   const calls = [{ id: 'a', verb: 'read_file', args: { path: 'long', offset: 100 } }];
   context.add({ reply: { text: '', calls }, results: new Map([['a', { ok: true, text: page }]]), said: [] });
-  const { messages } = context.fit(4000, { tools: true, images: false, reasoning: false }, []);
+  const { messages } = context.fit(4000, { tools: true, images: false }, []);
   const [, shown, offset] = /^(.*)\n\[The rest .* offset (\d+)\.\]$/s.exec(messages.at(-1)!.text)!;
   expect(shown + Buffer.from(page).toString('utf8', Number(offset) - 100)).toBe(page);
 });

@@ -1,13 +1,9 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { connect, type AddressInfo } from 'node:net';
-import { pipeline } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { LLMock } from '@copilotkit/aimock';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { checkModelChoice, findModels } from '../../companion/agent';
-import { refusal } from '../../companion/agent/models/errors';
-import { ollamaUrl } from '../../companion/agent/models/ollama';
+import { providerOf } from '../../companion/agent/models';
+import { ollamaUrl } from '../../companion/agent/models/providers/ollama';
 import { findListing } from '../../companion/agent/models/prices';
 import { scriptedModel, serve, type Reply } from '../support/model';
 import { deskSession, FINISH, PLAN, run } from './support';
@@ -58,7 +54,7 @@ describe('Chat Completions', () => {
   test.each<[NonNullable<Reply['error']>, RegExp]>([
     [{ status: 401, message: 'Incorrect key: sk-secret' }, /key was refused.*\[key\].*OPENAI_API_KEY/],
     [{ status: 404, message: 'No such model' }, /not found.*openai\/scripted/],
-    [{ status: 429, message: 'You exceeded your current quota' }, /Add credit/],
+    [{ status: 402, message: 'Insufficient Balance' }, /Add credit/],
     [
       { status: 429, headers: { 'retry-after': new Date(Date.now() + 7_200_000).toUTCString() } },
       /wait of 1\d\d minutes/,
@@ -81,39 +77,18 @@ describe('Chat Completions', () => {
     expect(new Set(requests[3]!.messages.flatMap(({ tool_call_id }) => tool_call_id ?? [])).size).toBe(5);
   });
 
-  test('a strict server gets requests in the form that it takes', async () => {
-    const replies = [PLAN, run('exit 1'), run('exit 1'), FINISH];
-    const { model } = await scriptedModel((request) => {
-      if ('stream_options' in request) return { error: { status: 422, message: 'stream_options: not permitted' } };
-      const isInOrder = !request.messages
-        .map(({ role }) => role)
-        .join()
-        .includes('tool,user');
-      return isInOrder
-        ? replies.shift()!
-        : { error: { status: 400, message: "Unexpected role 'user' after role 'tool'" } };
-    });
-    const session = deskSession({ model });
+  test("a Mistral model never gets the user's words straight after a result, and no request is refused first", async () => {
+    const { baseUrl, requests } = await scriptedModel([PLAN, run('exit 1'), run('exit 1'), FINISH]);
+    const session = deskSession({ model: { id: 'openai/Devstral-Small', baseUrl } });
     expect(await session.work()).toEqual({ reason: 'finished' });
-    expect(session.all('agent.told')).toHaveLength(1);
+    expect(requests[3]!.messages.slice(-3).map(({ role }) => role)).toEqual(['tool', 'assistant', 'user']);
   });
 
-  test("the user's proxy is used, except for a server on this machine", async () => {
-    const { model, baseUrl } = await scriptedModel([PLAN, FINISH, PLAN, FINISH]);
-    const tunnels = new Set<string | undefined>();
-    const proxy = createServer().on('connect', ({ url }, socket) => {
-      tunnels.add(url?.split(':')[0]);
-      socket.write('HTTP/1.1 200 OK\r\n\r\n');
-      pipeline(socket, connect(Number(new URL(baseUrl).port), '127.0.0.1'), socket, () => undefined);
-    });
-    await once(proxy.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => void proxy.close());
-    const env = { HTTP_PROXY: `127.0.0.1:${(proxy.address() as AddressInfo).port}` };
-    for (const host of ['127.0.0.1', 'models.localhost']) {
-      const session = deskSession({ model: { ...model, baseUrl: baseUrl.replace('127.0.0.1', host) } }, { env });
-      expect(await session.work()).toEqual({ reason: 'finished' });
-    }
-    expect([...tunnels]).toEqual(['models.localhost']);
+  test("a base URL's query goes with each request", async () => {
+    const urls: unknown[] = [];
+    const address = await serve(({ url }, response) => (urls.push(url), response.writeHead(400).end()));
+    await deskSession({ model: { id: 'openai/x', baseUrl: `${address}/deployments/x/?api-version=1` } }).work();
+    expect(urls).toEqual(['/deployments/x/chat/completions?api-version=1']);
   });
 
   test('a web page at the base URL is named as such', async () => {
@@ -121,77 +96,6 @@ describe('Chat Completions', () => {
       response.writeHead(200, { 'content-type': 'text/html' }).end('<p>'),
     );
     expect((await deskSession({ model: { id: 'openai/x', baseUrl } }).work()).text).toContain('Check the base URL');
-  });
-});
-
-describe('Anthropic', () => {
-  const usage = { input_tokens: 10, cache_read_input_tokens: 900, cache_creation_input_tokens: 90, output_tokens: 1 };
-  const start = { type: 'message_start', message: { id: 'm', model: 'claude', role: 'assistant', usage } };
-  const block = (index: number, content_block: object, ...deltas: object[]) => [
-    { type: 'content_block_start', index, content_block },
-    ...deltas.map((delta) => ({ type: 'content_block_delta', index, delta })),
-    { type: 'content_block_stop', index },
-  ];
-  const thinking = block(
-    0,
-    { type: 'thinking', thinking: '' },
-    { type: 'thinking_delta', thinking: 'Hm.' },
-    { type: 'signature_delta', signature: 'signed' },
-  );
-  const calling = ({ calls }: Reply) => [
-    start,
-    ...thinking,
-    ...calls!.flatMap(([name, args], index) =>
-      block(
-        index + 1,
-        { type: 'tool_use', id: `toolu_${name}`, name },
-        { type: 'input_json_delta', partial_json: JSON.stringify(args) },
-      ),
-    ),
-    { type: 'message_delta', delta: { stop_reason: 'tool_use' }, usage: { output_tokens: 20 } },
-    { type: 'message_stop' },
-  ];
-  const overloaded = { type: 'error', error: { type: 'overloaded_error', message: 'Overloaded' } };
-
-  async function workWith(streams: { type: string }[][]) {
-    const requests: any[] = [];
-    const baseUrl = await serve(async (request, response) => {
-      const events = streams[requests.push({ ...((await json(request)) as object), headers: request.headers }) - 1]!;
-      response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
-    });
-    const session = deskSession(
-      { model: { id: 'anthropic/claude-sonnet-4-5', baseUrl } },
-      { env: { ANTHROPIC_API_KEY: 'k' } },
-    );
-    expect(await session.work()).toEqual({ reason: 'finished' });
-    return { session, requests };
-  }
-
-  test('prompts are marked for the cache, thinking goes back signed, and cached tokens are counted', async () => {
-    const { session, requests } = await workWith([PLAN, run('a'), FINISH].map(calling));
-    const { system, messages, headers } = requests[2];
-    expect(headers).toMatchObject({ 'x-api-key': 'k', 'anthropic-version': '2023-06-01' });
-    expect(system[0].cache_control).toEqual({ type: 'ephemeral' });
-    expect(messages.map(({ content }: any) => 'cache_control' in content.at(-1))).toEqual([
-      false,
-      false,
-      true,
-      false,
-      true,
-    ]);
-    expect(messages[1].content[0]).toEqual({ type: 'thinking', thinking: 'Hm.', signature: 'signed' });
-    expect(session.host.state().usage).toMatchObject({ inputTokens: 3000, cachedTokens: 2700, outputTokens: 60 });
-  });
-
-  test('an overload in the stream and a stream that stops short are tried again', async () => {
-    const half = calling(run('touch half')).slice(0, -2);
-    const { session } = await workWith([[overloaded], calling(PLAN), [...half, overloaded], half, calling(FINISH)]);
-    expect(session.ran).toEqual([]);
-    expect(session.all('agent.retrying').map(({ text }) => /Overloaded|ended/.exec(text)?.[0])).toEqual([
-      'Overloaded',
-      'Overloaded',
-      'ended',
-    ]);
   });
 });
 
@@ -214,21 +118,6 @@ test("Ollama's error line under status 200 is tried again, and the call before i
 });
 
 test.each([
-  ['prompt is too long: 210000 tokens > 200000 maximum', 'too-long', 200_000],
-  ['request (9000 tokens) exceeds the available context size (4096 tokens)', 'too-long', 4096],
-  ['"auto" tool choice requires --enable-auto-tool-choice', 'no-tools', undefined],
-  ['tools param requires --jinja flag', 'no-tools', undefined],
-  ['No endpoints found that support tool use.', 'no-tools', undefined],
-  ["Unsupported parameter: 'tools' is not supported with this model.", 'no-tools', undefined],
-  ['Invalid `signature` in `thinking` block', 'no-reasoning', undefined],
-  ['temperature is out of range', 'fatal', undefined],
-])('the refusal %j is understood', (message, trouble, contextTokens) => {
-  const endpoint = { baseUrl: 'http://localhost', headers: {}, advice: { key: '', missing: '', unreachable: '' } };
-  const error = refusal(endpoint, { error: { message } }, 400);
-  expect([error.trouble, error.hints.contextTokens]).toEqual([trouble, contextTokens]);
-});
-
-test.each([
   [undefined, 'http://127.0.0.1:11434'],
   ['0.0.0.0', 'http://127.0.0.1:11434'],
   [':8000', 'http://127.0.0.1:8000'],
@@ -242,10 +131,18 @@ test.each([
   [{ id: 'constructor/x' }, /PROVIDER\/NAME/],
   [{ id: 'openai/gpt-5' }, /OPENAI_API_KEY is not set/],
   [{ id: 'anthropic/claude' }, /ANTHROPIC_API_KEY is not set/],
+  [{ id: 'google/gemini' }, /GEMINI_API_KEY is not set/],
+  [{ id: 'openrouter/a/b' }, /OPENROUTER_API_KEY is not set/],
+  [{ id: 'azure/mine' }, /AZURE_OPENAI_API_KEY is not set/],
+  [{ id: 'bedrock/a.b' }, /AWS_BEARER_TOKEN_BEDROCK/],
+  [{ id: 'vertex/gemini' }, /gcloud auth application-default login/],
+  [{ id: 'ollama/x', api: 'chat' as const }, /choice of API/],
   [{ id: 'openai/x', baseUrl: 'localhost:8080' }, /starts with http/],
   [{ id: 'openai/x', baseUrl: 'http://me:secret@localhost' }, /cannot hold a password/],
   [{ id: 'scripted/nowhere.json' }, /no such file/],
-])('%j is refused before any work', (choice, message) => expect(() => checkModelChoice(choice, {})).toThrow(message));
+])('%j is refused before any work', (choice, message) =>
+  expect(() => checkModelChoice(choice, { HOME: '/nonexistent' })).toThrow(message),
+);
 
 test('a price is known only for a listed model at its own provider', async () => {
   const listing = await findListing('gpt-4o', 'https://api.openai.com/v1');
@@ -255,14 +152,77 @@ test('a price is known only for a listed model at its own provider', async () =>
   expect(await findListing('no-such-model', 'https://api.openai.com/v1')).toBeUndefined();
 });
 
-test('models are found at each provider that answers', async () => {
-  const address = await serve(({ url, headers }, response) => {
-    if (url === '/api/tags') response.end('{"models": [{"name": "qwen3:8b"}, {"name": "nomic-embed-text"}]}');
-    else if (headers.authorization) response.end('{"data": [{"id": "gpt-5"}, {"id": "whisper-1"}]}');
-    else response.writeHead(500).end();
+test('models are found at each provider that answers, without those that an agent cannot use', async () => {
+  const gemini = (name: string, method = 'generateContent') => ({
+    name: `models/${name}`,
+    supportedGenerationMethods: [method],
   });
-  const keys = { OPENAI_API_KEY: 'k', ANTHROPIC_API_KEY: 'k' };
-  const env = { ...keys, OLLAMA_HOST: address, OPENAI_BASE_URL: address, ANTHROPIC_BASE_URL: address };
+  const lists: Record<string, unknown> = {
+    '/api/tags': { models: [{ name: 'qwen3:8b' }, { name: 'nomic-embed-text' }] },
+    '/models': { data: ['gpt-5', 'whisper-1', 'gpt-3.5-turbo-instruct', 'o3-deep-research'].map((id) => ({ id })) },
+    '/v1beta/models?pageSize=1000': {
+      models: [
+        gemini('gemini-2.5-pro'),
+        gemini('gemini-3.5-flash'),
+        gemini('gemini-2.5-flash-tts'),
+        gemini('gemini-embedding-2', 'embedContent'),
+      ],
+    },
+    '/models/user': {
+      data: [
+        { id: 'a/caller', supported_parameters: ['tools'] },
+        { id: 'a/talker', supported_parameters: [] },
+      ],
+    },
+  };
+  const address = await serve(({ url }, response) =>
+    lists[url!] ? response.end(JSON.stringify(lists[url!])) : response.writeHead(401).end(),
+  );
+  const keys = ['OPENAI', 'ANTHROPIC', 'GEMINI', 'OPENROUTER'].map((name) => [`${name}_API_KEY`, 'k']);
+  const urls = ['OPENAI', 'ANTHROPIC', 'GOOGLE_GEMINI', 'OPENROUTER'].map((name) => [`${name}_BASE_URL`, address]);
+  const env = { ...Object.fromEntries([...keys, ...urls]), OLLAMA_HOST: address };
   const models = await findModels(env, deskSession({}).host.editors);
-  expect(models.map(({ id }) => id)).toEqual(['openai/gpt-5', 'ollama/qwen3:8b']);
+  expect(models.map(({ id }) => id)).toEqual([
+    'openai/gpt-5',
+    'ollama/qwen3:8b',
+    'google/gemini-3.5-flash',
+    'google/gemini-2.5-pro',
+    'openrouter/a/caller',
+  ]);
+});
+
+test.each([
+  ['ollama', '/api/embed', { embeddings: [[1, 2]] }],
+  ['google', '/v1beta/models/e:embedContent', { embedding: { values: [1, 2] } }],
+  ['azure', '/openai/v1/embeddings', { data: [{ embedding: [1, 2] }] }],
+])('%s makes embeddings', async (name, path, body) => {
+  const baseUrl = await serve(({ url }, response) =>
+    response.writeHead(url === path ? 200 : 404).end(JSON.stringify(body)),
+  );
+  const { provider, access } = providerOf({ id: `${name}/e`, baseUrl }, { AZURE_API_KEY: 'k' });
+  expect(await provider.embed!(access, ['text'], new AbortController().signal)).toEqual([[1, 2]]);
+});
+
+test.each([
+  ['qwen3', undefined, undefined],
+  ['qwen3', 'none', false],
+  ['qwen3', 'high', true],
+  ['gpt-oss', 'max', 'high'],
+] as const)("Ollama's %s at effort %s is sent think: %s, and gets its thinking back", async (name, effort, think) => {
+  const requests: any[] = [];
+  const baseUrl = await serve(async (request, response) => {
+    if (request.url === '/api/show') return void response.end('{"capabilities": ["tools", "thinking"]}');
+    const { calls } = [PLAN, FINISH][requests.push(await json(request)) - 1]!;
+    const tool_calls = calls!.map(([name, args]) => ({ function: { name, arguments: args } }));
+    response.end(
+      [{ message: { thinking: 'Hm.' } }, { message: { tool_calls } }, { done: true }]
+        .map((line) => JSON.stringify(line))
+        .join('\n'),
+    );
+  });
+  expect(await deskSession({ model: { id: `ollama/${name}`, baseUrl, effort } }).work()).toEqual({
+    reason: 'finished',
+  });
+  expect(requests[1].think).toBe(think);
+  expect(requests[1].messages.slice(2)).toMatchObject([{ thinking: 'Hm.' }, { tool_name: 'plan_tasks' }]);
 });

@@ -40,7 +40,8 @@ export function deskSession(options: Options, { task = 'Mend the porch.', ...set
   const changes = new EventEmitter();
   let state = initialState(created);
   const emit = (body: EventBody) => {
-    const event = { ...body, seq: events.length + 1, time: new Date().toISOString() };
+    // As the log on disk would give it back.
+    const event = { ...JSON.parse(JSON.stringify(body)), seq: events.length + 1, time: new Date().toISOString() };
     events.push(event);
     state = applyEvent(state, event);
     changes.emit('change');

@@ -12,7 +12,10 @@ export const DIST_DIR = join(REPO_DIR, 'dist');
 export const TEST_ENV: Record<string, string> = {
   ...Object.fromEntries(
     Object.entries(process.env as Record<string, string>).filter(
-      ([name]) => !/^(OPENAI|ANTHROPIC|OLLAMA|SANDPORCH|GIT)_|^(https?|all|no)_proxy$/i.test(name),
+      ([name]) =>
+        !/^(OPENAI|ANTHROPIC|OLLAMA|OPENROUTER|GEMINI|GOOGLE|AZURE|AWS|SANDPORCH|GIT)_|^(https?|all|no)_proxy$/i.test(
+          name,
+        ),
     ),
   ),
   // Tests start the engines that they need, and never speak to the user's own Docker.

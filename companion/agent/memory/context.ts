@@ -22,7 +22,7 @@ export class Context {
   /** Where the summary stands in the opening turn, once there is one. */
   private summarySaid?: Said;
   private rendered = new WeakMap<Turn, Rendered>();
-  private style: Style = { tools: true, images: true, reasoning: true };
+  private style: Style = { tools: true, images: true };
 
   get latest(): Turn {
     return this.turns.at(-1) ?? this.opening;
@@ -36,6 +36,11 @@ export class Context {
   change(turn: Turn, edit: (turn: Turn) => void): void {
     edit(turn);
     this.rendered.delete(turn);
+  }
+
+  /** Leaves out the reasoning of the turns so far. Later turns keep theirs. */
+  dropReasoning(): void {
+    for (const turn of this.turns) this.change(turn, ({ reply }) => delete reply?.reasoning);
   }
 
   /** The messages to send. They exceed `bytes` only if what must stay does. */
@@ -66,6 +71,7 @@ export class Context {
       if (this.latest.reply) this.shrink(this.latest, keep);
     }
     if (this.size() > bytes) this.summarise(Infinity, 0, tasks);
+    if (this.size() > bytes) this.dropReasoning();
   }
 
   /** Gives the bytes saved. */

@@ -35,7 +35,6 @@ export interface Turn {
 export interface Style {
   tools: boolean;
   images: boolean;
-  reasoning: boolean;
 }
 
 const NO_RESULT = 'This call has no result: it was not run, or was interrupted.';
@@ -53,16 +52,17 @@ export function messagesOf({ reply, results, said, keep = Infinity }: Turn, styl
   const images = style.images ? [...results.values()].flatMap(({ image }) => image ?? []) : [];
   const shown = images.length > 0 ? { images } : undefined;
   const text = abridge(reply.text, keep * 2) || (calls.length > 0 ? '' : '(no reply)');
+  // It stays whole in a shrunk turn too: a signature covers all of it, and servers refuse a call that comes without.
+  const { reasoning } = reply;
 
   if (!style.tools) {
     const written = reply.plain ? [] : calls.map(({ verb, args }) => JSON.stringify({ name: verb, arguments: args }));
     const told = paragraphs(...outputs.map((output) => `Result of ${output.verb}:\n${output.text}`), ...words);
     return [
-      { role: 'assistant', text: paragraphs(text, ...written), calls: [] },
+      { role: 'assistant', text: paragraphs(text, ...written), calls: [], reasoning },
       { role: 'user', text: told || 'Go on.', ...shown },
     ];
   }
-  const reasoning = style.reasoning && keep === Infinity ? reply.reasoning : undefined;
   const told = paragraphs(shown && 'The image from that result:', ...words) || (calls.length === 0 && 'Go on.');
   const closing: Message[] = told ? [{ role: 'user', text: told, ...shown }] : [];
   return [{ role: 'assistant', text, calls, reasoning }, ...outputs, ...closing];

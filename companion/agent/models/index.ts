@@ -1,17 +1,24 @@
 import { SandporchError } from '../../protocol/errors';
 import type { Environment, ModelChoice, ModelInfo } from '../../protocol/shapes';
 import type { EditorWindows } from '../types';
-import { anthropic } from './anthropic';
-import { editor } from './editor';
-import { ollama } from './ollama';
-import { openai } from './openai';
-import { scripted } from './scripted';
+import { anthropic } from './providers/anthropic';
+import { azure } from './providers/azure';
+import { bedrock } from './providers/bedrock';
+import { editor } from './providers/editor';
+import { google } from './providers/google';
+import { ollama } from './providers/ollama';
+import { openai } from './providers/openai';
+import { openrouter } from './providers/openrouter';
+import { scripted } from './providers/scripted';
+import { vertex } from './providers/vertex';
 import type { Access, Provider } from './types';
 
 const LISTING_MS = 4000;
 
 /** In the order that their models are listed. */
-const PROVIDERS = new Map<string, Provider>(Object.entries({ editor, anthropic, openai, ollama, scripted }));
+const PROVIDERS = new Map<string, Provider>(
+  Object.entries({ editor, anthropic, openai, ollama, google, openrouter, azure, bedrock, vertex, scripted }),
+);
 
 export function providerOf(choice: ModelChoice, env: Environment): { provider: Provider; access: Access } {
   const [, prefix = '', name = ''] = /^([^/]*)\/(.*)$/.exec(choice.id) ?? [];
@@ -19,9 +26,12 @@ export function providerOf(choice: ModelChoice, env: Environment): { provider: P
   if (!provider || !name.trim()) {
     throw new SandporchError(
       'usage',
-      `${JSON.stringify(choice.id)} is not a model. Write PROVIDER/NAME, where the provider is ollama, openai, ` +
-        'anthropic or editor. `sandporch models` lists those that are here.',
+      `${JSON.stringify(choice.id)} is not a model. Write PROVIDER/NAME, where the provider is one of ` +
+        `${[...PROVIDERS.keys()].sort().join(', ')}. \`sandporch models\` lists those that are here.`,
     );
+  }
+  if (choice.api && !provider.hasApiChoice) {
+    throw new SandporchError('usage', `Only openai and azure models have a choice of API. Leave it out for ${prefix}.`);
   }
   const access = { name, choice, env };
   provider.check(access);

@@ -2,7 +2,6 @@ import type { RawReply } from './types';
 
 /** What the price list knows of a model. */
 export interface Listing {
-  contextTokens?: number;
   costOf(usage: NonNullable<RawReply['usage']>): number | undefined;
 }
 
@@ -20,10 +19,8 @@ export async function findListing(name: string, baseUrl: string): Promise<Listin
       return null;
     }
   };
-  const known = priced({ input_tokens: 0 });
-  if (!known) return undefined;
+  if (!priced({ input_tokens: 0 })) return undefined;
   return {
-    contextTokens: known.model.context_window,
     costOf: (usage) =>
       priced({
         input_tokens: usage.inputTokens,

@@ -1,5 +1,5 @@
 import type { VerbInfo } from '../../protocol/methods/session';
-import type { Environment, ModelChoice, ModelInfo, Usage } from '../../protocol/shapes';
+import type { Effort, Environment, ModelChoice, ModelInfo, Usage } from '../../protocol/shapes';
 import type { EditorWindows, Image } from '../types';
 
 export interface Call {
@@ -28,6 +28,8 @@ export interface Prompt {
   tools: VerbInfo[];
   /** How many replies the conversation has had. Absent for a question. */
   step?: number;
+  /** The same for all requests of one conversation, so that they reach the same cache. */
+  cacheKey?: string;
 }
 
 /** A reply that arrived to its end. */
@@ -42,15 +44,23 @@ export interface RawReply {
 }
 
 export interface Traits {
-  /** Absent where the provider does not say. */
+  /** Absent where nobody says. */
   contextTokens?: number;
+  /** The size to go by then, until the server refuses a prompt. */
+  assumedContextTokens?: number;
+  /** The longest reply that the model can give, if that is known. */
+  outputTokens?: number;
+  /** The level that is sent: the nearest to the chosen one that the model has. */
+  effort?: Effort;
   tools: boolean;
   images: boolean;
 }
 
 export interface Model {
-  traits(signal: AbortSignal): Promise<Traits>;
-  /** Rejects, usually with a `ModelError`, unless the whole reply arrived. */
+  traits: Traits;
+  /** Where requests go, for a provider that charges for them. */
+  billedAt?: string;
+  /** Rejects, usually with a `ModelError`, unless the whole reply arrived. It makes one request at a time. */
   reply(prompt: Prompt, onText: (text: string) => void, signal: AbortSignal): Promise<RawReply>;
 }
 
@@ -61,12 +71,24 @@ export interface Access {
   env: Environment;
 }
 
+/** A provider's server, and what to tell the user when it refuses. */
+export interface Endpoint {
+  baseUrl: string;
+  /** The caller's, which names the proxy and the authorities to trust. */
+  env: Environment;
+  /** The credentials. A function where they expire. */
+  headers: Record<string, string> | (() => Promise<Record<string, string>>);
+  /** It is removed from whatever the server says. */
+  key?: string;
+  advice: { key: string; missing: string; unreachable?: string; refused?: string };
+}
+
 export interface Provider {
   /** Throws for what can be known to fail without asking anyone. */
   check(access: Access): void;
-  open(access: Access, editors: EditorWindows): Model;
+  open(access: Access, editors: EditorWindows, signal: AbortSignal): Promise<Model>;
   list?(env: Environment, editors: EditorWindows, signal: AbortSignal): Promise<ModelInfo[]>;
   embed?(access: Access, texts: string[], signal: AbortSignal): Promise<number[][]>;
-  /** Where requests go, for a provider that charges for them. */
-  billedAt?(access: Access): string;
+  /** It has both of OpenAI's APIs, so a choice may name one. */
+  hasApiChoice?: boolean;
 }

@@ -1,8 +1,8 @@
-import { randomBytes } from 'node:crypto';
 import { LIMITS } from '../../protocol/limits';
 import { VERB_TABLE } from '../../verbs';
 import type { Call, RawReply } from '../models/types';
 import { isFields } from '../text';
+import { isPortableId, newCallId } from './call-ids';
 import { readPlain } from './plain';
 import { withoutThoughts } from './thoughts';
 import { findWrittenCalls, parseLenient } from './written-calls';
@@ -40,9 +40,8 @@ export function readReply(reply: RawReply, { actsByBlocks, hasPlan, isIdTaken }:
   }
   const used = new Set<string>();
   const calls = found.map(({ id: given = '', verb, args }) => {
-    // Nine letters and digits is the one form of id that every provider takes.
-    const isUsable = /^[\w-]{1,40}$/.test(given) && !used.has(given) && !isIdTaken(given);
-    const id = isUsable ? given : randomBytes(5).toString('hex').slice(1);
+    const isUsable = isPortableId(given) && !used.has(given) && !isIdTaken(given);
+    const id = isUsable ? given : newCallId();
     used.add(id);
     return { id, verb: verb.trim().replace(/^(functions?|tools?)\./, ''), args: decodeArguments(args, reply.cutOff) };
   });

@@ -16,7 +16,8 @@ const MARKS: Record<Diagnosis['status'], [string, Tone]> = {
   limited: ['!', 'warning'],
   missing: ['✗', 'bad'],
 };
-const NO_MODELS = 'No model was found. Set ANTHROPIC_API_KEY or OPENAI_API_KEY, or start Ollama.';
+const NO_MODELS =
+  'No model was found. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, or start Ollama.';
 const EXIT_WAIT_MS = 30_000;
 const EXIT_POLL_MS = 10;
 

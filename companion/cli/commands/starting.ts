@@ -13,7 +13,7 @@ import { catchInterrupts } from '../interrupts';
 import { Progress } from '../progress';
 import { offerSettings, requireSetUp } from '../project-settings';
 import { confirm } from '../prompts';
-import { addSessionFlags, optionsFrom, type SessionFlags } from '../session-flags';
+import { addSessionFlags, givenModelFlags, optionsFrom, type SessionFlags } from '../session-flags';
 import { EXIT_STATUS, renderReport, renderSandbox } from '../view/report';
 
 export function addStartingCommands(program: Command, cli: Cli): void {
@@ -106,7 +106,8 @@ async function open(cli: Cli, flags: SessionFlags, task?: string): Promise<Openi
     if (dir && pending) await offerSettings(cli, dir, pending);
     await client.request('session.attend', {});
   }
-  if (task !== undefined || flags.baseUrl || flags.contextTokens) options.model ??= await defaultModel(cli, dir, flags);
+  const needsModel = task !== undefined || Object.keys(givenModelFlags(flags)).length > 0;
+  if (needsModel) options.model ??= await defaultModel(cli, dir, flags);
   if (dir && !options.checks && !options.adviceOnly) options.checks = await proposeCheck(cli, dir, task !== undefined);
   const interrupted = catchInterrupts();
   const opened = await client.request('session.start', { dir, project, name, task, options, env, keepOpen: false });
@@ -139,9 +140,10 @@ export async function defaultModel(
   if ((flags.agent ?? agent?.name ?? 'builtin') !== 'builtin') return undefined;
   const id = set?.id ?? (await cli.request('models.list', { env }))[0]?.id;
   if (!id) {
-    const fix = 'Pass --model PROVIDER/NAME, set ANTHROPIC_API_KEY or OPENAI_API_KEY, or start Ollama.';
+    const fix =
+      'Pass --model PROVIDER/NAME, set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, or start Ollama.';
     throw new SandporchError('setup', `No model was named, and none was found. ${fix}`);
   }
   cli.out.note(`Using ${id}, ${set ? 'from the settings' : 'the first model found'}. Choose another with --model.`);
-  return { id, baseUrl: flags.baseUrl ?? set?.baseUrl, contextTokens: flags.contextTokens ?? set?.contextTokens };
+  return { ...set, id, ...givenModelFlags(flags) };
 }

@@ -79,6 +79,6 @@ function diagnoseModels(models: ModelInfo[]): Diagnosis {
     name: 'models',
     status: 'limited',
     detail: 'None was found, so the built-in agent has to be told of one.',
-    fix: "Set ANTHROPIC_API_KEY or OPENAI_API_KEY, start Ollama, or use the editor's own models.",
+    fix: "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, start Ollama, or use the editor's own models.",
   };
 }

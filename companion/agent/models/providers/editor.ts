@@ -1,10 +1,11 @@
-import { messageOf, toFailure } from '../../protocol/errors';
-import type { Params } from '../../protocol/link/methods';
-import { EditorModelPart, type ClientMethods } from '../../protocol/methods/client';
-import { parseJson } from '../text';
-import type { EditorWindow, EditorWindows } from '../types';
-import { ModelError } from './errors';
-import type { Access, Model, Prompt, Provider, RawReply } from './types';
+import { toFailure } from '../../../protocol/errors';
+import type { Params } from '../../../protocol/link/methods';
+import { EditorModelPart, type ClientMethods } from '../../../protocol/methods/client';
+import { parseJson } from '../../text';
+import type { EditorWindow, EditorWindows } from '../../types';
+import { ModelError } from '../errors';
+import { uncodedKind } from '../transport/refusal';
+import type { Access, Model, Prompt, Provider, RawReply } from '../types';
 
 type EditorMessage = Params<ClientMethods, 'editorModel.chat'>['messages'][number];
 
@@ -66,41 +67,48 @@ async function chat(
   }
 }
 
-function troubleOf(error: unknown): ModelError {
+/** The editor gives most failures only as words. The window's code says which of them are final, and which pass. */
+function modelErrorOf(error: unknown): ModelError {
   if (error instanceof ModelError) return error;
-  const message = messageOf(error);
-  if (/token limit|too long|context (length|window)/i.test(message)) return new ModelError('too-long', message);
-  return new ModelError(
-    /rate.?limit|overload|timed? ?out|network|try again|not on offer/i.test(message) ? 'busy' : 'fatal',
-    message,
-  );
+  const { code, message } = toFailure(error);
+  if (code === 'disconnected') {
+    return new ModelError('busy', "The editor's window closed before the reply was whole.", { retryAfterMs: 0 });
+  }
+  if (uncodedKind([message]) === 'too-long') return new ModelError('too-long', message);
+  return new ModelError(code === 'refused' ? 'fatal' : code === 'network' ? 'rate-limited' : 'doubtful', message);
 }
 
-function open({ choice }: Access, editors: EditorWindows): Model {
+async function open({ choice }: Access, editors: EditorWindows, opening: AbortSignal): Promise<Model> {
   /** A window that closes is no failure of the model: the work is done again in the next one. */
   async function inWindow<T>(work: (window: EditorWindow) => Promise<T>, signal: AbortSignal): Promise<T> {
     const window = editors.current() ?? (await editors.wait(signal));
-    try {
-      return await work(window);
-    } catch (error) {
-      if (toFailure(error).code !== 'disconnected') throw troubleOf(error);
-      throw new ModelError('busy', "The editor's window closed before the reply was whole.", { retryAfterMs: 0 });
-    }
+    return work(window).catch((error: unknown) => Promise.reject(modelErrorOf(error)));
   }
+  const models = await inWindow((window) => window.request('editorModel.list', {}, opening), opening);
+  const model = models.find(({ id }) => id === choice.id);
+  if (!model) {
+    // A window that has only just opened may not have its models yet.
+    throw new ModelError(
+      models.length === 0 ? 'busy' : 'doubtful',
+      `The editor does not offer ${choice.id}. Sign in to its provider, or choose another.`,
+    );
+  }
+  let hasAnswered = false;
   return {
-    async traits(signal) {
-      const models = await inWindow((window) => window.request('editorModel.list', {}, signal), signal);
-      const model = models.find(({ id }) => id === choice.id);
-      if (model) return { contextTokens: model.contextTokens, tools: true, images: false };
-      // A window that has only just opened may not have its models yet.
-      throw new ModelError(
-        models.length === 0 ? 'busy' : 'unreachable',
-        `The editor does not offer ${choice.id}. Sign in to its provider, or choose another.`,
-      );
+    traits: {
+      contextTokens: Math.min(model.contextTokens, choice.contextTokens ?? Infinity),
+      tools: true,
+      images: false,
     },
-    reply(prompt, onText, signal) {
+    async reply(prompt, onText, signal) {
       const request = { id: choice.id, messages: encodePrompt(prompt), tools: prompt.tools };
-      return inWindow((window) => chat(window, request, onText, signal), signal);
+      const reply = await inWindow((window) => chat(window, request, onText, signal), signal);
+      hasAnswered ||= reply.text !== '' || reply.calls.length > 0;
+      if (hasAnswered) return reply;
+      throw new ModelError(
+        'doubtful',
+        `${choice.id} gave an empty reply. Some of the editor's models answer only in its own chat. Choose another.`,
+      );
     },
   };
 }

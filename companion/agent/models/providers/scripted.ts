@@ -2,10 +2,10 @@ import { readFileSync, statSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
 import { parse, type ParseError } from 'jsonc-parser';
 import { z } from 'zod';
-import { SandporchError } from '../../protocol/errors';
-import { LIMITS } from '../../protocol/limits';
-import { describeIssues } from '../../protocol/link/methods';
-import type { Provider } from './types';
+import { SandporchError } from '../../../protocol/errors';
+import { LIMITS } from '../../../protocol/limits';
+import { describeIssues } from '../../../protocol/link/methods';
+import type { Provider } from '../types';
 
 const Script = z.object({
   version: z.literal(1),
@@ -34,10 +34,10 @@ function readScript(path: string): z.infer<typeof Script> {
 /** No model at all: it replays a file of replies, one a step, whatever their results. */
 export const scripted: Provider = {
   check: ({ name }) => void readScript(name),
-  open({ name }) {
+  async open({ name }) {
     const { replies } = readScript(name);
     return {
-      traits: async () => ({ tools: true, images: false }),
+      traits: { tools: true, images: false },
       async reply({ step }, onText) {
         const { text, calls } =
           step === undefined

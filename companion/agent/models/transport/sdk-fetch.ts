@@ -1,0 +1,83 @@
+import { Readable } from 'node:stream';
+import { errnoOf } from '../../../protocol/errors';
+import { endless } from '../errors';
+import type { Endpoint } from '../types';
+import { EventReader, type StreamFormat } from './events';
+import { send, sendForJson, type Outgoing } from './http';
+
+const LINGER_MS = 1000;
+
+/**
+ * The key that the SDK is given, so that it never looks for one in the companion's own environment.
+ * The endpoint has the caller's.
+ */
+export const NO_KEY = '';
+
+export interface Adapter {
+  /** Changes the request, where the SDK has no option for what is needed. */
+  rewrite?(outgoing: Outgoing & { body: string }): Outgoing;
+  /** Called for each reply. Without it, the body is passed on as it comes. */
+  format?(): StreamFormat;
+}
+
+/** The SDK's `fetch` for a stream, so that every provider has the same proxy, trust, time limits and errors. */
+export function streamingFetch(endpoint: Endpoint, { rewrite, format }: Adapter): typeof fetch {
+  return async (url, init) => {
+    const outgoing = outgoingOf(url, init);
+    const { body, headers } = await send(endpoint, rewrite?.(outgoing) ?? outgoing);
+    // A binary format, too, is refused in text.
+    const reader = format && new EventReader(endpoint, format());
+    const isText = /^text\/|json/.test(String(headers['content-type']));
+    if (reader || isText) return new Response(cleaned(body, reader ?? new EventReader(endpoint, NEVER_WHOLE)));
+    return new Response(Readable.toWeb(body) as ReadableStream);
+  };
+}
+
+/** The SDK's `fetch` for a reply that is one JSON value. `defaults` are fields that it demands and a server may omit. */
+export function jsonFetch(endpoint: Endpoint, defaults?: object): typeof fetch {
+  return async (url, init) => Response.json({ ...defaults, ...(await sendForJson(endpoint, outgoingOf(url, init))) });
+}
+
+const NEVER_WHOLE: StreamFormat = { completes: () => false, repair: () => undefined };
+
+function outgoingOf(url: Parameters<typeof fetch>[0], init: RequestInit = {}): Outgoing & { body: string } {
+  const given = Object.entries((init.headers ?? {}) as Record<string, string>);
+  const headers = Object.fromEntries(given.filter(([, value]) => !['', 'Bearer'].includes(value.trim())));
+  return { url: String(url), headers, body: String(init.body), signal: init.signal ?? undefined };
+}
+
+function cleaned(body: Readable, reader: EventReader): ReadableStream<Uint8Array> {
+  const decoder = new TextDecoder();
+  let isOpen = true;
+  const release = (): void => {
+    isOpen = false;
+    // Reading on to the end keeps the connection for the next step.
+    const timer = setTimeout(() => body.destroy(), LINGER_MS).unref();
+    body.once('close', () => clearTimeout(timer));
+  };
+  return new ReadableStream({
+    start(controller) {
+      const advance = (text: string, isLast: boolean, failure?: Error): void => {
+        if (!isOpen) return;
+        try {
+          if (failure) throw failure;
+          let output = reader.read(text);
+          if (isLast || reader.isOver) output += reader.end();
+          if (output) controller.enqueue(Buffer.from(output));
+          if (!isLast && !reader.isOver) return;
+          controller.close();
+        } catch (error) {
+          controller.error(error);
+        }
+        release();
+      };
+      body
+        .on('data', (chunk: Buffer) => advance(decoder.decode(chunk, { stream: true }), false))
+        .on('end', () => advance('', true))
+        .on('error', (error) =>
+          advance('', true, errnoOf(error) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE' ? endless() : undefined),
+        );
+    },
+    cancel: release,
+  });
+}
