@@ -1,5 +1,6 @@
 import { openHome } from '../client/home';
 import type { Transport } from '../protocol/link/transport';
+import { finishWrites } from '../system/shutdown';
 import { claimHome } from './claim';
 import { type Companion, createCompanion } from './companion';
 import { serveMember, serveOwner } from './connection';
@@ -25,6 +26,7 @@ async function main(): Promise<void> {
       await Promise.all([companion.registry.closeAll(), companion.verifier.closeAll()]);
       companion.joined.closeAll();
       await companion.hosting.closeAll();
+      await finishWrites();
       claim.release();
       setTimeout(() => process.exit(0), LINGER_MS);
     })());

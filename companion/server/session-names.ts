@@ -10,6 +10,7 @@ const NO_GUESSING: string[] = [
   'proof.accept',
   'proof.caveats',
   'work.apply',
+  'work.undoApply',
   'work.publish',
   'session.remove',
 ] satisfies (keyof Methods)[];

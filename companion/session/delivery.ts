@@ -1,4 +1,5 @@
 import { SandporchError } from '../protocol/errors';
+import type { SessionEvent } from '../protocol/events';
 import type { PublishTarget } from '../protocol/options';
 import type { Published } from '../protocol/report';
 import { reportAsMarkdown } from '../protocol/report-text';
@@ -7,7 +8,7 @@ import type { SessionState } from '../protocol/state';
 import { statusOf } from '../protocol/status';
 import { reportOf } from '../protocol/status';
 import { isScratch } from '../workspace';
-import type { Applied, Workspace } from '../workspace/types';
+import type { Applied, ApplyRequest, UndoRequest, Workspace } from '../workspace/types';
 import { isNamedProject } from './projects';
 import type { Session } from './session';
 import { headline, listSome } from './text';
@@ -16,19 +17,74 @@ import { headline, listSome } from './text';
 export async function applyWork(
   { journal }: Session,
   workspace: Workspace,
-  request: Parameters<Workspace['apply']>[0],
-): Promise<Applied> {
+  request: ApplyRequest,
+): Promise<Applied & { seq?: number }> {
   const commit = journal.state.commits.at(-1) ?? workspace.startCommit;
   const applied = await workspace.apply(request);
-  if (applied.conflicts.length > 0 && !request.markers) {
+  if (!request.markers) refuseIncomplete(applied);
+  const warnings = [...applied.warnings, ...caveatsOf(journal.state)];
+  if (request.dryRun) return { ...applied, warnings };
+  const whole = !request.files && !warnings.some(({ code }) => code === 'conflict-not-marked');
+  const { seq } = journal.emit({ kind: 'applied', commit, whole, files: applied.files });
+  return { ...applied, warnings, seq: applied.files.length > 0 ? seq : undefined };
+}
+
+/** An apply that wrote nothing must not pass for one that left the work in the user's files. */
+function refuseIncomplete({ files, conflicts, warnings }: Applied): void {
+  if (conflicts.length > 0) {
+    const causes = warnings.filter(({ code }) => code === 'conflict-cause');
+    const explained = new Set(causes.flatMap((cause) => cause.files ?? []));
+    const edited = conflicts.filter((path) => !explained.has(path));
+    const because =
+      edited.length > 0 ? `, because your own edits conflict with the work in: ${listSome(edited, 50)}` : '';
+    const way = 'Pass --markers to write conflict markers, or name the other files to apply only those.';
+    const sentences = [`Nothing was changed${because}.`, ...causes.map(({ message }) => message), way];
+    throw new SandporchError('conflict', sentences.join(' '));
+  }
+  const takenOut = warnings.find(({ code }) => code === 'taken-out');
+  if (!takenOut || files.length > 0) return;
+  throw new SandporchError(
+    'conflict',
+    `There is nothing new to apply. ${takenOut.message} Pass --again to get it back.`,
+  );
+}
+
+/** Puts back what the last apply replaced. With `seq`, only if that apply is the event of this number. */
+export async function undoWork(
+  { journal }: Session,
+  workspace: Workspace,
+  { seq, ...request }: UndoRequest & { seq?: number },
+): Promise<Applied> {
+  if (seq !== undefined && seq !== standingApplies(journal.events).at(-1))
+    throw new SandporchError('refused', 'That apply has been undone already, or a later one has to be undone first.');
+  const undone = await workspace.undoApply(request);
+  if (undone.conflicts.length > 0 && !request.markers) {
     throw new SandporchError(
       'conflict',
-      `Nothing was changed, because your own edits conflict with the work in: ${applied.conflicts.join(', ')}. ` +
-        'Pass --markers to write conflict markers, or name the other files to apply only those.',
+      `Nothing was changed, because undoing would overwrite what you have edited since in: ${listSome(undone.conflicts, 50)}. ` +
+        'Pass --markers to undo the rest, and to get conflict markers in those.',
     );
   }
-  if (!request.dryRun) journal.emit({ kind: 'applied', commit, whole: !request.files, files: applied.files });
-  return { ...applied, warnings: [...applied.warnings, ...caveatsOf(journal.state)] };
+  if (!request.dryRun) journal.emit({ kind: 'apply.undone', files: undone.files });
+  return undone;
+}
+
+/** The numbers of the applies that changed something and have not been undone. */
+function standingApplies(events: readonly SessionEvent[]): number[] {
+  const standing: number[] = [];
+  for (const event of events) {
+    if (event.kind === 'applied' && event.files.length > 0) standing.push(event.seq);
+    if (event.kind === 'apply.undone') standing.pop();
+  }
+  return standing;
+}
+
+/** Whether the user has undone an apply, and the work has been neither added to nor applied whole since. */
+function isUndone({ journal }: Session): boolean {
+  const last = journal.events.findLast(
+    (event) => event.kind === 'committed' || event.kind === 'apply.undone' || (event.kind === 'applied' && event.whole),
+  );
+  return last?.kind === 'apply.undone';
 }
 
 /** How what is applied differs from what the user may take it for. */
@@ -99,5 +155,5 @@ export async function deliver(session: Session, workspace: Workspace): Promise<v
 export function isInUsersFolder(session: Session): boolean {
   const { root, hadDrivers } = session.journal.state;
   const isDelivered = session.isActive && isNamedProject(session.host, root) && !hadDrivers;
-  return isDelivered || !hasWorkSince(session, 'applied');
+  return !isUndone(session) && (isDelivered || !hasWorkSince(session, 'applied'));
 }

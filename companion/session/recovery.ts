@@ -1,6 +1,7 @@
+import { Drafts } from '../system/drafts';
 import { removeTree } from '../system/remove';
 import { reapTerminals } from '../terminal';
-import { openWorkspace } from '../workspace';
+import { hasInterruptedApply, moveIntoPlace, openWorkspace } from '../workspace';
 import { Boxes } from './boxes';
 import { deliver } from './delivery';
 import { carryOn, reopenWorkspace, saveWithoutSandbox } from './saving';
@@ -20,6 +21,23 @@ export async function recover(session: Session): Promise<void> {
   if (journal.state.members) journal.emit({ kind: 'room.closed' });
   const error = { code: 'failed', message: 'The companion was killed while this session was open.' } as const;
   journal.emit({ kind: 'session.ended', reason: 'crashed', error, unsaved: unsaved || undefined });
+}
+
+/** Leaves whole or undone what a killed companion was writing to the user's folders. It never rejects. */
+export async function recoverWrites(session: Session): Promise<void> {
+  const { storage } = session;
+  const drafts = new Drafts(storage.workspaceDir);
+  if (drafts.hasLeftovers)
+    await carryOn(session.journal, { 'clear an interrupted download or export': () => drafts.recover(moveIntoPlace) });
+  if (!hasInterruptedApply(storage.workspaceDir)) return;
+  const { journal } = session;
+  await carryOn(journal, {
+    async 'take back an interrupted apply'() {
+      const workspace = await reopenWorkspace(session);
+      const told = await workspace.recoverApply().finally(() => workspace.release());
+      if (told) journal.notice('warning', told);
+    },
+  });
 }
 
 /** Commits the files of a session that has no sandbox. Says whether they all reached the branch. */

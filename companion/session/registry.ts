@@ -5,7 +5,7 @@ import { messageOf, SandporchError } from '../protocol/errors';
 import type { SessionStatus } from '../protocol/methods/session';
 import { removeTree } from '../system/remove';
 import type { SessionHost } from './host';
-import { discardCopy, recover } from './recovery';
+import { discardCopy, recover, recoverWrites } from './recovery';
 import { Session } from './session';
 import { bundlesDir, REMOVED, sessionsDir } from './storage';
 import { listSome } from './text';
@@ -53,6 +53,7 @@ export class Registry {
         console.error(`Session ${id} cannot be opened and was left as it is: ${messageOf(error)}`);
       }
     }
+    for (const { session } of this.sessions.values()) await recoverWrites(session);
     await Promise.all(crashed.map(recover));
   }
 

@@ -58,8 +58,7 @@ export function getFile(session: Session, path: string, to: Duplex, signal: Abor
 export function sendSide(session: Session, side: 'start' | 'latest', path: string, to: Duplex): Promise<Sent> {
   const read = async (workspace: Workspace): Promise<Readable> => {
     const outside = path === '' || /^(\.\.(\/|$)|\/)/.test(path);
-    const file =
-      !outside && (await workspace.readFile(side === 'start' ? workspace.startCommit : workspace.snapshot, path));
+    const file = !outside && (await workspace.readFile(side === 'start' ? workspace.base : workspace.snapshot, path));
     if (file) return file;
     throw new SandporchError('not-found', `There is no file ${JSON.stringify(path)} among the session's saved files.`);
   };

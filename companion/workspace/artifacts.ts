@@ -8,6 +8,7 @@ import { statOf } from '../protocol/files/place';
 import { checkArtifactSize, type FileRecord } from '../protocol/files/records';
 import type { GuestLink } from '../protocol/guest';
 import { LIMITS } from '../protocol/limits';
+import type { Drafts } from '../system/drafts';
 import { syncPaths } from '../system/durable';
 import { removeTree } from '../system/remove';
 import { copyPaths } from './copy';
@@ -76,7 +77,7 @@ export async function artifactsBeyond({ storage, trees, objects }: Store, commit
 }
 
 /** A file or folder whose name is taken gets a number, as a browser's download does. */
-export async function downloadArtifacts(dir: string, folder: string): Promise<string[]> {
+export async function downloadArtifacts(dir: string, folder: string, drafts: Drafts): Promise<string[]> {
   const names = existsSync(dir) ? await readdir(dir) : [];
   if (names.length === 0) {
     throw new SandporchError(
@@ -85,24 +86,39 @@ export async function downloadArtifacts(dir: string, folder: string): Promise<st
     );
   }
   const to = resolve(folder);
-  let draft: string | undefined;
+  const save = async (draft: string, complete: () => Promise<void>): Promise<string[]> => {
+    await mkdir(draft);
+    await copyPaths({ from: dir, to: draft, folders: names });
+    const copied = new Set(filesUnder(draft, ''));
+    const wanted = filesUnder(dir, '');
+    if (copied.size < wanted.length) {
+      const clash = `Its disk cannot tell ${wanted.find((path) => !copied.has(path))} from another artifact's name`;
+      throw new SandporchError('conflict', `Could not save to ${to}. ${clash}. Have the session rename one.`);
+    }
+    await syncPaths([...copied, ...foldersOf(copied), ''].map((path) => onDisk(draft, path)));
+    await complete();
+    return moveIntoPlace(draft);
+  };
   try {
     await mkdir(to, { recursive: true });
-    await mkdir((draft = join(to, await freeName(to, '.sandporch-download'))));
-    await copyPaths({ from: dir, to: draft, folders: names });
-    const saved: string[][] = [];
-    for (const name of names.sort()) {
-      const free = await freeName(to, name);
-      await rename(join(draft, name), join(to, free));
-      saved.push((await statOf(to, free))?.isDirectory() ? filesUnder(to, free) : [free]);
-    }
-    return saved.flat().map((path) => join(to, path));
+    return await drafts.use(to, save);
   } catch (error) {
-    if (!errnoOf(error)) throw error;
+    if (error instanceof SandporchError || !errnoOf(error)) throw error;
     throw new SandporchError('failed', `Could not save to ${to}: ${messageOf(error)}. Choose another folder.`);
-  } finally {
-    if (draft) await removeTree(draft);
   }
+}
+
+/** Moves what a download's draft holds into the folder above it. Gives the files' absolute paths. */
+export async function moveIntoPlace(draft: string): Promise<string[]> {
+  const to = dirname(draft);
+  const saved: string[][] = [];
+  for (const name of [...listFolder(draft, '').keys()].sort()) {
+    const free = await freeName(to, name);
+    await rename(onDisk(draft, name), onDisk(to, free));
+    saved.push((await statOf(to, free))?.isDirectory() ? filesUnder(to, free) : [free]);
+  }
+  await syncPaths([to]);
+  return saved.flat().map((path) => join(to, path));
 }
 
 async function freeName(folder: string, wanted: string): Promise<string> {

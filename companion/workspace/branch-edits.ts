@@ -1,6 +1,8 @@
 import { isSafePath } from '../protocol/files/paths';
-import { resolveFile } from './merge';
+import { baseOf, findBase } from './branch-base';
+import { mergeTrees, resolveFile } from './merge';
 import type { Parts } from './parts';
+import type { Progress } from './state';
 import { asEdits, type Edits, isFile } from './trees';
 
 export interface BranchEdits {
@@ -23,7 +25,7 @@ export async function mergeBranchEdits({ store, origin, progress }: Parts, tip: 
     const yours = await trees.find(progress.snapshot, path);
     const outcome = progress.unsaved.some((held) => held.path === path)
       ? 'conflict'
-      : await resolveFile(store, path, { start: before, applied: before, yours, theirs }, origin.branch);
+      : await resolveFile(store, path, { base: before, yours, theirs }, origin.branch);
     if (outcome === 'keep') continue;
     if (outcome === 'conflict' || outcome.hasConflict) conflicts.push(path);
     if (outcome === 'conflict') continue;
@@ -39,4 +41,11 @@ export async function mergeBranchEdits({ store, origin, progress }: Parts, tip: 
     ],
     conflicts,
   };
+}
+
+/** What to record of the base when the branch is at `tip`. What the user was given moves with it. */
+export async function followBase(parts: Parts, tip: string): Promise<Pick<Progress, 'base' | 'applied'>> {
+  const { base, withMerged } = await findBase(parts, tip);
+  const sides = { base: baseOf(parts).tree, yours: parts.progress.applied, theirs: withMerged };
+  return { base, applied: await mergeTrees(parts.store, sides) };
 }

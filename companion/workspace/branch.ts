@@ -136,9 +136,16 @@ export class Branch {
   }
 
   /** Oldest first. */
-  async commitsBetween(start: string, head: string): Promise<string[]> {
-    if (start === head) return [];
-    const lines = await this.store.git.text(['rev-list', '--reverse', '--first-parent', head, `^${start}`, '--']);
+  async commitsBetween(starts: string[], head: string): Promise<string[]> {
+    if (starts.includes(head)) return [];
+    const lines = await this.store.git.text([
+      'rev-list',
+      '--reverse',
+      '--first-parent',
+      head,
+      ...starts.map((start) => `^${start}`),
+      '--',
+    ]);
     return lines.split('\n').filter(Boolean);
   }
 

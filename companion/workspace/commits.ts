@@ -3,6 +3,7 @@ import { copyFile, readFile, rm } from 'node:fs/promises';
 import { SandporchError } from '../protocol/errors';
 import { type FileRecord, NO_CONTENT } from '../protocol/files/records';
 import type { HeldBack } from '../protocol/shapes';
+import { baseOf } from './branch-base';
 import { HoldBack } from './hold-back';
 import { headFiles, MERGE_HEAD_FILE } from './inner-git';
 import type { Parts } from './parts';
@@ -75,11 +76,14 @@ export class Commits {
   }
 
   async summaryAt(head: string): Promise<BranchSummary> {
-    const { store, branch, origin, progress } = this.parts;
-    const [commits, differences] = await Promise.all([
-      branch.commitsBetween(origin.startCommit, head),
-      store.trees.compare(origin.startCommit, head),
+    const { store, branch, progress } = this.parts;
+    const base = baseOf(this.parts);
+    const [own, differences] = await Promise.all([
+      branch.commitsBetween(base.commits, head),
+      store.trees.compare(base.tree, head),
     ]);
+    // The base branch may have merged all of them.
+    const commits = own.length === 0 && differences.length > 0 ? [head] : own;
     return { head, commits, files: differences.map(asChange), heldBack: progress.heldBack };
   }
 

@@ -1,3 +1,5 @@
+export { hasInterruptedApply } from './apply';
+export { moveIntoPlace } from './artifacts';
 export { createWorkspace } from './create';
 export { restoreDependencies, saveDependencies } from './dependency-cache';
 export { importWorkspace } from './import';

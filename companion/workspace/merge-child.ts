@@ -3,7 +3,7 @@ import { type FileRecord, NO_CONTENT } from '../protocol/files/records';
 import type { Checkpoints } from './checkpoints';
 import { resolveFile } from './merge';
 import type { Parts } from './parts';
-import { type Edits, isFile } from './trees';
+import { type Edits, isFile, isSame } from './trees';
 import type { Applied } from './types';
 
 export interface ChildWork {
@@ -37,9 +37,9 @@ export async function mergeChild(
     );
     if (![start, applied, theirs].some(isFile)) continue;
     const isUnknown = !isSafePath(path) || progress.unsaved.some((held) => held.path === path);
-    const outcome = isUnknown
-      ? 'conflict'
-      : await resolveFile(store, path, { start, applied, yours, theirs }, child.branch);
+    // A file that is as it was at the start, as after a rewind, takes all of the child's work again.
+    const base = isSame(yours, start) ? start : applied;
+    const outcome = isUnknown ? 'conflict' : await resolveFile(store, path, { base, yours, theirs }, child.branch);
     if (outcome === 'conflict' || (outcome !== 'keep' && outcome.hasConflict)) conflicts.add(path);
     if (outcome !== 'conflict') given.set(path, theirs);
     if (typeof outcome === 'object')

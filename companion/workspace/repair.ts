@@ -70,6 +70,7 @@ async function withoutLosses(parts: Parts, tip: string | undefined): Promise<Pro
     Object.assign(progress, { head, committed }, progress.isGuessed && { snapshot, isGuessed: undefined });
   }
   progress.committed = await firstReadable(progress.committed, progress.head);
+  if (progress.base && !(await isReadable(parts, progress.base.tree))) progress.base = undefined;
   progress.applied = await firstReadable(progress.applied, progress.appliedHead, origin.startCommit);
   progress.snapshot = await firstReadable(progress.snapshot, storage.lastSyncedSnapshot(), progress.committed);
   if (progress.snapshot !== parts.progress.snapshot && !progress.lagging) progress.needsRescan = true;
@@ -93,7 +94,7 @@ async function startAnew(parts: Parts, tip: string | undefined): Promise<void> {
     (await branch.makeCommit(await store.trees.edit(undefined, new Map()), undefined, 'Start an empty project'));
   // The copy holds what was pruned, which the user may not want published.
   parts.moveOrigin({ startCommit: start, copiedCommit: start, trustedCommit: start, hasUncommitted: true });
-  parts.record({ needsRescan: !parts.progress.lagging || undefined });
+  parts.record({ base: undefined, needsRescan: !parts.progress.lagging || undefined });
   await Promise.all([rm(storage.baselineFile, { force: true }), rm(storage.indexFile, { force: true })]);
   await store.git.with({ env: { GIT_INDEX_FILE: storage.indexFile } }).run(['read-tree', start]);
   parts.onRepair(

@@ -68,7 +68,7 @@ export class Revisions {
   }
 
   commitsBetween(from: string, to: string): Promise<string[]> {
-    return this.parts.branch.commitsBetween(from, to);
+    return this.parts.branch.commitsBetween([from], to);
   }
 
   /** Undefined if the user's branch has nothing that `head` lacks. */
@@ -93,7 +93,7 @@ export class Revisions {
       // Uncommitted work that the session started from may have been committed since.
       const applied = await store.trees.find(origin.startCommit, path);
       const start = yours?.id === applied?.id ? applied : before;
-      const outcome = await resolveFile(store, path, { start, applied: start, yours, theirs }, origin.branch);
+      const outcome = await resolveFile(store, path, { base: start, yours, theirs }, origin.branch);
       if (outcome === 'keep') continue;
       if (outcome === 'conflict' || outcome.hasConflict) conflicts.push(path);
       else if (!outcome.file || outcome.hasConflict === undefined) edits.set(path, theirs);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
@@ -63,6 +63,25 @@ const Origin = z.object({
 });
 export type Origin = z.infer<typeof Origin>;
 
+/** What the session's changes are measured from, once the user has moved its branch. */
+const BranchBase = z.object({
+  /** A commit where one will do. */
+  tree: z.string(),
+  /** The branch's work is what comes after these. */
+  commits: z.array(z.string()),
+});
+export type BranchBase = z.infer<typeof BranchBase>;
+
+export const ApplyProgress = z.object({
+  /** The base's files, with those that `apply` has given the user. */
+  applied: z.string(),
+  /** The last commit that was applied whole. */
+  appliedHead: z.string().optional(),
+  /** The journal's entries for the applies that can be undone, oldest first. */
+  undoable: z.array(z.string()).optional(),
+});
+export type ApplyProgress = z.infer<typeof ApplyProgress>;
+
 const Progress = z.object({
   snapshot: z.string(),
   /** Changes that no snapshot could take. */
@@ -73,10 +92,10 @@ const Progress = z.object({
   heldBack: z.array(HeldBack),
   /** Files that the user's commits on the branch added. Like the project's own, no rule ignores them. */
   adopted: Paths.optional(),
-  /** The starting commit's files, with those that `apply` has given the user. */
-  applied: z.string(),
-  /** The last commit that was applied whole. */
-  appliedHead: z.string().optional(),
+  base: BranchBase.optional(),
+  ...ApplyProgress.shape,
+  /** The last apply or undo that was completed. */
+  lastTransaction: z.string().optional(),
   /** For each child, what `applied` is for the user. */
   merged: z.record(z.string(), z.string()),
   /** Whether the copied dependencies have been deleted. */
@@ -166,6 +185,11 @@ export class Storage {
     if (existsSync(file) && readFileSync(file, 'utf8') === text) return;
     for (const dir of [join(this.objectsDir, 'info'), this.attributesDir]) mkdirSync(dir, { recursive: true });
     writeFileSync(file, text);
+  }
+
+  /** When the user's files had been copied, which is when `borrowFrom` was called. */
+  get copiedAtMs(): number {
+    return statSync(join(this.objectsDir, 'info', 'alternates')).mtimeMs;
   }
 
   /** A record that is damaged is read from its spare. */

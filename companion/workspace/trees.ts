@@ -68,12 +68,21 @@ export class Trees {
 
   /** What is at a path, unless that is a folder. */
   async find(revision: string, path: string): Promise<Entry | undefined> {
+    const entry = await this.entryAt(revision, path);
+    return entry?.kind === 'folder' ? undefined : entry;
+  }
+
+  async has(revision: string, path: string): Promise<boolean> {
+    return (await this.entryAt(revision, path)) !== undefined;
+  }
+
+  private async entryAt(revision: string, path: string): Promise<Entry | undefined> {
     let entry: Entry | undefined = { kind: 'folder', id: revision };
     for (const name of path.split('/')) {
       if (entry?.kind !== 'folder') return undefined;
       entry = (await this.read(entry.id)).entries.get(name);
     }
-    return entry?.kind === 'folder' ? undefined : entry;
+    return entry;
   }
 
   /** `onTree` is told of each tree of `to` that differs. */

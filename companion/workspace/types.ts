@@ -74,9 +74,9 @@ export interface Gap {
 export interface BranchSummary {
   /** The branch's last commit, which is `startCommit` if there is no work. */
   head: string;
-  /** After `startCommit`, oldest first. */
+  /** After the base, oldest first. */
   commits: string[];
-  /** From `startCommit` to `head`. */
+  /** From the base to `head`. */
   files: FileChange[];
   heldBack: HeldBack[];
 }
@@ -105,9 +105,13 @@ export interface ApplyRequest {
   cwd?: string;
   /** Writes what can be written, with conflict markers. Without it, one conflict stops everything. */
   markers: boolean;
+  /** Also gives what was applied before and is no longer in the user's files. */
+  again?: boolean;
   dryRun: boolean;
   env: Environment;
 }
+
+export type UndoRequest = Pick<ApplyRequest, 'markers' | 'dryRun'>;
 
 export interface Applied {
   /** Those that were written or deleted. None if a conflict stopped it. */
@@ -146,6 +150,8 @@ export interface Workspace extends Copy {
   readonly uncommittedCommit?: string;
   /** The user's branch at the start. */
   readonly baseBranch?: string;
+  /** What the session's changes are measured from: `startCommit`, until the user rebases the branch or merges into it. */
+  readonly base: string;
   /** The latest snapshot. */
   readonly snapshot: string;
   /** True if the last sandbox had a copy of its own. The host's then holds nothing that the snapshots lack. */
@@ -200,12 +206,16 @@ export interface Workspace extends Copy {
     work: () => Promise<void>,
   ): Promise<string[]>;
   changes(from: string, to: string): Promise<FileChange[]>;
-  /** A patch from the starting commit to the latest snapshot, less what is held back. */
+  /** A patch from the base to the latest snapshot, less what is held back. */
   diff(): Promise<Readable>;
   /** Undefined if the revision has no such file, or if the latest snapshot could not take its changes. */
   readFile(revision: string, path: string): Promise<Readable | undefined>;
   /** Merges the branch's changes into the user's tree. */
   apply(request: ApplyRequest): Promise<Applied>;
+  /** Puts back what the last apply replaced, and keeps what the user has edited since. */
+  undoApply(request: UndoRequest): Promise<Applied>;
+  /** Leaves whole or undone an apply that a crash interrupted. Gives what to tell the user. */
+  recoverApply(): Promise<string | undefined>;
   /** Copies files or folders out through the guest, ignored and large ones too. Gives the saved files' paths. */
   saveArtifacts(paths: string[], signal: AbortSignal): Promise<string[]>;
   /** The folder that holds the saved artifacts under those paths. It has only regular files and folders. */

@@ -5,10 +5,12 @@ import { obstacleAbove } from '../protocol/files/place';
 import type { GuestLink } from '../protocol/guest';
 import type { StoreName } from '../protocol/guest/stores';
 import type { Environment, FileChange } from '../protocol/shapes';
+import { Drafts } from '../system/drafts';
 import { removeTree } from '../system/remove';
-import { applyToUser } from './apply';
+import { applyToUser, recoverApply, undoApply } from './apply';
 import { artifactsBeyond, downloadArtifacts, saveArtifacts } from './artifacts';
-import { mergeBranchEdits } from './branch-edits';
+import { baseOf, lacksBase } from './branch-base';
+import { followBase, mergeBranchEdits } from './branch-edits';
 import { checkOut, treeToCheckOut } from './checkout';
 import { Checkpoints } from './checkpoints';
 import { Commits } from './commits';
@@ -34,6 +36,7 @@ import type {
   Past,
   Gap,
   HomeRequest,
+  UndoRequest,
   Workspace,
   WorkspaceSpec,
 } from './types';
@@ -88,6 +91,10 @@ export class GitWorkspace implements Workspace {
     this.baseBranch = origin.baseBranch;
     this.revisions = new Revisions(parts);
     this.commits = new Commits(parts);
+  }
+
+  get base(): string {
+    return baseOf(this.parts).tree;
   }
 
   get snapshot(): string {
@@ -175,7 +182,7 @@ export class GitWorkspace implements Workspace {
     const { parts } = this;
     const movedTo = async (): Promise<string | undefined> => {
       const tip = await parts.branch.tip();
-      return tip?.commit === parts.progress.head ? undefined : tip?.commit;
+      return tip?.commit === parts.progress.head && !lacksBase(parts) ? undefined : tip?.commit;
     };
     // Mostly it has not, and then nobody waits for a turn.
     if (!(await movedTo())) return undefined;
@@ -187,8 +194,9 @@ export class GitWorkspace implements Workspace {
       await checkpoints?.take(true);
       await parts.branch.keep(head, parts.progress.head);
       const { snapshot, committed, adopted, conflicts } = await mergeBranchEdits(parts, head);
+      const moved = { ...(await followBase(parts, head)), snapshot, committed, adopted, head };
       await checkpoints?.writeSnapshot(snapshot);
-      parts.record({ snapshot, committed, adopted, head, ...(!checkpoints && { lagging: parts.laggingFromNow() }) });
+      parts.record({ ...moved, ...(!checkpoints && { lagging: parts.laggingFromNow() }) });
       await checkpoints?.watch();
       if (checkpoints) await this.showCommit(checkpoints, head).catch(() => undefined);
       const changed = await this.changes(earlier, snapshot);
@@ -269,7 +277,7 @@ export class GitWorkspace implements Workspace {
         '--find-renames',
         '--no-ext-diff',
         '--no-textconv',
-        this.startCommit,
+        this.base,
         tree,
       ]);
     });
@@ -285,14 +293,15 @@ export class GitWorkspace implements Workspace {
   }
 
   apply(request: ApplyRequest): Promise<Applied> {
-    return this.inTurn(async () => {
-      const { store, origin, progress } = this.parts;
-      const revisions = { head: progress.head, applied: progress.applied };
-      const { result, applied } = await applyToUser(store, origin, revisions, request);
-      const isWhole = !request.files && !request.dryRun && result.conflicts.length === 0;
-      this.parts.record({ applied, ...(isWhole && { appliedHead: revisions.head }) });
-      return result;
-    });
+    return this.inTurn(() => applyToUser(this.parts, request));
+  }
+
+  undoApply(request: UndoRequest): Promise<Applied> {
+    return this.inTurn(() => undoApply(this.parts, request));
+  }
+
+  recoverApply(): Promise<string | undefined> {
+    return this.inTurn(() => recoverApply(this.parts));
   }
 
   saveArtifacts(paths: string[], signal: AbortSignal): Promise<string[]> {
@@ -306,7 +315,7 @@ export class GitWorkspace implements Workspace {
   }
 
   download(to: string): Promise<string[]> {
-    return this.inTurn(() => downloadArtifacts(this.artifactsDir, to));
+    return this.inTurn(() => downloadArtifacts(this.artifactsDir, to, new Drafts(this.parts.storage.dir)));
   }
 
   async fork(spec: WorkspaceSpec): Promise<Workspace> {

@@ -3,13 +3,10 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { homedir, tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import * as vscode from 'vscode';
-import type { SessionStatus } from '../../companion/protocol/methods/session';
-import { countOf, reportAsMarkdown } from '../../companion/protocol/report-text';
-import { type Buttons, confirm, notify, whileShowing } from '../notify';
-import type { Services } from '../services';
-import { isHere } from '../sessions';
-import { someOf } from '../text';
-import { ANY, type Commands, onSession, requireTrust } from './command';
+import { reportAsMarkdown } from '../../companion/protocol/report-text';
+import { type Buttons, notify, whileShowing } from '../notify';
+import { apply, undoApply } from './apply';
+import { ANY, type Commands, onSession } from './command';
 import { publish } from './publish';
 
 const { executeCommand } = vscode.commands;
@@ -19,12 +16,10 @@ export const deliverCommands: Commands = {
   apply: onSession(ANY, (services, status) => apply(services, status)),
 
   applyFiles: onSession(ANY, (services, status, clicked, selection) =>
-    apply(
-      services,
-      status,
-      (selection ?? [clicked]).flatMap(({ path }) => path ?? []),
-    ),
+    apply(services, status, { files: (selection ?? [clicked]).flatMap(({ path }) => path ?? []) }),
   ),
+
+  undoApply: onSession(ANY, (services, status) => undoApply(services, status)),
 
   publish: onSession(ANY, publish),
 
@@ -73,54 +68,4 @@ async function saveAs(source: string, name: string, isFile: boolean): Promise<vo
 function downloadsFolder(): string {
   const downloads = join(homedir(), 'Downloads');
   return existsSync(downloads) ? downloads : homedir();
-}
-
-/** It asks only if something stands in the way. */
-async function apply(services: Services, status: SessionStatus, files?: string[]): Promise<void> {
-  const { companion, keys } = services;
-  requireTrust();
-  const { session, name, root } = status;
-  const asked = { session, files, env: await keys.environment() };
-  const plan = await whileShowing(
-    'Applying',
-    companion.request('work.apply', { ...asked, markers: true, dryRun: true }),
-  );
-  const touched = new Set([...plan.files, ...plan.conflicts].map((path) => join(root, path)));
-  const next: Buttons = isHere(status)
-    ? { 'Show Source Control': () => executeCommand('workbench.view.scm') }
-    : { 'Open Folder': () => executeCommand('vscode.openFolder', vscode.Uri.file(root), { forceNewWindow: true }) };
-  if (touched.size === 0)
-    return notify('info', `There is nothing to apply: ${basename(root)} already matches ${name}.`, next);
-
-  const unsaved = vscode.workspace.textDocuments.filter(({ isDirty, uri }) => isDirty && touched.has(uri.fsPath));
-  if (unsaved.length > 0) {
-    const names = someOf(unsaved.map(({ uri }) => vscode.workspace.asRelativePath(uri)));
-    if (!(await confirm('Save your edits first, so that they can be merged?', names, 'Save and Apply'))) return;
-    for (const document of unsaved) if (!(await document.save())) return;
-    return apply(services, status, files);
-  }
-  const dangers = plan.warnings.filter(isDanger);
-  if (dangers.length > 0) {
-    const detail = someOf(dangers.map(({ message }) => message));
-    const answer = await confirm('Some of these files can run code on your machine.', detail, 'Review', 'Apply Anyway');
-    if (answer === 'Review') await executeCommand('sandporch.review', { session });
-    if (answer !== 'Apply Anyway') return;
-  }
-  const markers = plan.conflicts.length > 0;
-  if (markers) {
-    const detail = `Nothing has been changed.\n\n${someOf(plan.conflicts)}`;
-    if (!(await confirm(`Your own edits conflict with ${name}.`, detail, 'Apply with Conflict Markers'))) return;
-  }
-
-  const done = await whileShowing('Applying', companion.request('work.apply', { ...asked, markers }));
-  const [conflict] = done.conflicts;
-  if (conflict !== undefined) await executeCommand('vscode.open', vscode.Uri.file(join(root, conflict)));
-  const left = conflict === undefined ? '' : ` Resolve the conflicts in ${countOf(done.conflicts.length, 'file')}.`;
-  const caveats = done.warnings.filter((warning) => !isDanger(warning)).map(({ message }) => ` ${message}`);
-  const text = `Applied ${countOf(done.files.length, 'file')} to ${basename(root)}.${left}${caveats.join('')}`;
-  notify(caveats.length > 0 ? 'warning' : 'info', text, next);
-}
-
-function isDanger({ code }: { code: string }): boolean {
-  return code === 'runs-on-host' || code === 'link-leaves-project';
 }

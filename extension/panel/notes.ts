@@ -42,6 +42,10 @@ export function noteOf(event: SessionEvent, you: string): NoteRow | undefined {
       return checksNote(event);
     case 'applied':
       return note('check-all', `Applied ${countOf(event.files.length, 'file')}`, { detail: someOf(event.files, 50) });
+    case 'apply.undone':
+      return note('discard', `Undid the apply of ${countOf(event.files.length, 'file')}`, {
+        detail: someOf(event.files, 50),
+      });
     case 'image.requested':
       return note('vm', `The agent asks for a change to the image ${event.image}`, {
         tone: 'warning',

@@ -37,6 +37,9 @@ export const DEBIAN = {
   'qemu-utils': 'qemu-img',
   e2fsprogs: '/sbin/mke2fs',
   fakeroot: 'fakeroot',
+  // A disk that ignores case, as a Mac's does.
+  'exfat-fuse': '/sbin/mount.exfat-fuse',
+  exfatprogs: '/sbin/mkfs.exfat',
   // Network namespaces, for rooms across a partition.
   iproute2: '/sbin/ip',
   ...forCluster({

@@ -59,6 +59,14 @@ test('one chosen file is applied from the tree', async () => {
   expect([read('new.txt'), read('a.txt'), read('old.txt')]).toEqual(['new\n', 'one\n', 'old\n']);
 });
 
+test('the notification’s button undoes that, and the command has then nothing to undo', async () => {
+  await window.notification('Applied 1 file').getByRole('button', { name: 'Undo' }).click();
+  await window.notification('Put back 1 file').waitFor();
+  expect(existsSync(join(dir, 'new.txt'))).toBe(false);
+  await window.command('Sandporch: Undo Last Apply');
+  await window.notification('no apply to undo').waitFor();
+});
+
 test('the report is saved as Markdown', async () => {
   const file = join(tempDir(), 'report.md');
   await window.button('Save report').click();

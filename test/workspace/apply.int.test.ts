@@ -1,6 +1,6 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { makeProject, sh } from '../support/folders';
-import { begin, fingerprint } from './support';
+import { begin, BRANCH, contents, fingerprint } from './support';
 
 const LINES = 'top\n-\n-\n-\nbottom\n';
 
@@ -45,29 +45,190 @@ test('changes nothing on a conflict, unless markers are asked for', async () => 
 test('takes chosen files and folders, and refuses a name that the branch does not change', async () => {
   const dir = makeProject({ 'app/a': '' });
   const { commit, apply } = await begin(`${dir}/app`);
-  await commit('mkdir docs; touch docs/1 docs/2 app/b app/c other');
+  await commit('mkdir docs; touch docs/1 docs/2 app/b app/c other é');
+  sh(dir, 'ln -s project ../link');
   await expect(apply({ files: ['docs', 'typo'] })).rejects.toThrow(/does not change typo/);
-  expect((await apply({ files: ['./docs/', 'b', `${dir}/app/c`] })).files).toEqual([
+  expect((await apply({ files: ['./docs/', 'b', `${dir}/../link/app/c`, 'e\u0301'] })).files).toEqual([
     'app/b',
     'app/c',
     'docs/1',
     'docs/2',
+    'é',
   ]);
   expect((await apply()).files).toEqual(['other']);
 });
 
-test('follows later work on the same lines, and gives again what the user threw away', async () => {
-  const dir = makeProject({ a: LINES });
-  sh(dir, 'echo uncommitted >> a');
-  const { commit, apply } = await begin(dir);
-  await commit('sed -i s/top/first/ a; touch mistake');
-  await apply();
-  sh(dir, 'sed -i s/bottom/user/ a');
-  await commit('sed -i s/first/second/ a; rm mistake; touch new');
-  expect(await apply()).toMatchObject({ files: ['a', 'mistake', 'new'], conflicts: [] });
-  expect(sh(dir, 'echo $(cat a) *')).toBe('second - - - user uncommitted a new');
-  sh(dir, 'sed -i s/second/polished/ a; rm new');
-  expect(await apply()).toMatchObject({ files: ['new'], conflicts: [] });
+describe('a second apply', () => {
+  const numbers = Array.from({ length: 20 }, (_, at) => `${at + 1}\n`).join('');
+  async function appliedOnce() {
+    const dir = makeProject({ f: numbers, g: 'g\n', old: 'old\n' });
+    const session = await begin(dir);
+    await session.commit('sed -i "2s/.*/fixed/; 15a DEBUG" f; echo more >> g; echo new > new; rm old');
+    await session.apply();
+    return { dir, ...session };
+  }
+
+  test('follows later work on the same lines', async () => {
+    const dir = makeProject({ a: LINES });
+    sh(dir, 'echo uncommitted >> a');
+    const { commit, apply } = await begin(dir);
+    await commit('sed -i s/top/first/ a; touch mistake');
+    await apply();
+    sh(dir, 'sed -i s/bottom/user/ a');
+    await commit('sed -i s/first/second/ a; rm mistake; touch new');
+    expect(await apply()).toEqual({ files: ['a', 'mistake', 'new'], conflicts: [], warnings: [] });
+    expect(sh(dir, 'echo $(cat a) *')).toBe('second - - - user uncommitted a new');
+  });
+
+  test.each([
+    'sed -i /DEBUG/d f',
+    'sed -i s/fixed/polished/ f',
+    'rm new',
+    'mv new renamed',
+    'git checkout -q g',
+    'git checkout -q old',
+    'chmod +x f',
+    'sed -i /DEBUG/d f; git add -A; git commit -qm mine',
+  ])('brings only what is new after: %s', async (edit) => {
+    const { dir, commit, apply } = await appliedOnce();
+    sh(dir, edit);
+    const before = contents(dir);
+    expect((await apply()).files).toEqual([]);
+    await commit('echo notes > README');
+    expect(await apply()).toMatchObject({ files: ['README'], conflicts: [] });
+    sh(dir, 'rm README');
+    expect(contents(dir)).toBe(before);
+  });
+
+  test('keeps a deleted line out of a file that the session changes again, until it is asked for again', async () => {
+    const { dir, commit, apply } = await appliedOnce();
+    sh(dir, 'sed -i /DEBUG/d f; rm new');
+    await commit('sed -i 8s/.*/later/ f');
+    expect(await apply()).toMatchObject({ files: ['f'], warnings: [{ code: 'taken-out', files: ['new'] }] });
+    expect(sh(dir, 'grep ^[^0-9] f')).toBe('fixed\nlater');
+    expect((await apply({ again: true })).files).toEqual(['f', 'new']);
+    expect(sh(dir, 'grep ^[^0-9] f')).toBe('fixed\nlater\nDEBUG');
+  });
+
+  test.each([
+    ['git checkout -q .', ':'],
+    ['git stash -qu', ':'],
+    ['git checkout -q .; git clean -fq', 'sed -i s/fixed/better/ f'],
+  ])('gives all of the work to one who threw it away with: %s', async (discard, more) => {
+    const { dir, commit, apply, run } = await appliedOnce();
+    sh(dir, discard);
+    await commit(more);
+    expect(await apply()).toMatchObject({ conflicts: [], warnings: [] });
+    expect(sh(dir, 'tail -n 99 *')).toBe(run('tail -n 99 *'));
+  });
+
+  test('does not pass over a file that has none of the work', async () => {
+    const { dir, apply } = await appliedOnce();
+    sh(dir, 'git checkout -q f g; sed -i 2s/.*/mine/ f');
+    expect((await apply()).warnings).toMatchObject([{ code: 'taken-out', files: ['f', 'g'] }]);
+    expect(await apply({ files: ['f'] })).toMatchObject({ files: [], conflicts: ['f'] });
+    expect(await apply({ files: ['g'] })).toMatchObject({ files: ['g'], conflicts: [] });
+  });
+
+  test('names the cause when new work builds on what the user took out', async () => {
+    const { dir, commit, apply } = await appliedOnce();
+    sh(dir, 'rm new');
+    await commit('echo newer >> new');
+    expect(await apply()).toMatchObject({
+      conflicts: ['new'],
+      warnings: [{ message: expect.stringContaining('--again') }],
+    });
+    expect((await apply({ again: true })).files).toEqual(['new']);
+  });
+
+  test('takes back what a rewind took back, and keeps the user’s edit', async () => {
+    const { dir, workspace, commit, apply } = await appliedOnce();
+    sh(dir, 'sed -i 8s/.*/mine/ f');
+    await workspace.restore(workspace.startCommit);
+    await commit();
+    expect((await apply()).files).toEqual(['f', 'g', 'new', 'old']);
+    expect(sh(dir, 'git status --porcelain; grep ^[^0-9] f')).toBe(' M f\nmine');
+  });
+
+  test('leaves a conflict that the user has resolved', async () => {
+    const dir = makeProject({ a: LINES });
+    const { commit, apply } = await begin(dir);
+    await commit('sed -i s/top/agent/ a');
+    sh(dir, 'sed -i s/top/user/ a');
+    await apply({ markers: true });
+    sh(dir, `sed -i '/^[<=>]/d; /agent/d; s/user/both/' a`);
+    await commit('sed -i s/bottom/later/ a');
+    expect((await apply()).conflicts).toEqual([]);
+    expect(sh(dir, 'echo $(cat a)')).toBe('both - - - later');
+  });
+
+  test.each([
+    `git merge -q ${BRANCH}`,
+    `git merge -q --squash ${BRANCH}; git commit -qm squashed`,
+    `git commit -q --allow-empty -m other; git cherry-pick ${BRANCH}`,
+  ])('counts as given what the user took with: %s', async (take) => {
+    const dir = makeProject({ f: numbers });
+    const { commit, apply } = await begin(dir);
+    await commit('sed -i "2s/.*/fixed/; 15a DEBUG" f; touch junk');
+    sh(dir, `${take}; sed -i /DEBUG/d f; rm junk; git commit -qam tidy`);
+    await commit('sed -i s/fixed/better/ f');
+    expect(await apply()).toMatchObject({ files: ['f'], conflicts: [] });
+    expect(sh(dir, 'grep ^[^0-9] f; ls')).toBe('better\nf');
+  });
+});
+
+describe('undo', () => {
+  test('puts back files, links, folders and permissions exactly, one apply at a time', async () => {
+    const dir = makeProject({ a: LINES, 'old/deep/gone': 'x', swap: 'file', 'folder/in': 'y', tool: '' });
+    sh(dir, 'ln -s a link; git add -A; git commit -qm link');
+    const { commit, apply, undo } = await begin(dir);
+    sh(dir, 'sed -i s/bottom/user/ a; chmod 600 a old/deep/gone; chmod 750 old; mkdir empty folder/empty');
+    const states = [contents(dir)];
+    await commit(`sed -i s/top/agent/ a; rm -r old swap folder link; mkdir -p swap empty made/deep
+      touch swap/in folder link empty/new made/deep/new; chmod +x tool`);
+    const { files } = await apply();
+    states.push(contents(dir));
+    await commit('echo later >> tool');
+    await apply();
+    const whole = contents(dir);
+    await apply();
+    expect((await undo({ dryRun: true })).files).toEqual(['tool']);
+    await undo();
+    expect(contents(dir)).toBe(states[1]);
+    expect((await undo()).files).toEqual(files);
+    expect(contents(dir)).toBe(states[0]);
+    await expect(undo()).rejects.toThrow(/no apply to undo/);
+    await apply();
+    expect(contents(dir)).toBe(whole);
+  });
+
+  test('keeps what was edited since, and changes nothing where that is in its way', async () => {
+    const dir = makeProject({ a: LINES, b: LINES, gone: 'old' });
+    const { commit, apply, undo } = await begin(dir);
+    await commit('sed -i s/top/agent/ a b; rm gone; mkdir made; touch made/new made/other');
+    await apply();
+    sh(dir, 'sed -i s/bottom/user/ a; chmod +x a; sed -i s/agent/polished/ b; echo mine | tee gone made/new');
+    const before = fingerprint(dir);
+    const conflicts = ['b', 'gone', 'made/new'];
+    expect(await undo()).toMatchObject({ files: [], conflicts });
+    expect(fingerprint(dir)).toBe(before);
+    expect(await undo({ markers: true })).toMatchObject({ files: ['a', 'b', 'made/other'], conflicts });
+    expect(sh(dir, 'test -x a; echo $(cat a gone made/*; head -4 b)')).toBe(
+      'top - - - user mine mine <<<<<<< yours polished ======= top',
+    );
+  });
+
+  test('takes conflict markers out again', async () => {
+    const dir = makeProject({ a: LINES });
+    const { commit, apply, undo } = await begin(dir);
+    await commit('sed -i s/top/agent/ a');
+    sh(dir, 'sed -i s/top/user/ a');
+    const before = contents(dir);
+    await apply({ markers: true });
+    await undo();
+    expect(contents(dir)).toBe(before);
+    expect((await apply()).conflicts).toEqual(['a']);
+  });
 });
 
 test('warns of files that the editor or git would run, and of links that lead out', async () => {
@@ -91,6 +252,6 @@ test('puts back what it wrote if a later file cannot be written', async () => {
   const room = 4085 - dir.length;
   const folder = `${`${'d'.repeat(99)}/`.repeat(Math.floor(room / 100) - 1)}${'e'.repeat(99 + (room % 100))}`;
   await commit(`echo two > a.txt; mkdir -p ${folder}; touch ${folder}/f`);
-  await expect(apply()).rejects.toThrow(/nothing was applied/);
-  expect(sh(dir, 'cat a.txt; git status --porcelain')).toBe('one');
+  await expect(apply()).rejects.toThrow(/Nothing was changed. Could not write/);
+  expect(sh(dir, 'cat a.txt; ls -A')).toBe('one\n.git\na.txt');
 });

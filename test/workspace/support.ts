@@ -49,8 +49,10 @@ export async function attach(workspace: Workspace) {
     run,
     step,
     commit: async (script = ':') => (await step(script), workspace.commit('Work')),
-    apply: (request: { files?: string[]; markers?: boolean; dryRun?: boolean } = {}) =>
+    apply: (request: { files?: string[]; markers?: boolean; again?: boolean; dryRun?: boolean } = {}) =>
       workspace.apply({ markers: false, dryRun: false, env: TEST_ENV, ...request }),
+    undo: (request: { markers?: boolean; dryRun?: boolean } = {}) =>
+      workspace.undoApply({ markers: false, dryRun: false, ...request }),
     git: (args: string) => sh('/', `git --git-dir='${workspace.gitDir}' ${args}`),
     diff: async () => text(await workspace.diff()),
     checkout: async (revision: string, fromStart?: string[]) =>
@@ -72,3 +74,14 @@ export function fingerprint(dir: string) {
      else ls -A; fi`,
   );
 }
+
+/** Every file, link and folder with its permissions and content, and no times. */
+export function contents(dir: string) {
+  return sh(
+    dir,
+    `find . -name .git -prune -o -printf '%p %y %m %l\\n' | sort
+     find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r sha1sum`,
+  );
+}
+
+export const codes = ({ warnings }: { warnings: { code: string }[] }) => warnings.map(({ code }) => code);

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { callerEnvironment } from '../../client';
+import { SandporchError } from '../../protocol/errors';
 import type { PublishTarget } from '../../protocol/options';
 import { countOf, reportAsMarkdown } from '../../protocol/report-text';
 import { examples, sessionCommand, wholeNumber } from '../arguments';
@@ -14,6 +15,8 @@ import { oneLine, table } from '../view/text';
 
 interface ApplyFlags {
   markers?: boolean;
+  again?: boolean;
+  undo?: boolean;
   dryRun?: boolean;
 }
 
@@ -39,8 +42,12 @@ export function addResultCommands(program: Command, cli: Cli): void {
     .description('bring the changes into your working tree; a conflict changes nothing')
     .argument('[files...]', 'only these, from here or as the report names them')
     .option('--markers', 'write conflict markers instead of refusing')
+    .option('--again', 'also bring back what you took out after an earlier apply')
+    .addOption(
+      new Option('--undo', 'put back what the last apply replaced, and keep your edits since').conflicts('again'),
+    )
     .option('--dry-run', 'only say what would change')
-    .addHelpText('after', examples('apply fix', 'apply fix src/cart.js --markers'))
+    .addHelpText('after', examples('apply fix', 'apply fix src/cart.js --markers', 'apply fix --undo'))
     .action((session: string, files: string[], flags: ApplyFlags) => apply(cli, session, files, flags));
 
   sessionCommand(program, 'publish')
@@ -102,16 +109,22 @@ function paintPatch(patch: string, style: Style): string {
   return patch.replace(/\n$/, '').split('\n').map(paint).join('\n');
 }
 
-async function apply(cli: Cli, session: string, chosen: string[], { markers, dryRun }: ApplyFlags): Promise<void> {
+async function apply(cli: Cli, session: string, chosen: string[], flags: ApplyFlags): Promise<void> {
+  const { markers, again, undo, dryRun } = flags;
   const files = chosen.length > 0 ? chosen : undefined;
-  const caveats = await confirmDelivery(cli, session, 'Apply');
-  const applied = await cli.request('work.apply', { session, files, markers, dryRun, env: callerEnvironment() });
+  if (undo && files) throw new SandporchError('usage', '--undo takes back the whole of the last apply. Name no files.');
+  const caveats = undo ? [] : await confirmDelivery(cli, session, 'Apply');
   const { root } = await cli.request('session.status', { session });
+  const applied = await (undo
+    ? cli.request('work.undoApply', { session, markers, dryRun })
+    : cli.request('work.apply', { session, files, markers, again, dryRun, env: callerEnvironment() }));
   cli.out.result({ ...applied, warnings: [...applied.warnings, ...caveats] }, (style) => {
     const count = applied.files.length;
-    const done = `${dryRun ? 'Would change' : 'Changed'} ${countOf(count, 'file')} in ${oneLine(root)}`;
+    const verb = undo ? (dryRun ? 'Would put back' : 'Put back') : dryRun ? 'Would change' : 'Changed';
+    const done = `${verb} ${countOf(count, 'file')} in ${oneLine(root)}`;
+    const nothing = undo ? 'Your files are already as they were before that apply.' : 'There is nothing to apply.';
     return [
-      count > 0 ? `${done}:` : applied.conflicts.length > 0 ? `${done}.` : 'There is nothing to apply.',
+      count > 0 ? `${done}:` : applied.conflicts.length > 0 ? `${done}.` : nothing,
       ...applied.files.map((path) => `  ${oneLine(path)}`),
       ...applied.conflicts.map((path) => style.bad(`Conflict in ${oneLine(path)}`)),
       ...applied.warnings.map(({ message }) => style.warning(`! ${oneLine(message)}`)),

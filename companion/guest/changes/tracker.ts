@@ -1,6 +1,6 @@
 import { lstatSync, type Stats } from 'node:fs';
 import { type FolderEntry, listFolder, VENV_MARKER } from '../../protocol/files/folders';
-import { childOf, foldersAbove, foldersOf, nameOf, onDisk, parentOf } from '../../protocol/files/paths';
+import { childOf, foldersAbove, foldersOf, foldPath, nameOf, onDisk, parentOf } from '../../protocol/files/paths';
 import { type FileRecord, NO_CONTENT } from '../../protocol/files/records';
 import type { WatchRules } from '../../protocol/guest/changes';
 import { LIMITS } from '../../protocol/limits';
@@ -32,6 +32,7 @@ export class Tracker {
   private original?: { files: Set<string>; folders: Set<string> };
   private changed = new Map<string, number>();
   private deleted = new Set<string>();
+  private readonly withNewNames = new Set<string>();
   private mustRescan = false;
 
   constructor(
@@ -70,6 +71,7 @@ export class Tracker {
     this.mustRescan = false;
     if (paths.has('')) this.scan('');
     else for (const path of paths) if (!foldersAbove(path).some((folder) => paths.has(folder))) this.revisit(path);
+    this.settleSpellings();
     return this.changed.size + this.deleted.size > 0;
   }
 
@@ -136,7 +138,19 @@ export class Tracker {
 
   private revisit(path: string): void {
     const folder = this.known.get(parentOf(path));
-    if (folder) this.visit(folder, nameOf(path), path);
+    if (!folder) return;
+    if (!folder.files.has(nameOf(path)) && !folder.folders.has(nameOf(path))) this.withNewNames.add(parentOf(path));
+    this.visit(folder, nameOf(path), path);
+  }
+
+  /** On a disk that ignores case, a file answers to its old name after a rename. Only a listing tells which it has. */
+  private settleSpellings(): void {
+    for (const path of this.withNewNames) {
+      const { files, folders = [] } = this.known.get(path) ?? {};
+      const names = [...(files?.keys() ?? []), ...folders];
+      if (new Set(names.map(foldPath)).size < names.length) this.scan(path);
+    }
+    this.withNewNames.clear();
   }
 
   private visit(folder: Folder, name: string, path: string): void {

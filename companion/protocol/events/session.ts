@@ -133,8 +133,9 @@ export const sessionEvents = [
     artifacts: z.array(z.string()),
   }),
   event('tests.accepted', { by: Actor, verdict: Seq }),
-  /** `whole` is false if the user chose only some files. */
+  /** `whole` is false if the user chose only some files, or a conflict kept some out. */
   event('applied', { commit: z.string(), whole: z.boolean(), files: z.array(z.string()) }),
+  event('apply.undone', { files: z.array(z.string()) }),
   event('downloaded', { to: z.string() }),
   /** The user has deleted or renamed the branch, or it is back. `foundOn` is another ref that holds its commits. */
   event('branch.checked', { isGone: z.boolean(), foundOn: z.string().optional() }),

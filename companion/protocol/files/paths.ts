@@ -60,6 +60,11 @@ export function isWithin(path: string, folder: string): boolean {
   return folder === '' || path === folder || path.startsWith(`${folder}/`);
 }
 
+/** The same for all paths that differ only in case or Unicode form, which some disks take for one. */
+export function foldPath(path: string): string {
+  return path.normalize('NFD').toUpperCase().toLowerCase();
+}
+
 /** The name as macOS or Windows would compare it. */
 export function foldName(name: string): string {
   return name

@@ -5,6 +5,7 @@ import { ChannelId, Environment, FileChange, InSession, Seq, Warning } from '../
 
 const FileTransfer = InSession.extend({ path: z.string().min(1).max(4096), channel: ChannelId });
 const Bytes = z.object({ bytes: z.number() });
+const Applied = z.object({ files: z.array(z.string()), conflicts: z.array(z.string()), warnings: z.array(Warning) });
 const Checkpoint = z.object({ checkpoint: Seq });
 
 /** A session's files and its result. All but `file.put`, `work.checkpoint` and `work.rewind` serve ended sessions. */
@@ -27,11 +28,24 @@ export const workMethods = {
     params: InSession.extend({
       files: z.array(z.string()).optional(),
       markers: z.boolean().default(false),
+      /** Also gives what was applied before and has been taken out since. */
+      again: z.boolean().default(false),
       /** Only says what would happen. */
       dryRun: z.boolean().default(false),
       env: Environment,
     }),
-    result: z.object({ files: z.array(z.string()), conflicts: z.array(z.string()), warnings: z.array(Warning) }),
+    /** `seq` is the number of its event, if it changed anything. */
+    result: Applied.extend({ seq: Seq.optional() }),
+  },
+  /** Puts back what the last apply replaced. Edits made since are kept, and conflict as they do with `work.apply`. */
+  'work.undoApply': {
+    params: InSession.extend({
+      /** Refuses unless the last apply is the one with this number. */
+      seq: Seq.optional(),
+      markers: z.boolean().default(false),
+      dryRun: z.boolean().default(false),
+    }),
+    result: Applied,
   },
   /** Saves the artifacts into the folder `to`, and gives their absolute paths. */
   'work.download': { params: InSession.extend({ to: z.string() }), result: z.object({ files: z.array(z.string()) }) },

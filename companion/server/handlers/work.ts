@@ -1,6 +1,6 @@
 import type { Handlers } from '../../protocol/link/methods';
 import type { workMethods } from '../../protocol/methods/work';
-import { applyWork, publishWork } from '../../session/delivery';
+import { applyWork, publishWork, undoWork } from '../../session/delivery';
 import { markCheckpoint } from '../../session/rewind';
 import { getFile, putFile, sendAll, sendSide } from '../../session/transfer';
 import type { Companion } from '../companion';
@@ -16,7 +16,7 @@ export function workHandlers({ registry }: Companion, connection: Connection): H
     'work.file': ({ session, path, side, channel }, { acceptChannel }) =>
       sendSide(registry.find(session), side, path, acceptChannel(channel)),
     'work.changes': ({ session }) =>
-      registry.find(session).withWorkspace('checkpoint', (work) => work.changes(work.startCommit, work.snapshot)),
+      registry.find(session).withWorkspace('checkpoint', (work) => work.changes(work.base, work.snapshot)),
     'work.diff': ({ session, channel }, { acceptChannel }) =>
       sendAll(registry.find(session), (workspace) => workspace.diff(), acceptChannel(channel)),
     async 'work.checkpoint'({ session }) {
@@ -29,6 +29,10 @@ export function workHandlers({ registry }: Companion, connection: Connection): H
       return session.withWorkspace('commit', (workspace) =>
         applyWork(session, workspace, { ...request, cwd: connection.cwd }),
       );
+    },
+    'work.undoApply'({ session: wanted, ...request }) {
+      const session = registry.find(wanted);
+      return session.withWorkspace('checkpoint', (workspace) => undoWork(session, workspace, request));
     },
     async 'work.download'({ session: wanted, to }) {
       const session = registry.find(wanted);

@@ -64,6 +64,7 @@ export const LEAST_ROLE: Record<keyof Methods, Role> = {
   'proof.accept': 'owner',
   'proof.caveats': 'owner',
   'work.apply': 'owner',
+  'work.undoApply': 'owner',
   'work.download': 'owner',
   'work.publish': 'owner',
   'image.list': 'owner',

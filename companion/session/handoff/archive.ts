@@ -1,11 +1,14 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
-import { link, open, rm, stat } from 'node:fs/promises';
+import { link, open, rename, stat, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { z } from 'zod';
 import { errnoOf, messageOf, SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
 import { openRegular } from '../../settings/text';
+import type { Drafts } from '../../system/drafts';
+import { syncPaths } from '../../system/durable';
 
 const CAUSES: Record<string, string> = {
   EEXIST: 'It exists.',
@@ -37,12 +40,15 @@ export interface Archive extends Pick<z.infer<typeof Header>, 'startCommit' | 'h
 }
 
 /** Overwrites nothing, and leaves no half-written file. Gives the size. */
-export async function writeArchive(file: string, { log, bundleFile, ...facts }: Archive): Promise<number> {
+export async function writeArchive(
+  file: string,
+  { log, bundleFile, ...facts }: Archive,
+  drafts: Drafts,
+): Promise<number> {
   const sizes = { logBytes: log.length, logSha256: sha256(log), bundleBytes: (await stat(bundleFile)).size };
   refuseOversized(sizes);
   const header = `${JSON.stringify({ format: FORMAT, version: ARCHIVE_VERSION, ...facts, ...sizes })}\n`;
-  const draft = `${file}.${process.pid}.part`;
-  try {
+  const write = async (draft: string): Promise<void> => {
     await pipeline(
       async function* () {
         yield* [header, log];
@@ -50,17 +56,22 @@ export async function writeArchive(file: string, { log, bundleFile, ...facts }: 
       },
       createWriteStream(draft, { flags: 'wx', mode: 0o600 }),
     );
+    await syncPaths([draft]);
     await link(draft, file).catch(async (error: unknown) => {
       if (errnoOf(error) === 'EEXIST') throw error;
-      // A memory stick has no hard links.
-      await pipeline(createReadStream(draft), createWriteStream(file, { flags: 'wx', mode: 0o600 }));
+      // A memory stick has no hard links. An empty file claims the name instead.
+      await writeFile(file, '', { flag: 'wx' });
+      await rename(draft, file);
     });
+    await syncPaths([dirname(file)]);
+  };
+  try {
+    await drafts.use(dirname(file), write);
     return (await stat(file)).size;
   } catch (error) {
+    if (error instanceof SandporchError) throw error;
     const cause = CAUSES[errnoOf(error) ?? ''] ?? `${messageOf(error)}.`;
     throw new SandporchError('failed', `Cannot write ${file}. ${cause} Choose another place with --to.`);
-  } finally {
-    await rm(draft, { force: true });
   }
 }
 

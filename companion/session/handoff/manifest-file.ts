@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Document, isMap, isNode, isSeq, LineCounter, parseDocument } from 'yaml';
 import { messageOf, SandporchError } from '../../protocol/errors';
@@ -77,15 +77,19 @@ export function writeManifest(folder: string, manifest: Manifest, stored: Stored
       `A manifest holds at most ${LIMITS.manifestBytes >> 10} KB. Shorten its lists.`,
     );
   }
+  const files = Object.entries({ 'AGENT.md': manifestAsMarkdown(manifest), 'manifest.yaml': text });
+  // The names are fixed, so that the next push clears what a crash left.
+  const draftOf = (name: string): string => join(folder, `.sandporch-${name}`);
+  const clearDrafts = (): void => files.forEach(([name]) => rmSync(draftOf(name), { force: true }));
   try {
     mkdirSync(folder, { recursive: true });
-    for (const [name, content] of [
-      ['AGENT.md', manifestAsMarkdown(manifest)],
-      ['manifest.yaml', text],
-    ] as const) {
-      const draft = join(folder, `.${name}.${process.pid}`);
-      writeFileSync(draft, content, { flag: 'wx' });
-      renameSync(draft, join(folder, name));
+    clearDrafts();
+    try {
+      // Both are written before either is replaced, so that a full disk changes neither.
+      for (const [name, content] of files) writeFileSync(draftOf(name), content, { flag: 'wx', flush: true });
+      for (const [name] of files) renameSync(draftOf(name), join(folder, name));
+    } finally {
+      clearDrafts();
     }
   } catch (error) {
     throw new SandporchError('failed', `Cannot write in ${folder} (${messageOf(error)}). Push to another --folder.`);

@@ -7,6 +7,7 @@ import { isWithin } from '../../protocol/files/paths';
 import { LIMITS } from '../../protocol/limits';
 import type { Environment } from '../../protocol/shapes';
 import { LOG_VERSION } from '../../protocol/version';
+import { Drafts } from '../../system/drafts';
 import { removeTree } from '../../system/remove';
 import { findProject, importWorkspace, takenBranches } from '../../workspace';
 import type { SessionHost } from '../host';
@@ -46,7 +47,8 @@ export function exportSession(
       const subfolder = relative(state.root, state.dir);
       const { startCommit } = workspace;
       const hasUncommitted = workspace.uncommittedCommit !== undefined;
-      return writeArchive(file, { startCommit, head, hasUncommitted, subfolder, log, bundleFile });
+      const drafts = new Drafts(session.storage.workspaceDir);
+      return writeArchive(file, { startCommit, head, hasUncommitted, subfolder, log, bundleFile }, drafts);
     });
   });
 }
