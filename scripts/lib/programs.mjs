@@ -21,6 +21,9 @@ export const DEBIAN = {
   junit4: '/usr/share/java/junit4.jar',
   junit5: '/usr/share/java/junit-jupiter-api.jar',
   make: 'make',
+  // Rust links with these.
+  gcc: 'cc',
+  'libc6-dev': '/usr/include/stdio.h',
   chromium: 'chromium',
   postgresql: 'pg_lsclusters',
   openssl: 'openssl',
