@@ -125,6 +125,16 @@ export function foldEvents(events: readonly SessionEvent[]): SessionState | unde
   return first?.kind === 'session.created' ? events.reduce(applyEvent, initialState(first)) : undefined;
 }
 
+function movedTo(root: string, { root: old, dir, options }: SessionState): Partial<SessionState> {
+  const moved = (path: string): string => (`${path}/`.startsWith(`${old}/`) ? root + path.slice(old.length) : path);
+  const { readOnly, build } = options;
+  const paths = {
+    ...(readOnly && { readOnly: readOnly.map(moved) }),
+    ...(build && { build: { file: moved(build.file), context: build.context && moved(build.context) } }),
+  };
+  return { root, dir: moved(dir), options: { ...options, ...paths } };
+}
+
 function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionState> | undefined {
   switch (event.kind) {
     case 'session.ready':
@@ -136,6 +146,8 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       };
     case 'image.requested':
       return { imageRequests: [...state.imageRequests, { image: event.image, reason: event.reason }] };
+    case 'session.moved':
+      return movedTo(event.root, state);
     case 'session.resumed':
       return { ended: undefined, agentStop: undefined, unusableChecks: [] };
     case 'session.ended':

@@ -15,6 +15,7 @@ import { roomHandlers } from './handlers/room';
 import { sessionHandlers } from './handlers/session';
 import { terminalHandlers } from './handlers/terminal';
 import { workHandlers } from './handlers/work';
+import { followingMovedProjects } from './moved-projects';
 import { withJoinedSessions } from './rooms/forwarding';
 import { guardedFor } from './rooms/member';
 import type { Seat } from './rooms/seat';
@@ -40,7 +41,7 @@ export function serveOwner(companion: Companion, transport: Transport): Connecti
   const own = savingBeforeAnswers(companion.registry, dispatchTo(handlersFor(companion, connection), methods));
   const dispatch = withJoinedSessions(
     companion.joined,
-    withNamesFrom(companion.registry, () => connection.cwd, own),
+    withNamesFrom(companion.registry, () => connection.cwd, followingMovedProjects(companion.registry, () => connection.cwd, own)),
   );
   peer.serve(async (method, params, call) => {
     await companion.loaded;

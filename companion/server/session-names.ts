@@ -12,6 +12,7 @@ const NO_GUESSING: string[] = [
   'work.apply',
   'work.undoApply',
   'work.publish',
+  'session.relocate',
   'session.remove',
 ] satisfies (keyof Methods)[];
 

@@ -242,7 +242,7 @@ export class Session {
   }
 
   /** An ended session's workspace has one user at a time. */
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
     const done = this.readers.then(work);
     this.readers = done.catch(() => undefined);
     return done;

@@ -16,6 +16,7 @@ import { readLocalFile } from './local-files';
 import { allDone, forEach } from './parallel';
 import { Parts, progressAt } from './parts';
 import { gitForProject } from './project';
+import { folderIdOf } from './relocate';
 import { locateRepository, readConfig, readExcludes, readIfThere } from './repository';
 import { type Origin, Storage } from './state';
 import { Store } from './store';
@@ -90,6 +91,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
       copiedCommit: start.startCommit,
       trustedCommit: start.startCommit,
       root,
+      rootId: folderIdOf(root),
       subfolder: relative(root, project.dir),
       branch: spec.branch,
       repository,

@@ -15,7 +15,7 @@ export async function findGaps(parts: Parts, withStores: boolean): Promise<Gap[]
   const partial =
     'This is a partial clone, and its older files could not be downloaded, so `git blame` and `git log -p` fail in the sandbox. ' +
     `To get them: git fetch --refetch --no-filter ${remote}`;
-  const messages = [isWhole ? undefined : partial, absentSubmodules(origin), conflicts(origin)];
+  const messages = [isWhole ? undefined : partial, absentSubmodules(origin), lockfilesLeftOut(origin), conflicts(origin)];
   return [
     ...messages.flatMap((message) => (message ? [{ message }] : [])),
     ...(withStores ? await home.stores() : []).flatMap(({ gaps }) => gaps),
@@ -29,6 +29,15 @@ function absentSubmodules({ submodules, borrowed }: Origin): string | undefined 
   return (
     `Submodules that you have not checked out are empty in the sandbox too: ${listSome(absent)}. ` +
     'If the work needs them, run `git submodule update --init --recursive` and start again.'
+  );
+}
+
+function lockfilesLeftOut({ secretLockfiles = [], extras }: Origin): string | undefined {
+  const paths = secretLockfiles.filter((path) => !extras.includes(path));
+  if (paths.length === 0) return undefined;
+  return (
+    `${listSome(paths)} stays out of the sandbox, since it is ignored and holds a password or a token. ` +
+    'To copy it all the same, name it under "include" in .sandporch.jsonc.'
   );
 }
 

@@ -40,8 +40,10 @@ export class History {
 
   /** Makes sure that the folder has the history of `head`. Gives false if a partial clone lacks some of it. */
   async include(head: string, signal?: AbortSignal): Promise<boolean> {
-    const earlier = this.filled?.catch(() => this.fill(signal)) ?? this.fill(signal);
-    this.filled = earlier.then((filled) => this.add(filled, [head], signal));
+    const add = (filled: Filled): Promise<Filled> => this.add(filled, [head], signal);
+    const anew = (): Promise<Filled> => this.fill(signal).then(add);
+    // What was packed before may have been pruned from the repository since.
+    this.filled = this.filled?.then(add).catch(anew) ?? anew();
     return (await this.filled).isWhole;
   }
 
@@ -89,7 +91,7 @@ export class History {
     await Promise.allSettled([this.filled, this.latestOnly]);
     this.filled = this.latestOnly = undefined;
     const { dir } = this;
-    await Promise.all([dir, `${dir}.latest`, this.parts.storage.historyCacheDir].map(removeTree));
+    await Promise.all([dir, `${dir}-latest`, this.parts.storage.historyCacheDir].map(removeTree));
   }
 
   private async fill(signal?: AbortSignal): Promise<Filled> {
@@ -136,7 +138,7 @@ export class History {
   }
 
   private async packLatest(signal: AbortSignal): Promise<string> {
-    const dir = `${this.dir}.latest`;
+    const dir = `${this.dir}-latest`;
     const commit = this.parts.origin.copiedCommit;
     await removeTree(dir);
     await writePack(this.source, { revisions: [`--shallow ${commit}`, commit], into: join(dir, PACKS), signal });

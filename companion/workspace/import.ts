@@ -7,6 +7,7 @@ import { dependencyFoldersIn } from './inner-git';
 import { allDone } from './parallel';
 import { Parts, progressAt } from './parts';
 import { gitForProject } from './project';
+import { folderIdOf } from './relocate';
 import { locateRepository, readConfig, readExcludes } from './repository';
 import { type Origin, Storage } from './state';
 import { Store } from './store';
@@ -50,6 +51,7 @@ export async function importWorkspace(spec: WorkspaceSpec, source: BundleSource)
     const submodules = atHead.filter(({ after }) => after?.kind === 'submodule').map(({ path }) => path);
     const origin: Origin = {
       ...{ root, repository, startCommit, submodules, trackedDependencies },
+      rootId: folderIdOf(root),
       subfolder: relative(root, project.dir),
       branch: spec.branch,
       isOwnStorage: !project.isRepository,

@@ -4,6 +4,7 @@ export { createWorkspace } from './create';
 export { restoreDependencies, saveDependencies } from './dependency-cache';
 export { importWorkspace } from './import';
 export { diagnoseGit, findProject, takenBranches } from './project';
+export { findMovedProject, isProjectGone, planRelocation } from './relocate';
 export { branchDeleted } from './branch';
 export { copyDirOf, recordedStart } from './state';
 export { createChildWorkspace, openWorkspace } from './workspace';

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
@@ -24,6 +24,8 @@ export type Submodule = z.infer<typeof Submodule>;
 /** What is settled at the start. Paths in lists are relative to `root`. */
 const Origin = z.object({
   root: z.string(),
+  /** Finds that folder again if it is moved. */
+  rootId: z.string().optional(),
   /** Where the session started, relative to `root`. */
   subfolder: z.string(),
   branch: z.string(),
@@ -56,6 +58,8 @@ const Origin = z.object({
   /** The files that say which packages the project needs. */
   manifests: Paths.optional(),
   links: Paths.optional(),
+  /** Ignored lockfiles that hold credentials. They are copied only if the user names them. */
+  secretLockfiles: Paths.optional(),
   /** No sandbox has written any of its commits. */
   isForReading: z.boolean().optional(),
   /** Where packed history is kept between sessions. */
@@ -184,7 +188,10 @@ export class Storage {
     const [file, text] = [join(this.objectsDir, 'info', 'alternates'), `${join(commonDir, 'objects')}\n`];
     if (existsSync(file) && readFileSync(file, 'utf8') === text) return;
     for (const dir of [join(this.objectsDir, 'info'), this.attributesDir]) mkdirSync(dir, { recursive: true });
+    // Its time stands for when the project was copied, and a move of the repository does not change that.
+    const before = statSync(file, { throwIfNoEntry: false });
     writeFileSync(file, text);
+    if (before) utimesSync(file, before.atime, before.mtime);
   }
 
   /** When the user's files had been copied, which is when `borrowFrom` was called. */

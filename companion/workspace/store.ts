@@ -15,9 +15,11 @@ import { type GitConfig, isOff, type Repository } from './repository';
 import type { Storage } from './state';
 import { type Edits, type Entry, type FileEntry, isFile, MODES, Trees } from './trees';
 
+export const RELOCATE_ADVICE = 'If the project has moved, run `sandporch relocate SESSION` in its new folder.';
+
 export function gitForRepository({ commonDir }: Repository, storage: Storage, env: Environment): Git {
   if (!existsSync(commonDir)) {
-    throw new SandporchError('not-found', `The session's repository is no longer at ${commonDir}. Move it back.`);
+    throw new SandporchError('not-found', `The session's repository is no longer at ${commonDir}. ${RELOCATE_ADVICE}`);
   }
   const { attributesDir, dir } = storage;
   return Git.at(attributesDir, env).with({

@@ -51,6 +51,8 @@ export interface Survey {
   dependencies: string[];
   /** Ignored files that choose the versions of packages and tools. */
   lockfiles: string[];
+  /** Those of that kind which hold credentials, and so are not among them. */
+  secretLockfiles: string[];
 }
 
 export async function listTracked(git: Git, signal: AbortSignal): Promise<Tracked> {
@@ -77,14 +79,15 @@ export async function listTracked(git: Git, signal: AbortSignal): Promise<Tracke
 /** Looks at the user's own tree, and writes nothing. */
 export async function survey(git: Git, root: string, listing: Promise<Tracked>, signal: AbortSignal): Promise<Survey> {
   const [status, tracked] = await Promise.all([readStatus(git, signal), listing]);
-  const found: Survey = { ...status, untracked: [], borrowed: [], checkedOut: [], dependencies: [], lockfiles: [] };
+  const found: Survey = { ...status, untracked: [], borrowed: [], checkedOut: [], dependencies: [], lockfiles: [], secretLockfiles: [] };
   const dependencyOf = dependencyFinder(root, tracked, status);
   const dependencies = new Set<string>();
   for (const entry of status.ignored) {
     const path = entry.replace(/\/$/, '');
     const dependency = dependencyOf(entry) ?? (DEPENDENCIES_IF_IGNORED.test(path) ? path : undefined);
     if (dependency) dependencies.add(dependency);
-    else if (PINNING_FILES.test(entry) && !(await holdsCredentials(root, entry))) found.lockfiles.push(entry);
+    else if (PINNING_FILES.test(entry))
+      found[(await holdsCredentials(root, entry)) ? 'secretLockfiles' : 'lockfiles'].push(entry);
   }
   const nested = [...tracked.submodules.keys()];
   for (const entry of status.untracked) {
@@ -151,7 +154,7 @@ async function surveyNested(
 /** An installer writes a private registry's address into a lockfile, at times with its password. */
 async function holdsCredentials(root: string, path: string): Promise<boolean> {
   const content = (await readLocalFile(root, path).catch(() => undefined))?.content;
-  return !content || /:\/\/[^\s/:@]+:[^\s/@]+@/.test(content.toString('latin1')) || !!findNewSecret(content);
+  return content !== undefined && (/:\/\/[^\s/:@]+:[^\s/@]+@/.test(content.toString('latin1')) || !!findNewSecret(content));
 }
 
 /** The files that can lead out of the project: to a package manager's store, or to another folder. */
@@ -159,14 +162,14 @@ export function surroundingsOf(
   tracked: Tracked,
   found: Survey,
   newLinks: string[] = [],
-): Pick<Origin, 'manifests' | 'links'> {
+): Pick<Origin, 'manifests' | 'links' | 'secretLockfiles'> {
   const paths = [
     ...tracked.files.keys(),
     ...found.untracked,
     ...found.lockfiles,
     ...found.borrowed.map(([path]) => path),
   ];
-  return { manifests: pickManifests(paths), links: [...new Set([...tracked.links, ...newLinks])] };
+  return { manifests: pickManifests(paths), links: [...new Set([...tracked.links, ...newLinks])], secretLockfiles: found.secretLockfiles };
 }
 
 /** The files outside the index that match these gitignore patterns. */

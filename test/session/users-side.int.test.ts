@@ -99,7 +99,7 @@ test('a resume that fails gives its cause, and saved work stays saved', async ()
   const moved = join(tempDir(), 'moved');
   sh('/', `mv ${session.dir} ${moved}`);
   const { error } = await home.json('resume', session.session);
-  expect(error.message).toMatch(/Move it back\.$/);
+  expect(error.message).toMatch(/sandporch relocate/);
   sh('/', `mv ${moved} ${session.dir}`);
   expect(await home.json('report', session.session)).toMatchObject({ warnings: [], files: ['a.txt'] });
 });

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { callerEnvironment } from '../../client';
 import { toFailure } from '../../protocol/errors';
@@ -56,6 +57,15 @@ export function addSessionCommands(program: Command, cli: Cli): void {
     .description('reopen an ended session with its files, tasks and conversation')
     .addHelpText('after', examples('resume fix'))
     .action((session: string) => resume(cli, session));
+
+  sessionCommand(program, 'relocate')
+    .description("tell a session where its project's folder has moved to")
+    .option('--dir <dir>', "the project's new folder (default: here)")
+    .addHelpText('after', examples('relocate fix --dir ~/code/shop'))
+    .action(async (session: string, { dir = '.' }: { dir?: string }) => {
+      const status = await cli.request('session.relocate', { session, dir: resolve(dir), env: callerEnvironment() });
+      cli.out.result(status, (style) => `Session ${style.strong(status.name)} now works on ${style.plain(status.root)}.`);
+    });
 
   sessionCommand(program, 'remove')
     .description('delete a session; its branch in your repository stays')

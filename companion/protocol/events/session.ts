@@ -56,6 +56,8 @@ export const sessionEvents = [
     machine: z.object({ desktop: z.boolean() }).optional(),
   }),
   event('session.resumed', {}),
+  /** The project's folder is now at `root`. */
+  event('session.moved', { root: z.string() }),
   /** With `unsaved`, the working copy may hold more than the branch, until `session.saved` follows. */
   event('session.ended', { reason: EndReason, error: FailureShape.optional(), unsaved: z.boolean().optional() }),
   event('session.saved', {}),

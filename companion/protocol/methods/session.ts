@@ -71,6 +71,8 @@ export const sessionMethods = {
     result: Opened,
   },
   'session.resume': { params: InSession.extend({ env: Environment }), result: Opened },
+  /** Says that the project's folder has moved to `dir`, an absolute path. An open session gets a new sandbox. */
+  'session.relocate': { params: InSession.extend({ dir: z.string(), env: Environment }), result: SessionStatus },
   /** `settled` is when the agent has stopped and its work is saved. */
   'session.wait': { params: InSession.extend({ until: z.enum(['ready', 'settled', 'ended']) }), result: SessionStatus },
   'session.list': { params: Nothing, result: z.array(SessionStatus) },

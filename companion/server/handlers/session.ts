@@ -2,6 +2,7 @@ import type { Handlers } from '../../protocol/link/methods';
 import type { sessionMethods, SessionStatus } from '../../protocol/methods/session';
 import type { Report } from '../../protocol/report';
 import { reportOf } from '../../protocol/status';
+import { relocate } from '../../session/relocation';
 import { refuseToLoseWork } from '../../session/removal';
 import type { Session } from '../../session/session';
 import { unlessAborted } from '../../session/signals';
@@ -33,6 +34,12 @@ export function sessionHandlers(
       if (attendee.followsOwnStarts) attendee.sessions.add(session.id);
       await session.resume(env);
       return opened(session.status);
+    },
+    async 'session.relocate'({ session: wanted, dir, env }) {
+      const session = registry.find(wanted);
+      session.env = env;
+      await relocate(session, dir);
+      return session.status;
     },
     async 'session.wait'({ session: wanted, until }, { signal }) {
       const session = registry.find(wanted);

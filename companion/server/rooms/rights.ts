@@ -48,6 +48,7 @@ export const LEAST_ROLE: Record<keyof Methods, Role> = {
   'network.forward': 'owner',
   'session.start': 'owner',
   'session.resume': 'owner',
+  'session.relocate': 'owner',
   'session.list': 'owner',
   'session.watchList': 'owner',
   'session.stop': 'owner',

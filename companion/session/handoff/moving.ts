@@ -113,6 +113,8 @@ function parseEvent(line: string, index: number): EventBody {
   try {
     const value: unknown = JSON.parse(line);
     const event = SessionEvent.parse(value);
+    // A log from elsewhere has no say in where the project is here.
+    if (event.kind === 'session.moved') return { kind: 'notice', level: 'info', text: 'The project was moved.' };
     const pointsAhead = event.kind === 'rewound' && event.to > index;
     if (
       !pointsAhead &&

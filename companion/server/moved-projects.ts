@@ -1,0 +1,20 @@
+import { existsSync } from 'node:fs';
+import type { Dispatch } from '../protocol/link/methods';
+import type { Registry } from '../session/registry';
+import { followProject } from '../session/relocation';
+
+/** These need the project's folder or its repository. */
+const NEEDS_PROJECT = /^(verb\.call|work\..*|session\.(resume|report|export|stop|remove))$/;
+const ENDS_SESSION = /^session\.(stop|remove)$/;
+
+/** Before a request that would fail for it, looks for a project that is no longer where it was. */
+export function followingMovedProjects(registry: Registry, folder: () => string | undefined, next: Dispatch): Dispatch {
+  return async (method, params, call) => {
+    const { session: name } = Object(params) as { session?: unknown };
+    const session = typeof name === 'string' && NEEDS_PROJECT.test(method) ? registry.findIfAny(name) : undefined;
+    // An open session is asked much and often, so only the quick look is taken for it.
+    if (session && (!session.isActive || !existsSync(session.status.root)))
+      await followProject(session, folder(), !ENDS_SESSION.test(method)).catch(console.error);
+    return next(method, params, call);
+  };
+}
