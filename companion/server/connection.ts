@@ -41,7 +41,11 @@ export function serveOwner(companion: Companion, transport: Transport): Connecti
   const own = savingBeforeAnswers(companion.registry, dispatchTo(handlersFor(companion, connection), methods));
   const dispatch = withJoinedSessions(
     companion.joined,
-    withNamesFrom(companion.registry, () => connection.cwd, followingMovedProjects(companion.registry, () => connection.cwd, own)),
+    withNamesFrom(
+      companion.registry,
+      () => connection.cwd,
+      followingMovedProjects(companion.registry, () => connection.cwd, own),
+    ),
   );
   peer.serve(async (method, params, call) => {
     await companion.loaded;

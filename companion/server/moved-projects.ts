@@ -4,7 +4,8 @@ import type { Registry } from '../session/registry';
 import { followProject } from '../session/relocation';
 
 /** These need the project's folder or its repository. */
-const NEEDS_PROJECT = /^(verb\.call|work\..*|session\.(resume|report|export|stop|remove))$/;
+const NEEDS_PROJECT =
+  /^(verb\.call|file\.(get|put)|(work|proof)\..*|session\.(resume|report|export|handoff|stop|remove))$/;
 const ENDS_SESSION = /^session\.(stop|remove)$/;
 
 /** Before a request that would fail for it, looks for a project that is no longer where it was. */

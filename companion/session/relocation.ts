@@ -13,7 +13,9 @@ export function followProject(session: Session, near: string | undefined, reopen
     if (!origin) return;
     // A crash may have come between the workspace's record of a move and the log's.
     const isUnlogged = !isProjectGone(origin) && origin.root !== session.status.root;
-    const root = isUnlogged ? origin.root : isProjectGone(origin) && (await findMovedProject(origin, near, session.env));
+    const root = isUnlogged
+      ? origin.root
+      : isProjectGone(origin) && (await findMovedProject(origin, near, session.env));
     if (root) await move(session, root, reopens);
   });
 }
@@ -24,7 +26,8 @@ export function relocate(session: Session, dir: string): Promise<void> {
     const project = await findProject(dir, session.env);
     const origin = recordedStart(session.storage.workspaceDir)?.origin;
     const root = origin?.isOwnStorage ? project.dir : project.root;
-    if (origin && !isProjectGone(origin) && root === session.status.root && (await realpath(origin.root)) === root) return;
+    if (origin && !isProjectGone(origin) && root === session.status.root && (await realpath(origin.root)) === root)
+      return;
     if (session.journal.state.startCommit === undefined)
       throw new SandporchError('ended', 'The session never became ready, so it has no files. Start a new one.');
     await move(session, root, true);

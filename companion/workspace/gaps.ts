@@ -15,7 +15,12 @@ export async function findGaps(parts: Parts, withStores: boolean): Promise<Gap[]
   const partial =
     'This is a partial clone, and its older files could not be downloaded, so `git blame` and `git log -p` fail in the sandbox. ' +
     `To get them: git fetch --refetch --no-filter ${remote}`;
-  const messages = [isWhole ? undefined : partial, absentSubmodules(origin), lockfilesLeftOut(origin), conflicts(origin)];
+  const messages = [
+    isWhole ? undefined : partial,
+    absentSubmodules(origin),
+    lockfilesLeftOut(origin),
+    conflicts(origin),
+  ];
   return [
     ...messages.flatMap((message) => (message ? [{ message }] : [])),
     ...(withStores ? await home.stores() : []).flatMap(({ gaps }) => gaps),

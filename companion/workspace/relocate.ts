@@ -24,7 +24,11 @@ export function isProjectGone({ root, repository }: Origin): boolean {
 }
 
 /** Where a project that is gone is now, if that is beyond doubt: beside its old place, or around the folder `near`. */
-export async function findMovedProject(origin: Origin, near: string | undefined, env: Environment): Promise<string | undefined> {
+export async function findMovedProject(
+  origin: Origin,
+  near: string | undefined,
+  env: Environment,
+): Promise<string | undefined> {
   const above: string[] = [];
   for (let dir = near; dir !== undefined && dir !== dirname(dir); dir = dirname(dir)) above.push(dir);
   const parent = dirname(origin.root);

@@ -79,7 +79,15 @@ export async function listTracked(git: Git, signal: AbortSignal): Promise<Tracke
 /** Looks at the user's own tree, and writes nothing. */
 export async function survey(git: Git, root: string, listing: Promise<Tracked>, signal: AbortSignal): Promise<Survey> {
   const [status, tracked] = await Promise.all([readStatus(git, signal), listing]);
-  const found: Survey = { ...status, untracked: [], borrowed: [], checkedOut: [], dependencies: [], lockfiles: [], secretLockfiles: [] };
+  const found: Survey = {
+    ...status,
+    untracked: [],
+    borrowed: [],
+    checkedOut: [],
+    dependencies: [],
+    lockfiles: [],
+    secretLockfiles: [],
+  };
   const dependencyOf = dependencyFinder(root, tracked, status);
   const dependencies = new Set<string>();
   for (const entry of status.ignored) {
@@ -154,7 +162,9 @@ async function surveyNested(
 /** An installer writes a private registry's address into a lockfile, at times with its password. */
 async function holdsCredentials(root: string, path: string): Promise<boolean> {
   const content = (await readLocalFile(root, path).catch(() => undefined))?.content;
-  return content !== undefined && (/:\/\/[^\s/:@]+:[^\s/@]+@/.test(content.toString('latin1')) || !!findNewSecret(content));
+  return (
+    content !== undefined && (/:\/\/[^\s/:@]+:[^\s/@]+@/.test(content.toString('latin1')) || !!findNewSecret(content))
+  );
 }
 
 /** The files that can lead out of the project: to a package manager's store, or to another folder. */
@@ -169,7 +179,11 @@ export function surroundingsOf(
     ...found.lockfiles,
     ...found.borrowed.map(([path]) => path),
   ];
-  return { manifests: pickManifests(paths), links: [...new Set([...tracked.links, ...newLinks])], secretLockfiles: found.secretLockfiles };
+  return {
+    manifests: pickManifests(paths),
+    links: [...new Set([...tracked.links, ...newLinks])],
+    secretLockfiles: found.secretLockfiles,
+  };
 }
 
 /** The files outside the index that match these gitignore patterns. */

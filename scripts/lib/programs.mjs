@@ -69,6 +69,9 @@ export const CONDA = {
     packages: ['python=3.13', 'pytest', 'pytest-xdist', 'pytest-cov', 'pytest-rerunfailures'],
     program: 'pytest',
   },
+  ...(process.env.TEST_STORES && {
+    'python-managers': { packages: ['python=3.11', 'poetry', 'pipenv', 'pdm', 'hatch'], program: 'poetry' },
+  }),
   'node-24': { packages: ['nodejs=24'], program: 'node' },
   ...(findProgram('cargo') ? {} : { rust: { packages: ['rust'], program: 'cargo' } }),
   ...forCluster({

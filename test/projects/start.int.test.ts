@@ -9,7 +9,11 @@ requirePrograms('bwrap', 'tmux');
 
 test("git has the user's name and habits, none of their secrets, and no stash", async () => {
   const config = join(tempDir(), 'config');
-  const unset = Object.fromEntries(['AUTHOR', 'COMMITTER'].flatMap((who) => ['NAME', 'EMAIL'].map((what) => [`GIT_${who}_${what}`, undefined as never])));
+  const unset = Object.fromEntries(
+    ['AUTHOR', 'COMMITTER'].flatMap((who) =>
+      ['NAME', 'EMAIL'].map((what) => [`GIT_${who}_${what}`, undefined as never]),
+    ),
+  );
   const user = newUser([], { ...unset, GIT_CONFIG_GLOBAL: config });
   const dir = makeProject();
   await user.onHost(
@@ -36,7 +40,9 @@ describe('what lies outside the project', () => {
     const command = `node -e 'require("dep"); process.exit(require("own").n - 2)'`;
     await user.json('call', name, 'finish', JSON.stringify({ summary: 'Done', verification: { command } }));
     expect(await user.json('stop', name)).toMatchObject({ checks: [{ passed: true }], files: ['own/index.js'] });
-    expect(sh(main, `cat node_modules/dep/index.js; git ls-tree --name-only sandporch/${name}`)).toBe('\n.gitignore\nown');
+    expect(sh(main, `cat node_modules/dep/index.js; git ls-tree --name-only sandporch/${name}`)).toBe(
+      '\n.gitignore\nown',
+    );
   });
 
   test('anything else is named with a fix that works, and never brought in unasked', async () => {
@@ -47,10 +53,14 @@ describe('what lies outside the project', () => {
       'go.mod': 'module app\r\nreplace example.com/lib => ../module\r\n',
     });
     const outside = ['crate', 'module', 'package', 'editable', 'keys'].map((name) => join(dir, '..', name));
-    for (const folder of [...outside, join(dir, '../unused'), join(dir, 'built')]) writeFiles(folder, { file: PRIVATE });
+    for (const folder of [...outside, join(dir, '../unused'), join(dir, 'built')])
+      writeFiles(folder, { file: PRIVATE });
     writeFiles(dir, { '.venv/pyvenv.cfg': '', '.venv/lib/python3/site-packages/lib.pth': `${outside[3]}\n` });
-    sh(dir, `mkdir -p node_modules/@a sub; ln -s ../../../package node_modules/@a/b; ln -s ../../keys sub/node_modules
-      ln -s built latest; ln -s /usr/bin/env system; ln -s nowhere broken; git add -A; git add -f sub; git commit -qm links`);
+    sh(
+      dir,
+      `mkdir -p node_modules/@a sub; ln -s ../../../package node_modules/@a/b; ln -s ../../keys sub/node_modules
+      ln -s built latest; ln -s /usr/bin/env system; ln -s nowhere broken; git add -A; git add -f sub; git commit -qm links`,
+    );
     const look = `cat ${outside.map((folder) => `${folder}/file`).join(' ')} latest/file 2>/dev/null | wc -c`;
     const first = await user.start(dir);
     expect(await first.run(look)).toBe('0');
@@ -74,7 +84,11 @@ describe('what lies outside the project', () => {
        ln -s ~/envs/${PRIVATE} other; git add other; git commit -qm link; ln -s ~/envs/own .venv`,
     );
     const { run } = await user.start(dir);
-    expect(await run(`.venv/bin/python -c 'import dep; print(dep.N)'; ls ~/envs; rm .venv/lib/*/site-packages/dep.py; test ! -e .venv/pip.conf`)).toBe('1\nown');
+    expect(
+      await run(
+        `.venv/bin/python -c 'import dep; print(dep.N)'; ls ~/envs; rm .venv/lib/*/site-packages/dep.py; test ! -e .venv/pip.conf`,
+      ),
+    ).toBe('1\nown');
     expect(await user.onHost(dir, 'cat .venv/lib/*/site-packages/dep.py')).toBe('N = 1');
   });
 
@@ -82,7 +96,11 @@ describe('what lies outside the project', () => {
     const user = newUser();
     const dir = makeProject({ 'test.py': 'import os, top as t\nprint(t.N)\n' });
     const packages = await user.onHost(dir, '/usr/bin/python3 -m site --user-site');
-    const installed = [['Top_Level', 'top', 'from inner import N', 'Inner.Part (>=1)'], ['inner_part', 'inner', 'N = 1'], ['secret', PRIVATE, '']];
+    const installed = [
+      ['Top_Level', 'top', 'from inner import N', 'Inner.Part (>=1)'],
+      ['inner_part', 'inner', 'N = 1'],
+      ['secret', PRIVATE, ''],
+    ];
     for (const [name, module, source, needs] of installed) {
       const info = `${name}-1.0.dist-info`;
       writeFiles(packages, {
@@ -98,7 +116,11 @@ describe('what lies outside the project', () => {
 test('ignored lockfiles are copied, unless they hold a password, and stay off the branch', async () => {
   const user = newUser();
   const dir = makeProject({ '.gitignore': '*.lock\n', 'web/a.txt': '' });
-  writeFiles(dir, { 'Cargo.lock': '', 'web/yarn.lock': `resolved "https://me:${PRIVATE}@example.com/a.tgz"`, 'other.lock': '' });
+  writeFiles(dir, {
+    'Cargo.lock': '',
+    'web/yarn.lock': `resolved "https://me:${PRIVATE}@example.com/a.tgz"`,
+    'other.lock': '',
+  });
   const { run, name, said } = await user.start(dir);
   expect(said).toMatch(/web\/yarn.lock .*password.*"include"/);
   expect(await run('find . -name "*.lock"; echo more >> Cargo.lock')).toBe('./Cargo.lock');
@@ -116,7 +138,10 @@ test.each([{ setup: 'echo why; exit 7' }, { services: [{ command: 'echo why; exi
     expect(said).toMatch(/^why$[^]*is open, but not set up.*exit code 7/m);
     expect(await run('echo works')).toBe('works');
     await user.cli(['stop', name]);
-    expect((await user.json('resume', name)).error).toMatchObject({ code: 'setup', message: expect.stringContaining('why') });
+    expect((await user.json('resume', name)).error).toMatchObject({
+      code: 'setup',
+      message: expect.stringContaining('why'),
+    });
   },
 );
 

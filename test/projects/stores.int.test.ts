@@ -85,7 +85,7 @@ describe('Cargo', () => {
 
     // A check has a whole store of its own, which the agent's manifests add nothing to.
     await run(`echo '${PRIVATE} = "1"' >> Cargo.toml`);
-    const command = `test -z "$(find ~ -name '*${PRIVATE}*')" && git checkout -q HEAD~ Cargo.toml 2>/dev/null; sed -i '/${PRIVATE}/d' Cargo.toml; test -z "$(find ~ -name '*${PRIVATE}*')" && cargo check --offline --locked`;
+    const command = `sed -i '/${PRIVATE}/d' Cargo.toml; test -z "$(find ~ -name '*${PRIVATE}*')" && cargo check --offline --locked`;
     await user.json('call', 's1', 'finish', JSON.stringify({ summary: 'Done', verification: { command } }));
     expect((await user.json('report', 's1')).checks).toMatchObject([{ passed: true }]);
   });
@@ -242,7 +242,8 @@ describe('Maven', () => {
   });
 });
 
-describe('Gradle', () => {
+// These start slowly, and so run only under `npm run test:stores`.
+describe.runIf(process.env.TEST_STORES)('Gradle', { timeout: 600_000 }, () => {
   requireConda('gradle');
 
   test("a build resolves offline from its catalogue, and sees nobody else's modules", async () => {
@@ -268,5 +269,29 @@ describe('Gradle', () => {
     const { run, said } = await user.start(dir);
     expect(said).toMatch(/^The build names repoPassword from .*ORG_GRADLE_PROJECT_repoPassword[^\n]*$/);
     expect(await run(`${FIND_PRIVATE}; ${gradle} --offline --console=plain`)).toBe('[inner-1.0.jar, lib-1.0.jar]');
+  });
+});
+
+describe.runIf(process.env.TEST_STORES)("Python's package managers", { timeout: 600_000 }, () => {
+  const bin = binOf('python-managers');
+  requireEngine(!existsSync(join(bin, 'poetry')) && 'poetry not installed');
+  const PYPROJECT = `[project]\nname = "My_App"\nversion = "1"\nrequires-python = ">=3.9"\n[tool.hatch.envs.default]\nskip-install = true\n`;
+
+  test.each([
+    ['poetry', 'poetry env use python3'],
+    ['pipenv', `pipenv --python ${bin}/python3`],
+    ['pdm', `pdm config venv.in_project false; pdm venv create ${bin}/python3; pdm use -f --venv 3.11`],
+    ['hatch', 'hatch env create'],
+  ])("%s finds this project's environment, which can be written, and no other", async (manager, create) => {
+    const user = newUser([bin], { PIP_NO_INDEX: '1', PDM_CHECK_UPDATE: 'false', XDG_CACHE_HOME: tempDir() });
+    const [dir, other] = [1, 2].map(() => makeProject({ 'pyproject.toml': PYPROJECT, '.gitignore': '.pdm-python\n' }));
+    const install = (name: string) =>
+      `${manager} run python -c 'import site; open(site.getsitepackages()[0] + "/${name}.py", "w")'`;
+    await user.onHost(dir!, `${create}; ${install('dep')}`);
+    await user.onHost(other!, `${create}; ${install(PRIVATE)}`);
+    const { run } = await user.start(dir!);
+    await run(`export PDM_CHECK_UPDATE=false; ${install('added')}; ${manager} run python -c 'import dep, added'`);
+    expect(await run(`find ~ ${user.env.XDG_CACHE_HOME} -name '${PRIVATE}*' 2>/dev/null || :`)).toBe('');
+    await expect(user.onHost(dir!, `${manager} run python -c 'import added'`)).rejects.toThrow(/No module named/);
   });
 });

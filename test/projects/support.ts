@@ -34,7 +34,7 @@ export function newUser(programDirs: string[] = [], extraEnv: Record<string, str
     const { stdout, stderr, exitCode } = await sandporch.cli(['start', '--name', name, ...flags], { cwd: dir });
     /** Its output. It throws with that if the command fails. */
     const run = async (script: string) => {
-      const result = await sandporch.json('exec', name, '--timeout', '110', '--', `set -e; ${script}`);
+      const result = await sandporch.json('exec', name, '--timeout', '400', '--', `set -e; ${script}`);
       if (result.exitCode !== 0) throw new Error(`${script}: ${JSON.stringify(result, undefined, 2)}`);
       return result.output.trim() as string;
     };

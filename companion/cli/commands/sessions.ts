@@ -64,7 +64,10 @@ export function addSessionCommands(program: Command, cli: Cli): void {
     .addHelpText('after', examples('relocate fix --dir ~/code/shop'))
     .action(async (session: string, { dir = '.' }: { dir?: string }) => {
       const status = await cli.request('session.relocate', { session, dir: resolve(dir), env: callerEnvironment() });
-      cli.out.result(status, (style) => `Session ${style.strong(status.name)} now works on ${style.plain(status.root)}.`);
+      cli.out.result(
+        status,
+        (style) => `Session ${style.strong(status.name)} now works on ${style.plain(status.root)}.`,
+      );
     });
 
   sessionCommand(program, 'remove')

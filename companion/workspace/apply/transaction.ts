@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { Parts } from '../parts';
+import { RELOCATE_ADVICE } from '../store';
 import type { Step } from './changes';
 import { Journal, type JournalEntry } from './journal';
 import { planReversal } from './revert';
@@ -73,7 +74,7 @@ export async function recoverTransaction(parts: Parts): Promise<string | undefin
 }
 
 export function requireFolder(root: string): void {
-  if (!existsSync(root)) throw new SandporchError('not-found', `${root} is gone. Put it back to apply the work.`);
+  if (!existsSync(root)) throw new SandporchError('not-found', `${root} is gone. ${RELOCATE_ADVICE}`);
 }
 
 /** It goes by what the disk holds, so it can itself be interrupted and run again. Gives the files that it had to leave. */

@@ -112,12 +112,10 @@ function gradleStore(filesDir: string): ArtifactStore {
 
 /** One table has the path of every cached file. Those of other projects are blanked, and keep their length. */
 function withoutOtherPaths(table: Buffer, releases: Set<string>): Buffer {
+  const paths = /(?<=files-2\.1\/)([\w.+-]+\/[\w.+-]+\/[\w.+-]+)\/[\w./+-]+/g;
   const text = table
     .toString('latin1')
-    .replace(/(?<![\w.+/-])([\w.+-]+\/[\w.+-]+\/[\w.+-]+)\/[0-9a-f]{30,40}\/[\w.+-]+/g, (path, release: string) =>
-      // The byte before a path may happen to be a letter.
-      releases.has(release) || releases.has(release.slice(1)) ? path : path[0] + path.slice(1).replace(/[^/]/g, 'x'),
-    );
+    .replace(paths, (path, release: string) => (releases.has(release) ? path : path.replace(/[^/]/g, 'x')));
   return Buffer.from(text, 'latin1');
 }
 
