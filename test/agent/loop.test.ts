@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
 import { describe, expect, test } from 'vitest';
 import { tempDir, writeFiles } from '../support/folders';
 import { scriptedModel, type Reply } from '../support/model';
@@ -139,6 +140,19 @@ describe('the user', () => {
     await session.work();
     expect(requests[1]!.messages.at(-1)!.content).toMatch(/make b[^]*added b.txt/);
   });
+});
+
+test("an editor's model that only gives empty replies is named as the cause", async () => {
+  const window: any = {
+    openChannel: () => Object.assign(new PassThrough().end(), { id: 1 }),
+    request: async (method: string) =>
+      method === 'editorModel.list' ? [{ id: 'editor/a/b', contextTokens: 64_000 }] : {},
+  };
+  const session = deskSession(
+    { model: { id: 'editor/a/b' } },
+    { editors: { current: () => window, wait: async () => window } },
+  );
+  expect(await session.work()).toMatchObject({ reason: 'error', text: expect.stringContaining('gave an empty reply') });
 });
 
 test('an adviser is offered nothing that runs, says so, and its words are its result', async () => {

@@ -3,6 +3,7 @@ import type {
   LanguageModelV3CallOptions,
   LanguageModelV3FinishReason,
   LanguageModelV3StreamPart,
+  LanguageModelV3ToolCall,
   LanguageModelV3Usage,
   SharedV3ProviderMetadata,
 } from '@ai-sdk/provider';
@@ -35,6 +36,27 @@ export async function streamReply(
     throw explained(endpoint, error);
   }
   throw dropped(endpoint);
+}
+
+/** Like `streamReply`, where our `fetch` has shown the text and hands the SDK a whole reply. */
+export async function wholeReply(
+  endpoint: Endpoint,
+  model: LanguageModelV3,
+  options: LanguageModelV3CallOptions,
+): Promise<RawReply> {
+  try {
+    const { content, finishReason, usage } = await model.doGenerate(options);
+    const text = content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+    const calls = content.filter((part) => part.type === 'tool-call').map(callOf);
+    return finished(endpoint, { text, calls }, finishReason, usage);
+  } catch (error) {
+    options.abortSignal?.throwIfAborted();
+    throw explained(endpoint, error);
+  }
+}
+
+function callOf({ toolCallId, toolName, input }: LanguageModelV3ToolCall): RawReply['calls'][number] {
+  return { id: toolCallId, verb: toolName, args: input };
 }
 
 /** The SDK wraps what our own `fetch` throws. */
@@ -91,7 +113,7 @@ class ReplyCollector {
   add(part: LanguageModelV3StreamPart): void {
     switch (part.type) {
       case 'tool-call':
-        this.calls.push({ id: part.toolCallId, verb: part.toolName, args: part.input });
+        this.calls.push(callOf(part));
         return void this.parts.push({ type: 'tool-call', providerOptions: merged(undefined, part.providerMetadata) });
       case 'text-start':
       case 'text-delta':

@@ -19,8 +19,6 @@ export interface StreamFormat {
   isLines?: boolean;
   /** What the SDK gets in an event's place: nothing, if undefined. */
   repair?(event: ServerEvent): unknown;
-  /** A last event for the SDK. */
-  flush?(): unknown;
 }
 
 /**
@@ -58,7 +56,7 @@ export class EventReader {
   /** Gives the end of the SDK's stream. Throws unless the reply is whole. */
   end(): string {
     const rest = this.read('\n\n');
-    if (this.isWhole && !this.isBroken) return rest + this.frame(this.format.flush?.());
+    if (this.isWhole && !this.isBroken) return rest;
     const { endpoint, format, pending } = this;
     // Where every event is a bare line, one that is cut short is only the end of a dropped stream.
     const stray = this.stray + (format.isLines ? '' : pending);

@@ -13,11 +13,13 @@ const LINGER_MS = 1000;
  */
 export const NO_KEY = '';
 
-export interface Adapter {
+type Sink = Pick<ReadableStreamDefaultController<Uint8Array>, 'enqueue' | 'close' | 'error'>;
+
+export interface Adapter<Format = StreamFormat> {
   /** Changes the request, where the SDK has no option for what is needed. */
   rewrite?(outgoing: Outgoing & { body: string }): Outgoing;
   /** Called for each reply. Without it, the body is passed on as it comes. */
-  format?(): StreamFormat;
+  format?(): Format;
 }
 
 /** The SDK's `fetch` for a stream, so that every provider has the same proxy, trust, time limits and errors. */
@@ -30,6 +32,21 @@ export function streamingFetch(endpoint: Endpoint, { rewrite, format }: Adapter)
     const isText = /^text\/|json/.test(String(headers['content-type']));
     if (reader || isText) return new Response(cleaned(body, reader ?? new EventReader(endpoint, NEVER_WHOLE)));
     return new Response(Readable.toWeb(body) as ReadableStream);
+  };
+}
+
+/** The SDK's `fetch` for a stream that `format` puts together itself. The SDK gets the whole reply, as if not streamed. */
+export function assemblingFetch(
+  endpoint: Endpoint,
+  { rewrite, format }: Required<Adapter<StreamFormat & { whole(): unknown }>>,
+): typeof fetch {
+  return async (url, init) => {
+    const { body } = await send(endpoint, rewrite(outgoingOf(url, init)));
+    const stream = format();
+    await new Promise<void>((close, error) => {
+      pump(body, new EventReader(endpoint, stream), { enqueue: () => undefined, close, error });
+    });
+    return Response.json(stream.whole());
   };
 }
 
@@ -47,6 +64,15 @@ function outgoingOf(url: Parameters<typeof fetch>[0], init: RequestInit = {}): O
 }
 
 function cleaned(body: Readable, reader: EventReader): ReadableStream<Uint8Array> {
+  let release: () => void;
+  return new ReadableStream({
+    start: (controller) => void (release = pump(body, reader, controller)),
+    cancel: () => release(),
+  });
+}
+
+/** Feeds a body through the reader until the reply is whole or has failed. Gives a way to stop early. */
+function pump(body: Readable, reader: EventReader, sink: Sink): () => void {
   const decoder = new TextDecoder();
   let isOpen = true;
   const release = (): void => {
@@ -55,29 +81,23 @@ function cleaned(body: Readable, reader: EventReader): ReadableStream<Uint8Array
     const timer = setTimeout(() => body.destroy(), LINGER_MS).unref();
     body.once('close', () => clearTimeout(timer));
   };
-  return new ReadableStream({
-    start(controller) {
-      const advance = (text: string, isLast: boolean, failure?: Error): void => {
-        if (!isOpen) return;
-        try {
-          if (failure) throw failure;
-          let output = reader.read(text);
-          if (isLast || reader.isOver) output += reader.end();
-          if (output) controller.enqueue(Buffer.from(output));
-          if (!isLast && !reader.isOver) return;
-          controller.close();
-        } catch (error) {
-          controller.error(error);
-        }
-        release();
-      };
-      body
-        .on('data', (chunk: Buffer) => advance(decoder.decode(chunk, { stream: true }), false))
-        .on('end', () => advance('', true))
-        .on('error', (error) =>
-          advance('', true, errnoOf(error) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE' ? endless() : undefined),
-        );
-    },
-    cancel: release,
-  });
+  const advance = (text: string, isLast: boolean, failure?: unknown): void => {
+    if (!isOpen) return;
+    try {
+      if (errnoOf(failure) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') throw endless();
+      let output = reader.read(text);
+      if (isLast || reader.isOver) output += reader.end();
+      if (output) sink.enqueue(Buffer.from(output));
+      if (!isLast && !reader.isOver) return;
+      sink.close();
+    } catch (error) {
+      sink.error(error);
+    }
+    release();
+  };
+  body
+    .on('data', (chunk: Buffer) => advance(decoder.decode(chunk, { stream: true }), false))
+    .on('end', () => advance('', true))
+    .on('error', (error) => advance('', true, error));
+  return release;
 }

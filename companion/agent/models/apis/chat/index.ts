@@ -1,9 +1,9 @@
 import { rootOf } from '../../transport/http';
-import { jsonFetch, streamingFetch } from '../../transport/sdk-fetch';
+import { assemblingFetch, jsonFetch } from '../../transport/sdk-fetch';
 import type { Access, Endpoint, Model, Traits } from '../../types';
 import { embedWith } from '../embeddings';
 import { encodePrompt } from '../sdk-prompt';
-import { streamReply } from '../sdk-reply';
+import { wholeReply } from '../sdk-reply';
 import { habitsOf } from './habits';
 import { ChatHistory } from './history';
 import { ChatStream } from './stream';
@@ -18,14 +18,19 @@ export async function openChat({ name, choice }: Access, endpoint: Endpoint, tra
   ]);
   const habits = habitsOf(new URL(endpoint.baseUrl).hostname, name, traits.effort, choice.id.startsWith('openrouter/'));
   const history = new ChatHistory(choice.id, habits, convertToOpenAICompatibleChatMessages);
+  const streaming = { stream: true, stream_options: habits.refusesStreamOptions ? undefined : { include_usage: true } };
   let exchange: { messages: Buffer[]; stream: ChatStream };
   const model = createOpenAICompatible({
     name: 'chat',
     baseURL: rootOf(endpoint),
-    includeUsage: !habits.refusesStreamOptions,
     // The SDK writes the request with the system's message alone, and last. The history is added as it was written before.
-    transformRequestBody: ({ messages, ...rest }) => ({ ...rest, ...habits.fields, messages: messages as unknown }),
-    fetch: streamingFetch(endpoint, {
+    transformRequestBody: ({ messages, ...rest }) => ({
+      ...rest,
+      ...streaming,
+      ...habits.fields,
+      messages: messages as unknown,
+    }),
+    fetch: assemblingFetch(endpoint, {
       rewrite: ({ body, ...outgoing }) => ({
         ...outgoing,
         body: Buffer.concat([Buffer.from(body.slice(0, -CLOSING.length)), ...exchange.messages, CLOSING]),
@@ -37,10 +42,13 @@ export async function openChat({ name, choice }: Access, endpoint: Endpoint, tra
     traits,
     billedAt: endpoint.baseUrl,
     async reply(prompt, onText, abortSignal) {
-      const stream = new ChatStream(prompt.tools.map((tool) => tool.name));
+      const stream = new ChatStream(
+        prompt.tools.map((tool) => tool.name),
+        onText,
+      );
       exchange = { messages: history.write(prompt.messages), stream };
       const options = { ...encodePrompt({ ...prompt, messages: [] }, choice.id), abortSignal };
-      return { ...(await streamReply(endpoint, model, options, onText)), reasoning: stream.carried };
+      return { ...(await wholeReply(endpoint, model, options)), reasoning: stream.carried };
     },
   };
 }

@@ -15,8 +15,8 @@ const Usage = z.object({
 });
 
 /**
- * Repairs the stream of a server that only resembles OpenAI's. Text passes as it comes. Calls reach the SDK whole, at
- * the end, since it drops the fragments that it cannot place. Reasoning, which it would lose, is kept aside.
+ * Puts together the stream of a server that may only resemble OpenAI's, and shows its text as it comes. The SDK's own
+ * reader drops the fragments of calls that it cannot place, loses most reasoning, and adds 3 ms to a step.
  */
 export class ChatStream implements StreamFormat {
   readonly hasTrailer = true;
@@ -26,11 +26,15 @@ export class ChatStream implements StreamFormat {
   private readonly calls: CallAssembler;
   private readonly fields: Fields = {};
   private readonly thoughts: unknown[] = [];
+  private text = '';
   private finishReason?: string;
   private usage?: z.infer<typeof Usage>;
   private hasStreamed = false;
 
-  constructor(toolNames: string[]) {
+  constructor(
+    toolNames: string[],
+    private readonly onText: (text: string) => void,
+  ) {
     this.calls = new CallAssembler(toolNames);
   }
 
@@ -39,7 +43,7 @@ export class ChatStream implements StreamFormat {
     return Boolean(finish_reason || (message && !delta));
   }
 
-  repair(event: ServerEvent): unknown {
+  repair(event: ServerEvent): undefined {
     const { finish_reason, delta, message } = choiceOf(event);
     if (finish_reason) this.finishReason = String(finish_reason);
     if (event.usage) this.usage = Usage.safeParse(event.usage).data ?? this.usage;
@@ -47,14 +51,16 @@ export class ChatStream implements StreamFormat {
     const isEmpty = !isFields(delta) || Object.keys(delta).length === 0;
     const part = isEmpty && !this.hasStreamed ? message : delta;
     this.hasStreamed ||= !isEmpty;
-    if (!isFields(part)) return undefined;
+    if (!isFields(part)) return;
     addReasoning(this.fields, part, { areWhole: false });
     for (const fragment of [part.tool_calls ?? part.function_call].flat().filter(isFields)) this.calls.add(fragment);
     const content = this.textOf(part.content) || this.textOf(part.refusal);
-    return content ? { choices: [{ delta: { content } }] } : undefined;
+    this.text += content;
+    if (content) this.onText(content);
   }
 
-  flush(): unknown {
+  /** The reply as the API gives it when it does not stream. */
+  whole(): unknown {
     const calls = this.calls.whole();
     const attached = calls.map(({ id, fields }) => (id && !isPortableId(id) ? { ...fields, id } : fields));
     const message = this.thoughts.length > 0 ? { ...this.fields, content: this.thoughts } : this.fields;
@@ -62,11 +68,11 @@ export class ChatStream implements StreamFormat {
     this.carried = isCarried ? { message, calls: attached } : undefined;
     const isOwn = (id: string, index: number): boolean => calls.findIndex((call) => call.id === id) === index;
     const tool_calls = calls.map(({ id, name, args }, index) => ({
-      index,
       id: id && isOwn(id, index) ? id : newCallId(),
       function: { name: name || 'unnamed', arguments: args },
     }));
-    return { choices: [{ delta: { tool_calls }, finish_reason: this.finishReason ?? 'stop' }], usage: this.usage };
+    const choice = { message: { content: this.text, tool_calls }, finish_reason: this.finishReason ?? 'stop' };
+    return { choices: [choice], usage: this.usage };
   }
 
   /** Mistral's content is a list, in which its thinking comes too. */
