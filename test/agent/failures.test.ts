@@ -48,6 +48,10 @@ const BODIES = [
   `\uFEFF${text({ error })}\r\n`,
   '<!DOCTYPE html>\n<html><style>\np { color: red }\n</style>\n<body>\n<h1>The cause</h1></body></html>',
   data({ error }),
+  data({ status: 'failed', why: 'The cause' }),
+  data({ type: 'upstream_error', message: 'The cause' }),
+  text({ error: { message: 'Upstream failed', metadata: { provider_error: 'The cause' } } }),
+  text({ detail: [{ msg: 'The cause', input: { tools: [{ description: 'color' }] } }] }),
 ];
 
 describe("the server's own error reaches the user", () => {

@@ -20,6 +20,8 @@ export const TEST_ENV: Record<string, string> = {
   ),
   // Tests start the engines that they need, and never speak to the user's own Docker.
   DOCKER_HOST: 'unix:///dev/null',
+  // Nor to their Ollama. Nobody can listen on port 0.
+  OLLAMA_HOST: '127.0.0.1:0',
   GIT_CONFIG_GLOBAL: '/dev/null',
   GIT_AUTHOR_NAME: 'Test',
   GIT_AUTHOR_EMAIL: 'test@example.com',

@@ -58,7 +58,7 @@ export function ollamaUrl(host = ''): string {
 function endpointOf({ name, choice, env }: Pick<Access, 'env'> & Partial<Access>): Endpoint {
   const key = keyIn(env, 'OLLAMA_API_KEY');
   return {
-    baseUrl: `${checkBaseUrl(choice?.baseUrl || ollamaUrl(env.OLLAMA_HOST)).replace(/(\/(v1|api))?\/*$/, '')}/api`,
+    baseUrl: checkBaseUrl(choice?.baseUrl || ollamaUrl(env.OLLAMA_HOST)).replace(/(\/(v1|api))?\/*(?=\?|$)/, '/api'),
     ...{ env, key, headers: bearer(key) },
     advice: {
       key: 'Set OLLAMA_API_KEY, or run `ollama signin`.',

@@ -17,6 +17,8 @@ export interface StreamFormat {
   trustsDone?: boolean;
   /** A JSON value a line, rather than server-sent events. */
   isLines?: boolean;
+  /** Whether an event is of this API at all, where the SDK would not notice. */
+  recognizes?(event: ServerEvent): boolean;
   /** What the SDK gets in an event's place: nothing, if undefined. */
   repair?(event: ServerEvent): unknown;
 }
@@ -30,6 +32,9 @@ export class EventReader {
   isOver = false;
   private isWhole = false;
   private isBroken = false;
+  private hasReplied = false;
+  /** The latest event that is of some other API, or an error in a form of the server's own. */
+  private foreign?: ServerEvent;
   private output = '';
   /** Text that is no event of the API. If the reply does not complete, this says why. */
   private stray = '';
@@ -56,8 +61,9 @@ export class EventReader {
   /** Gives the end of the SDK's stream. Throws unless the reply is whole. */
   end(): string {
     const rest = this.read('\n\n');
+    const { endpoint, format, pending, foreign } = this;
+    if (foreign && !this.hasReplied) throw notUnderstood(endpoint, readServerError(foreign).messages.join(': '));
     if (this.isWhole && !this.isBroken) return rest;
-    const { endpoint, format, pending } = this;
     // Where every event is a bare line, one that is cut short is only the end of a dropped stream.
     const stray = this.stray + (format.isLines ? '' : pending);
     if (!stray.trim()) throw dropped(endpoint);
@@ -98,6 +104,8 @@ export class EventReader {
     for (const event of [value].flat()) {
       if (typeof event === 'string' || (isFields(event) && isError(event))) throw refusal(this.endpoint, value);
       if (!isFields(event)) continue;
+      if (this.format.recognizes?.(event) === false) this.foreign = event;
+      else this.hasReplied = true;
       this.isWhole ||= this.format.completes(event);
       this.isOver = this.isWhole && !this.format.hasTrailer;
       this.output += this.frame(this.format.repair ? this.format.repair(event) : event);

@@ -30,12 +30,11 @@ const UNCODED: [ModelErrorKind, string[]][] = [
       'context limit',
       'prompt is too long',
       'input is too long',
-    ].concat([
       'maximum number of tokens allowed',
       'maximum model length',
       'maximum prompt length',
       'model token limit',
-    ]),
+    ],
   ],
   [
     'no-tools',
@@ -45,27 +44,34 @@ const UNCODED: [ModelErrorKind, string[]][] = [
       'not support function calling',
       '--enable-auto-tool-choice',
       '--jinja',
-    ].concat([
       "'tools' is not supported",
       'tools is not supported',
       'tool calling is not supported',
       'function calling is not',
-    ]),
+    ],
   ],
   [
     'no-images',
-    ['support image', 'support the image', 'support vision', 'support multimodal', 'not a multimodal model'].concat([
+    [
+      'support image',
+      'support the image',
+      'support vision',
+      'support multimodal',
+      'not a multimodal model',
       'image input is not supported',
       'image_url is only supported',
       'unknown variant `image_url`',
-    ]),
+    ],
   ],
   [
     'stale-reasoning',
-    ['invalid `signature` in `thinking`', 'bound to a different conversation', 'corrupted thought signature'].concat([
+    [
+      'invalid `signature` in `thinking`',
+      'bound to a different conversation',
+      'corrupted thought signature',
       'thought signature is not valid',
       'the encrypted content',
-    ]),
+    ],
   ],
 ];
 

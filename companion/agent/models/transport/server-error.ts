@@ -11,26 +11,20 @@ export interface ServerError {
 const DEEPEST = 12;
 const LONGEST_TEXT = 200_000;
 /** The fields that hold an error's words, or another error. A router puts its upstream's in `metadata.raw`. */
-const TELLING = new Set(
-  ['error', 'errors', 'errormessage', 'errormsg', 'errordescription', 'message', 'msg', 'statusmsg'].concat([
-    'title',
-    'detail',
-    'details',
-    'description',
-    'raw',
-  ]),
-);
+const TELLING = /(errors?|message|msg|details?|description|cause|body)$|^(raw|title)$/;
 
 /** Whether an event of a stream, or a whole body under status 200, reports a failure. */
 export function isError(event: Record<string, unknown>): boolean {
   const { error, errors, type, object, choices, response, base_resp: base } = event;
-  if (type === 'error' || type === 'response.failed' || object === 'error') return true;
+  if (String(type).endsWith('error') || type === 'response.failed' || object === 'error') return true;
   const nested = [Array.isArray(choices) ? choices[0] : undefined, response].map(
     (part) => isFields(part) && part.error,
   );
   if ([error, errors, ...nested].some(hasContent) || (isFields(base) && base.status_code)) return true;
-  const isReply = ['choices', 'candidates', 'data'].some((name) => event[name]) || typeof type === 'string';
-  return !isReply && ['message', 'detail', 'msg', 'error_message', 'error_msg'].some((name) => isWords(event[name]));
+  if (choices || event.candidates || event.data || type || event.code === 0 || event.code === 200) return false;
+  return Object.entries(event).some(
+    ([name, value]) => /^(error_?)?(message|msg|detail)$/i.test(name) && isWords(value),
+  );
 }
 
 export function readServerError(body: unknown): ServerError {
@@ -42,9 +36,10 @@ export function readServerError(body: unknown): ServerError {
       for (const [name, inner] of Object.entries(value).slice(0, 100)) {
         const plain = name.toLowerCase().replace(/[_-]/g, '');
         found.fields.set(plain, [...(found.fields.get(plain) ?? []), inner]);
-        // A failed response repeats the request, whose tools have descriptions of their own.
+        // A failed response and a validator both repeat the request, whose tools have descriptions of their own.
+        if (plain === 'input') continue;
         if (plain === 'response' && isFields(inner)) visit(inner.error, true, depth + 1);
-        else visit(inner, TELLING.has(plain), depth + 1);
+        else visit(inner, TELLING.test(plain) || (plain === 'reason' && String(inner).includes(' ')), depth + 1);
       }
     } else if (isTelling && typeof value === 'string' && value.trim()) {
       const [lead, inner] = splitAtJson(value.slice(0, LONGEST_TEXT));

@@ -38,6 +38,10 @@ export class ChatStream implements StreamFormat {
     this.calls = new CallAssembler(toolNames);
   }
 
+  recognizes({ choices }: ServerEvent): boolean {
+    return Array.isArray(choices);
+  }
+
   completes(event: ServerEvent): boolean {
     const { finish_reason, delta, message } = choiceOf(event);
     return Boolean(finish_reason || (message && !delta));
