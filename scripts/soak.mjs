@@ -7,4 +7,4 @@ const { values } = parseArgs({
 });
 if (!(await build())) process.exit(1);
 const env = { ...process.env, SOAK_FAULTS: values.faults, SOAK_SEED: values.seed };
-process.exitCode = await foreground(tool('vitest', 'run', 'test/soak'), { env });
+process.exitCode = await foreground(tool('vitest', 'run', '--maxWorkers=1', 'test/soak'), { env });

@@ -28,16 +28,16 @@ export class Checkpoints {
 
   /**
    * Starts watching. A copy that lags is then brought up to the latest snapshot, and one that a crash damaged is put
-   * right. Gives whether it did either. `earlier` snapshots are given if an earlier companion may have left the copy.
+   * right. `earlier` snapshots are given if an earlier companion may have left the copy.
    */
-  async begin(ownCopy: boolean, earlier?: string[]): Promise<boolean> {
+  async begin(ownCopy: boolean, earlier?: string[]): Promise<{ lagged: boolean; repaired: boolean }> {
     const { parts } = this;
     const isUsed = parts.isUsed && !parts.progress.lagging?.isUntouched;
     if (isUsed) await repairBaseline(parts);
     const lagged = await this.catchUp(ownCopy);
     const repaired = ((isUsed && earlier) || parts.progress.rewriting) && (await this.repairCopy(earlier));
     parts.record({ watchedAt: Date.now() });
-    return lagged || repaired === true;
+    return { lagged, repaired: repaired === true };
   }
 
   private async catchUp(ownCopy: boolean): Promise<boolean> {

@@ -32,16 +32,15 @@ export function headFiles(branch: string, commit: string): Record<string, string
  */
 export async function writeInnerGit(
   copyDir: string,
-  { store, storage, env, history }: Parts,
+  parts: Parts,
   origin: Origin,
   { commit, signal }: { commit: string; signal: AbortSignal },
 ): Promise<void> {
-  const { repository, excludes, checkedOutSubmodules = [] } = origin;
+  const { store, storage, history } = parts;
+  const { checkedOutSubmodules = [] } = origin;
   const gitDir = join(copyDir, '.git');
   await history.include(commit, signal);
-  const submodules = submodulesOf(origin, '');
-  const objectsDir = storage.lentObjectsDir;
-  writeFiles(gitDir, repositoryFiles({ repository, config: store.config, env, excludes, objectsDir, submodules }));
+  writeFiles(gitDir, settingsFiles(parts, origin));
   writeFiles(copyDir, {
     ...headFiles(origin.branch, commit),
     [TRACKED_DEPENDENCIES_FILE]: JSON.stringify(origin.trackedDependencies),
@@ -59,6 +58,13 @@ export async function writeInnerGit(
   const paths = new Set(stages.map((line) => line.slice(line.indexOf('\t') + 1)));
   const removals = [...paths].map((path) => `0 ${'0'.repeat(commit.length)}\t${path}`);
   await store.setIndexEntries(join(gitDir, 'index'), [...removals, ...stages]);
+}
+
+/** The top repository's files that do not depend on a commit, by path in its `.git`. */
+export function settingsFiles({ store, storage, env }: Parts, origin: Origin): Record<string, string> {
+  const { repository, excludes } = origin;
+  const [submodules, objectsDir] = [submodulesOf(origin, ''), storage.lentObjectsDir];
+  return repositoryFiles({ repository, config: store.config, env, excludes, objectsDir, submodules });
 }
 
 /** Those that belong directly to the repository at `gitDir`, which is empty for the top one. */

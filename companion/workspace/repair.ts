@@ -5,11 +5,17 @@ import { SandporchError } from '../protocol/errors';
 import { removeTree } from '../system/remove';
 import { restoreArtifacts } from './artifacts';
 import type { Parts } from './parts';
-import { type Progress, progressAt, writeWhole } from './state';
+import { type Progress, progressAt, type Storage, writeWhole } from './state';
 import { isFile } from './trees';
 
 /** What an operation that was killed leaves in a workspace's folder. */
-const LEFTOVERS = /^(history\.|merge-)\w{6}$|\.new(\.lock)?$/;
+const LEFTOVERS = /^(history\.|merge-)|\.new(\.lock)?$/;
+
+/** Only for when nothing is using the workspace. */
+export async function removeLeftovers({ dir, artifactsDir }: Storage): Promise<void> {
+  await restoreArtifacts(artifactsDir);
+  for (const name of await readdir(dir).catch(() => [])) if (LEFTOVERS.test(name)) await removeTree(join(dir, name));
+}
 
 /** A quick look at whether git can still read what the session's records name. */
 export async function seemsWhole(parts: Parts): Promise<boolean> {
@@ -23,10 +29,8 @@ export async function seemsWhole(parts: Parts): Promise<boolean> {
  * Says whether anything was wrong.
  */
 export async function repairStorage(parts: Parts): Promise<boolean> {
-  const { store, storage, origin, branch } = parts;
+  const { store, origin, branch } = parts;
   const before = JSON.stringify([origin, parts.progress]);
-  await restoreArtifacts(storage.artifactsDir);
-  for (const name of await readdir(storage.dir)) if (LEFTOVERS.test(name)) await removeTree(join(storage.dir, name));
   const removed = await store.removeDamaged();
 
   const tip = await repairBranch(parts);

@@ -2,6 +2,7 @@ import { join, resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { SandporchError } from '../protocol/errors';
 import { obstacleAbove } from '../protocol/files/place';
+import type { FileRecord } from '../protocol/files/records';
 import type { GuestLink } from '../protocol/guest';
 import type { StoreName } from '../protocol/guest/stores';
 import type { Environment, FileChange } from '../protocol/shapes';
@@ -17,10 +18,11 @@ import { Commits } from './commits';
 import { copyDependencies } from './dependencies';
 import { establishFromCommit } from './from-commit';
 import { findGaps } from './gaps';
+import { settingsFiles } from './inner-git';
 import { keepingFiles } from './keep-files';
 import { mergeChild } from './merge-child';
 import { Parts, progressAt } from './parts';
-import { repairStorage, seemsWhole } from './repair';
+import { removeLeftovers, repairStorage, seemsWhole } from './repair';
 import { readConfig } from './repository';
 import { Revisions } from './revisions';
 import { Storage } from './state';
@@ -155,8 +157,12 @@ export class GitWorkspace implements Workspace {
       const checkpoints = new Checkpoints(this.parts, guest);
       const { origin, progress } = this.parts;
       this.sentHead = ownCopy ? origin.copiedCommit : undefined;
-      const lagged = await checkpoints.begin(ownCopy, this.checkpoints ? undefined : this.earlierSnapshots);
-      if (lagged && progress.head !== origin.copiedCommit) await this.showCommit(checkpoints, progress.head);
+      const { lagged, repaired } = await checkpoints.begin(
+        ownCopy,
+        this.checkpoints ? undefined : this.earlierSnapshots,
+      );
+      if (repaired && !ownCopy) await this.renewInnerGit(checkpoints).catch(() => undefined);
+      else if (lagged && progress.head !== origin.copiedCommit) await this.showCommit(checkpoints, progress.head);
       // The first release gave a copy refs from beyond its own history, which now lead nowhere.
       if (!origin.manifests && !ownCopy) await checkpoints.write(await this.parts.history.refsFiles());
       this.checkpoints = checkpoints;
@@ -359,12 +365,27 @@ export class GitWorkspace implements Workspace {
       const { store, origin, progress } = this.parts;
       this.checkpoints = undefined;
       await Promise.all([store.close(), this.parts.history.remove()]);
+      await removeLeftovers(this.parts.storage);
       if (progress.released) return;
       this.parts.record({ released: true });
       for (const folder of origin.dependencies) {
         if ((await obstacleAbove(this.copyDir, folder)) === undefined) await removeTree(join(this.copyDir, folder));
       }
     });
+  }
+
+  /** What damaged a copy's files has damaged its own repository too. */
+  private async renewInnerGit(checkpoints: Checkpoints): Promise<void> {
+    const { parts } = this;
+    await this.showCommit(checkpoints, parts.progress.head);
+    // Each sandbox's launch writes where its objects are.
+    const files = Object.entries(settingsFiles(parts, parts.origin)).filter(([path]) => !path.startsWith('objects/'));
+    const settings = files.map(([path, text]): FileRecord => ({
+      path: `.git/${path}`,
+      kind: 'file',
+      content: Buffer.from(text),
+    }));
+    await checkpoints.write([...settings, ...(await parts.history.refsFiles())]);
   }
 
   /** Moves the copy's own repository to a commit. */

@@ -77,8 +77,8 @@ async function remove(services: Services, doomed: SessionStatus[]): Promise<void
   const question = `Remove ${second ? countOf(doomed.length, 'session') : first.name}?`;
   const stopping = doomed.every(({ state }) => state === 'ended') ? '' : 'Open work is saved and closed first. ';
   const detail = second
-    ? `${stopping}Their logs and working copies are deleted. These branches stay:\n\n${someOf(doomed.map(({ branch }) => branch))}`
-    : `${stopping}Its log and working copy are deleted. The branch ${first.branch} stays in your repository.`;
+    ? `${stopping}Their logs and working copies are deleted. These branches are not touched:\n\n${someOf(doomed.map(({ branch }) => branch))}`
+    : `${stopping}Its log and working copy are deleted. The branch ${first.branch} is not touched.`;
   if (!(await confirm(question, detail, 'Remove'))) return;
   for (const status of doomed) await removeOne(services, status);
 }

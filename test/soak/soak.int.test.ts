@@ -32,8 +32,9 @@ test(`${COUNT} faults lose nothing (seed ${SEED})`, { timeout: 120_000 + COUNT *
   const before = await machine.sh(USER_SIDE);
   const model = await faultyModel();
   const order = seeded(SEED);
-  const stage: Stage = { machine, model, random: seeded(SEED + 1), seen: new Map() };
-  const workers = [new Worker(machine, 'first'), new Worker(machine, 'second'), new Worker(machine, 'agent', model)];
+  const writers = [new Worker(machine, 'first'), new Worker(machine, 'second')];
+  const stage: Stage = { machine, model, writers, random: seeded(SEED + 1), seen: new Map() };
+  const workers = [...writers, new Worker(machine, 'agent', model)];
   let failed = false;
   const working = workers.map((worker) => worker.run());
   for (const one of working) one.catch(() => (failed = true));

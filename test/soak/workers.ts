@@ -7,6 +7,7 @@ import type { Machine } from './machine';
 export type Model = Awaited<ReturnType<typeof faultyModel>>;
 
 const WRITES_PER_SESSION = 40;
+const SCRAP_FILES = 100;
 const AGENT_STEPS = 8;
 const CUT_FILE = 'from-a-cut-reply.txt';
 const contentOf = (path: string) => `${path}\n`.repeat(300);
@@ -37,16 +38,21 @@ export async function faultyModel() {
 }
 
 /** What a client has been told of one session. None of it may be lost. */
-interface Ledger {
+export interface Ledger {
   session: string;
   branch: string;
   files: Set<string>;
   events: any[];
+  hasLostLog?: boolean;
+  /** How far the session has come with files that it makes and then rewinds. */
+  scrap?: 'begun' | 'made' | 'rewound';
 }
 
 /** Runs one session after another, goes on after any failure as a user would, and audits each at its end. */
 export class Worker {
   readonly totals = { sessions: 0, writes: 0, events: 0 };
+  /** The session that is being written in, and not yet audited. */
+  writing?: Ledger;
   private client!: Client;
   private stopping = false;
 
@@ -60,7 +66,9 @@ export class Worker {
     await this.reconnect();
     while (!this.stopping) {
       const ledger = await this.persist(() => this.start());
+      this.writing = ledger;
       await this.persist(() => (this.model ? this.watchAgent(ledger) : this.write(ledger)));
+      this.writing = undefined;
       await this.audit(ledger);
     }
     this.client.close();
@@ -94,8 +102,23 @@ export class Worker {
           : { verb: 'write_file', args: { path, content: contentOf(path) } };
       const { result } = await this.client.request('verb.call', { session, ...call });
       if (call.verb === 'write_file' || result.exitCode === 0) files.add(path);
-      await this.read(ledger);
+      if (!ledger.hasLostLog) await this.read(ledger);
+      if (files.size === 10)
+        await this.client.request('verb.call', { session, verb: 'git_commit', args: { message: 'Ten' } });
+      if (files.size === 20 && !ledger.scrap) await this.rewindScrap(ledger);
     }
+  }
+
+  private async rewindScrap(ledger: Ledger) {
+    const { session } = ledger;
+    const { checkpoint: to } = await this.client.request('work.checkpoint', { session });
+    ledger.scrap = 'begun';
+    const command = `mkdir scrap && for n in $(seq ${SCRAP_FILES}); do echo $n > scrap/$n; done`;
+    const { result } = await this.client.request('verb.call', { session, verb: 'run', args: { command } });
+    if (result.exitCode !== 0) return;
+    ledger.scrap = 'made';
+    await this.client.request('work.rewind', { session, to });
+    ledger.scrap = 'rewound';
   }
 
   private async watchAgent(ledger: Ledger) {
@@ -129,7 +152,7 @@ export class Worker {
       while (!(await this.read(all)));
       return all.events;
     });
-    expect(kept.slice(0, events.length), `the log of ${branch}`).toEqual(events);
+    if (!ledger.hasLostLog) expect(kept.slice(0, events.length), `the log of ${branch}`).toEqual(events);
     expect(kept.map(({ seq }) => seq)).toEqual(kept.map((_, index) => index + 1));
     const story = kept.slice(-25).map((event) => JSON.stringify(event).slice(0, 300));
     const shown = await this.machine.sh(
@@ -139,7 +162,10 @@ export class Worker {
     expect(lines, `the files of ${branch}, after:\n${story.join('\n')}\n`).toEqual(
       [...files].map((path) => `300 ${path}`),
     );
-    expect(await this.machine.sh(`git ls-tree --name-only ${branch}`)).not.toContain(CUT_FILE);
+    const names = (await this.machine.sh(`git ls-tree -r --name-only ${branch}`)).split('\n');
+    expect(names.filter((name) => !/^(files\/\w+-\d+\.txt|scrap\/\d+|[ab]\.txt)$/.test(name))).toEqual([]);
+    const scrap = names.filter((name) => name.startsWith('scrap/')).length;
+    if (ledger.scrap !== 'begun') expect(ledger.scrap === 'made' ? [0, SCRAP_FILES] : [0]).toContain(scrap);
     await this.persist(async () => {
       const isListed = (await this.client.request('session.list', {})).some((one) => one.session === session);
       if (isListed) await this.client.request('session.remove', { session, force: true });
@@ -151,7 +177,8 @@ export class Worker {
 
   /** If a fault kept the work from the branch, the report says so, and says to resume and stop. */
   private async save({ session }: Ledger) {
-    while ((await this.client.request('session.stop', { session })).warnings.some(({ code }) => code === 'not-saved')) {
+    const isAmiss = ({ code }: { code: string }) => ['not-saved', 'branch-deleted'].includes(code);
+    while ((await this.client.request('session.stop', { session })).warnings.some(isAmiss)) {
       await this.client.request('session.resume', { session, env: this.machine.env });
       await this.client.request('session.wait', { session, until: 'ready' });
     }

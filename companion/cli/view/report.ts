@@ -97,13 +97,14 @@ export function renderSandbox(sandbox: Report['sandbox'], style: Style): string 
 }
 
 function facts(report: Report | Verification, style: Style): string[][] {
+  const isBranchGone = report.warnings.some(({ code }) => code === 'branch-deleted');
   const rows = {
     Session: 'name' in report && style.plain(report.name),
     Sandbox: renderSandbox(report.sandbox, style),
     Model: report.model && style.plain(`${report.model} (${wording.describeEffort(report.steps, report.usage)})`),
     Base: report.proof && !('name' in report) && report.proof.base.slice(0, 10),
     ['name' in report ? 'Branch' : 'Work']:
-      `${style.accent(report.branch)} (${wording.countOf(report.commits.length, 'commit')})`,
+      `${style.accent(report.branch)} (${isBranchGone ? 'deleted' : wording.countOf(report.commits.length, 'commit')})`,
     Changed: renderList(report.files) || 'nothing',
     'Held back': renderList(
       report.heldBack.map((path, at) => `${path}: ${report.heldBackReasons?.[at] ?? 'held back'}`),
