@@ -29,10 +29,14 @@ export function putFile(session: Session, path: string, from: Duplex, caller: Ca
 }
 
 /** Sends a file from the sandbox. Of a session that has ended, it sends a checkpoint's file or one that was held back. */
-export function getFile(session: Session, path: string, to: Duplex, signal: AbortSignal): Promise<Sent> {
+export function getFile(session: Session, given: string, to: Duplex, signal: AbortSignal): Promise<Sent> {
   return closingOnFailure(to, async () => {
     const { host, journal, storage, env } = session;
     const { state } = journal;
+    const isHeld = (name: string): boolean => state.heldBack.some((held) => held.path === name);
+    const inRoot = (name: string): string => posix.relative(state.root, posix.resolve(state.dir, name));
+    // The report names a held-back file from the root, also of a session that started below that.
+    const path = isHeld(given) && !isHeld(inRoot(given)) ? posix.join(state.root, given) : given;
     const sendFrom = async ({ guest }: Box): Promise<Sent> => {
       const from = guest.openChannel().end();
       const params = { path: guestPath(path, state), channel: from.id };
@@ -40,8 +44,8 @@ export function getFile(session: Session, path: string, to: Duplex, signal: Abor
       return { bytes };
     };
     if (session.ifOpen) return sendFrom((await session.ifOpen.runtime.ready(signal)).box);
-    const fromRoot = posix.relative(state.root, posix.resolve(state.dir, path));
-    if (!state.heldBack.some((held) => held.path === fromRoot)) return sendSide(session, 'latest', fromRoot, to);
+    const fromRoot = inRoot(path);
+    if (!isHeld(fromRoot)) return sendSide(session, 'latest', fromRoot, to);
     return session.withWorkspace('checkpoint', async (workspace) => {
       const saved = await workspace.readFile(workspace.snapshot, fromRoot);
       if (saved) return sendCounting(saved, to);

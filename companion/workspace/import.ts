@@ -64,6 +64,7 @@ export async function importWorkspace(spec: WorkspaceSpec, source: BundleSource)
         ? found.dependencies.filter((path) => !trackedDependencies.includes(path))
         : [],
       leftOut: [],
+      localEdits: [],
       ...surroundingsOf(tracked, found),
       checkedOutSubmodules: found.checkedOut.filter(({ path }) => submodules.some((folder) => isWithin(path, folder))),
       cacheDir: spec.cacheDir,

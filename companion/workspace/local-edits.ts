@@ -3,6 +3,7 @@ import type { Git } from './git';
 import { readLocalFile } from './local-files';
 import { forEach } from './parallel';
 import type { Store } from './store';
+import { listTracked } from './survey';
 import type { Edits, FileEntry } from './trees';
 
 /** Edits to tracked files that the user told git to overlook, with `--skip-worktree` or `--assume-unchanged`. */
@@ -44,4 +45,16 @@ export async function withholdLocalEdits(
   });
   found.withheld.sort();
   return found;
+}
+
+/** The first release copied local edits into every session. Its index of the copy still has the user's marks. */
+export async function findCopiedLocalEdits(store: Store, root: string): Promise<string[]> {
+  const copysGit = store.git.with({ env: { GIT_INDEX_FILE: store.storage.indexFile } });
+  const tracked = await listTracked(copysGit, new AbortController().signal).catch(() => undefined);
+  const edited: string[] = [];
+  await forEach([...(tracked?.marked ?? [])], async ([path, entry]) => {
+    const local = await readLocalFile(root, path);
+    if (local && !local.content.equals(await store.loadFile(path, entry))) edited.push(path);
+  });
+  return edited.sort();
 }

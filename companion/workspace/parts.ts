@@ -51,8 +51,8 @@ export class Parts {
     await this.storage.sync();
   }
 
-  /** Only for when the repository has lost the commit that the session started from. */
-  moveOrigin(change: Partial<Origin>): void {
+  /** Only for repairs and migrations, since the origin is settled at the start. */
+  amendOrigin(change: Partial<Origin>): void {
     const { store, origin } = this;
     this.storage.write('origin', Object.assign(origin, change));
     store.convertBy(origin.root, attributesIn(origin.trustedCommit, store.trees, store.objects));

@@ -2,10 +2,13 @@ import { existsSync, readFileSync } from 'node:fs';
 import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { SandporchError } from '../protocol/errors';
+import type { Environment } from '../protocol/shapes';
 import { removeTree } from '../system/remove';
 import { restoreArtifacts } from './artifacts';
+import { Git } from './git';
 import type { Parts } from './parts';
-import { type Progress, progressAt, type Storage, writeWhole } from './state';
+import { readIfThere } from './repository';
+import { type Origin, type Progress, progressAt, type Storage, writeWhole } from './state';
 import { isFile } from './trees';
 
 /** What an operation that was killed leaves in a workspace's folder. */
@@ -15,6 +18,18 @@ const LEFTOVERS = /^(history\.|merge-)|\.new(\.lock)?$/;
 export async function removeLeftovers({ dir, artifactsDir }: Storage): Promise<void> {
   await restoreArtifacts(artifactsDir);
   for (const name of await readdir(dir).catch(() => [])) if (LEFTOVERS.test(name)) await removeTree(join(dir, name));
+}
+
+/** A plain folder's repository is ours, and git does not know it for one if a power cut has emptied its own files. */
+export async function repairOwnRepository({ isOwnStorage, repository }: Origin, env: Environment): Promise<void> {
+  const { commonDir, format } = repository;
+  if (!isOwnStorage || !existsSync(commonDir)) return;
+  const [head, config] = [join(commonDir, 'HEAD'), join(commonDir, 'config')];
+  if (readIfThere(head).startsWith('ref: ') && readIfThere(config).startsWith('[core]')) return;
+  await Promise.all([rm(head, { force: true }), rm(config, { force: true })]);
+  await Git.at(commonDir, env)
+    .with({ env: { GIT_DEFAULT_HASH: format } })
+    .run(['init', '--quiet', '--bare', '--template=', commonDir]);
 }
 
 /** A quick look at whether git can still read what the session's records name. */
@@ -73,11 +88,19 @@ async function withoutLosses(parts: Parts, tip: string | undefined): Promise<Pro
     const { head, committed, snapshot } = progressAt(tip ?? origin.copiedCommit);
     Object.assign(progress, { head, committed }, progress.isGuessed && { snapshot, isGuessed: undefined });
   }
+  const { base } = progress;
+  if (base && !((await isReadable(parts, base.tree)) && (await parts.store.objects.hasAll(base.commits))))
+    progress.base = undefined;
   progress.committed = await firstReadable(progress.committed, progress.head);
-  if (progress.base && !(await isReadable(parts, progress.base.tree))) progress.base = undefined;
   progress.applied = await firstReadable(progress.applied, progress.appliedHead, origin.startCommit);
   progress.snapshot = await firstReadable(progress.snapshot, storage.lastSyncedSnapshot(), progress.committed);
-  if (progress.snapshot !== parts.progress.snapshot && !progress.lagging) progress.needsRescan = true;
+  if (progress.snapshot !== parts.progress.snapshot) {
+    if (!progress.lagging) progress.needsRescan = true;
+    else
+      parts.onRepair(
+        'The latest checkpoint is damaged and its sandbox is gone, so the files are as in an earlier one.',
+      );
+  }
   const { rewriting, lagging } = progress;
   if (rewriting && !((await isReadable(parts, rewriting.from)) && (await isReadable(parts, rewriting.to))))
     progress.rewriting = undefined;
@@ -97,7 +120,7 @@ async function startAnew(parts: Parts, tip: string | undefined): Promise<void> {
     (tip ? (users && (await ask('merge-base', users, tip))) || tip : users) ||
     (await branch.makeCommit(await store.trees.edit(undefined, new Map()), undefined, 'Start an empty project'));
   // The copy holds what was pruned, which the user may not want published.
-  parts.moveOrigin({ startCommit: start, copiedCommit: start, trustedCommit: start, hasUncommitted: true });
+  parts.amendOrigin({ startCommit: start, copiedCommit: start, trustedCommit: start, hasUncommitted: true });
   parts.record({ base: undefined, needsRescan: !parts.progress.lagging || undefined });
   await Promise.all([rm(storage.baselineFile, { force: true }), rm(storage.indexFile, { force: true })]);
   await store.git.with({ env: { GIT_INDEX_FILE: storage.indexFile } }).run(['read-tree', start]);

@@ -20,9 +20,10 @@ import { establishFromCommit } from './from-commit';
 import { findGaps } from './gaps';
 import { settingsFiles } from './inner-git';
 import { keepingFiles } from './keep-files';
+import { findCopiedLocalEdits } from './local-edits';
 import { mergeChild } from './merge-child';
 import { Parts, progressAt } from './parts';
-import { removeLeftovers, repairStorage, seemsWhole } from './repair';
+import { removeLeftovers, repairOwnRepository, repairStorage, seemsWhole } from './repair';
 import { readConfig } from './repository';
 import { Revisions } from './revisions';
 import { Storage } from './state';
@@ -48,16 +49,18 @@ export async function openWorkspace(storageDir: string, env: Environment, past: 
   const storage = new Storage(storageDir);
   const { origin, progress } = storage.read();
   storage.borrowFrom(origin.repository);
+  await repairOwnRepository(origin, env);
   const config = await readConfig(gitForRepository(origin.repository, storage, env));
   const parts = new Parts(storage, origin, progress, config, env);
-  const workspace = new GitWorkspace(parts).knowing(past);
+  if (past.onRepair) parts.onRepair = past.onRepair;
   try {
     if (progress.isGuessed || !(await seemsWhole(parts))) await repairStorage(parts);
+    if (!origin.localEdits) parts.amendOrigin({ localEdits: await findCopiedLocalEdits(parts.store, origin.root) });
   } catch (error) {
     await parts.store.close();
     throw error;
   }
-  return workspace;
+  return new GitWorkspace(parts).knowing(past);
 }
 
 export function createChildWorkspace(spec: WorkspaceSpec, parent: Workspace): Promise<Workspace> {

@@ -54,3 +54,11 @@ test('a held-back file that no checkpoint could take is printed after the sessio
   const { stdout } = await home.cli(['get', name, 'huge.bin'], { maxBuffer: 1 << 28 });
   expect(stdout.length).toBe(129 << 20);
 });
+
+test('a held-back file is printed by the name that the report gives it, wherever the session started', async () => {
+  const home = testHome();
+  const { name, exec, stop } = await home.start(`${makeProject({ 'app/a.txt': '' })}/app`);
+  await exec('echo mine > .env');
+  const [path] = (await stop()).heldBack;
+  expect([path, (await home.cli(['get', name, path!])).stdout]).toEqual(['app/.env', 'mine']);
+});

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
-import { sh } from '../support/folders';
-import { begin, paths, projectFrom } from './support';
+import { openWorkspace } from '../../companion/workspace';
+import { afterThisTest, sh, TEST_ENV } from '../support/folders';
+import { attach, begin, paths, projectFrom } from './support';
 
 const project = (mark: string, more = ':') =>
   projectFrom(`git init -q -b main && printf 'password=\\na\\nb\\nc\\nport=1\\n' > app.ini && git add . && git commit -qm first
@@ -28,4 +29,15 @@ test('`include` lets the edit into the copy, where a change to it is held back a
   expect(git('log --all -p')).not.toContain('only-here');
   await workspace.restore(workspace.startCommit);
   expect(run('grep = app.ini')).toBe('password=only-here\nport=1');
+});
+
+test('a session of the first release, whose copy has the edit, holds the file back', async () => {
+  const dir = project('--skip-worktree');
+  const { workspace: first, storageDir } = await begin(dir, { include: ['app.ini'] });
+  await first.release();
+  sh(storageDir, `sed -i 's/"localEdits":[^]]*],//' origin.json && cp ${dir}/.git/index index`);
+  const workspace = await openWorkspace(storageDir, TEST_ENV);
+  afterThisTest(() => workspace.release());
+  const { commit } = await attach(workspace);
+  expect(await commit('echo more >> app.ini')).toMatchObject({ files: [], heldBack: [{ path: 'app.ini' }] });
 });

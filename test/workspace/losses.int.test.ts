@@ -48,6 +48,25 @@ describe('after the user deletes the branch and prunes', () => {
   );
 });
 
+test("a plain folder's repository that a power cut has emptied is made again around its objects", async () => {
+  const { workspace, commit, storageDir } = await begin(projectFrom('echo 1 > a'));
+  await commit('echo 2 > a');
+  await workspace.release();
+  sh(join(storageDir, 'repository.git'), `: > HEAD; : > config; : > refs/heads/${BRANCH}`);
+  expect((await (await reopen(storageDir)).commit('echo 3 > b')).commits).toHaveLength(2);
+});
+
+test('a branch that the first release wrote on a missing parent is mended', async () => {
+  const dir = projectFrom(PROJECT);
+  const { workspace, commit, storageDir } = await begin(dir);
+  const { head } = await commit('echo 2 > a');
+  await commit('echo 3 > a');
+  await workspace.release();
+  sh(dir, `rm -f .git/objects/${head.slice(0, 2)}/${head.slice(2)}; ! git fsck 2>/dev/null`);
+  await reopen(storageDir);
+  expect(sh(dir, SOUND)).toBe('');
+});
+
 test('a blank ref and an old lock do not block the branch, and a rebase of it does', async () => {
   const dir = projectFrom(PROJECT);
   const { commit } = await begin(dir);
