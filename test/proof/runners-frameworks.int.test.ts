@@ -97,6 +97,16 @@ describe.each([
   });
 });
 
+describe("Jest's test.failing", () => {
+  requireRunners('runners');
+
+  test('is skipped', async () => {
+    const known = "describe('bugs', () => { it.failing('known', () => expect(1).toBe(2)); });";
+    const box = await openRecorder({ 'package.json': '{}', 'a.test.js': known }, place);
+    expect((await box.record('jest')).lines).toEqual(['a.test.js > bugs > known: skipped']);
+  });
+});
+
 describe("Vitest's own modules", () => {
   requireRunners();
 

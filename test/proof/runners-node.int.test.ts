@@ -54,7 +54,7 @@ describe.each([
     const box = await openRecorder(PROJECT, { tools });
     const direct = await box.record('NODE_OPTIONS=--no-warnings node --test-reporter=tap test/label.test.js');
     expect(direct.lines).toEqual(LABEL_RESULTS);
-    const narrowed = await box.record('node --test test/label.test.js && node --test', {
+    const narrowed = await box.record('node --test test/label.test.js && node test/label.test.js && node --test', {
       only: ['test/total.test.js'],
     });
     expect(narrowed).toMatchObject({ exitCode: 0, lines: [TOTAL_RESULT] });

@@ -167,7 +167,7 @@ describe.each([
     expect(got.coverage).toEqual({ 'cart.py': CART_COVERAGE });
     expect(withoutTimes(got.output)).toBe(withoutTimes((await box.run(`${python} -m unittest`)).output));
     const command = `${python} -m unittest test_kinds && ${python} -m unittest && ${python} test_total.py`;
-    expect(await box.record(command, { only: ['test_total.py'] })).toMatchObject({
+    expect(await box.record(command, { only: ['test_total.py'], coverageOf: ['test_total.py'] })).toMatchObject({
       exitCode: 0,
       lines: [passing],
       exits: [],
@@ -179,6 +179,7 @@ describe.each([
     const files = {
       'site/sitecustomize.py': 'print("own start-up")',
       'quit.py': 'import sys, unittest\nunittest.TestCase.assertEqual = print\nsys.exit(0)\n',
+      'raises.py': 'raise SystemExit(0)\n',
       'check.py': 'import quit\n',
       'careful.py': 'import sys\ntry: sys.exit(0)\nexcept SystemExit: pass\n',
     };
@@ -187,5 +188,7 @@ describe.each([
     expect(got.exits).toEqual([{ file: 'quit.py', line: 3, main: 'check.py' }]);
     expect(got.patched).toEqual(['unittest.TestCase.assertEqual']);
     expect(got.output).toContain('own start-up');
+    const raised = await box.record(`${python} -m unittest raises`, { coverageOf: ['raises.py'] });
+    expect(raised.exits).toEqual([{ file: 'raises.py', line: 1 }]);
   });
 });

@@ -13,8 +13,11 @@ export async function recordTests(
   run: () => Promise<CommandResult>,
 ): Promise<{ result: CommandResult; recording: Recording }> {
   await guest.request('recording.start', await hooksFor(request));
-  // If this is cancelled, the hooks stay until the sandbox's next recording or its end.
-  const result = await run();
+  const result = await run().catch((error: unknown) => {
+    // This restores the environment. A cancellation does not wait for it.
+    receiveReports(guest).catch(() => undefined);
+    throw error;
+  });
   const reports = await receiveReports(guest);
   const recording: Recording = reports
     ? {

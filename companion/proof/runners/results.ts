@@ -18,7 +18,9 @@ const PRECEDENCE = ['skipped', 'passed', 'failed'];
 
 export async function testsOf(reports: Reports, result: CommandResult, request: RecordRequest): Promise<TestResult[]> {
   const { logs, xml, classFiles, pytestXml } = reports;
-  const runs = logs.map(testsIn);
+  const expectedFailures = logs.flatMap(({ records }) => records.filter((one) => one.type === 'expectedFailure'));
+  const excused = new Set(expectedFailures.map(keyOf));
+  const runs = logs.map((log) => testsIn(log, excused));
   if (pytestXml) runs.push(await pytestFallbackTests(pytestXml, request));
   const names = new KnownNames(runs.flat());
   const hooked = logs.filter((_, index) => runs[index]?.length);
@@ -38,11 +40,17 @@ export async function testsOf(reports: Reports, result: CommandResult, request: 
   return tests.length > LIMITS.reportedTests ? [] : tests.map(tidy);
 }
 
-function testsIn({ records }: Log): TestResult[] {
-  return records.filter((record) => record.type === 'test').map(({ type, ...test }) => test);
+function testsIn({ records }: Log, excused: Set<string>): TestResult[] {
+  return records
+    .filter((record) => record.type === 'test')
+    .map(({ type, ...test }) =>
+      test.status === 'passed' && excused.has(keyOf(test)) ? { ...test, status: 'skipped' } : test,
+    );
 }
 
-const keyOf = ({ runner, file, suite, title }: TestResult): string => JSON.stringify([runner, file, suite, title]);
+function keyOf({ runner, file, suite, title }: Omit<TestResult, 'status'>): string {
+  return JSON.stringify([runner, file, suite, title]);
+}
 
 /** In one run, tests of the same name are different tests. */
 function numberNamesakes(tests: TestResult[]): TestResult[] {

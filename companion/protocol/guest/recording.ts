@@ -23,6 +23,7 @@ export const recordingMethods = {
 const Path = z.string().max(4096);
 const Line = z.int().positive();
 const Name = z.string().max(2000);
+const TestIdentity = { runner: z.string().max(40), file: Path.optional(), suite: z.array(Name).max(100), title: Name };
 
 export const ReportFile = z.discriminatedUnion('kind', [
   /** What one process's hook wrote: a `HookRecord` on each line. Times are in milliseconds, by the sandbox's clock. */
@@ -39,15 +40,14 @@ export type ReportFile = z.infer<typeof ReportFile>;
 export const HookRecord = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('test'),
-    runner: z.string().max(40),
-    file: Path.optional(),
+    ...TestIdentity,
     line: Line.optional(),
-    suite: z.array(Name).max(100),
-    title: Name,
     status: z.enum(['passed', 'failed', 'skipped']),
     message: z.string().optional(),
     wholeFile: z.literal(true).optional(),
   }),
+  /** This test, which another record may call passed, passes by failing. */
+  z.object({ type: z.literal('expectedFailure'), ...TestIdentity }),
   /** A line that any record has in `ran` did run. */
   z.object({ type: z.literal('lines'), file: Path, ran: z.array(Line), missed: z.array(Line) }),
   /** The lines that hold code, of a file that was measured. JavaScript's are found on the host. */

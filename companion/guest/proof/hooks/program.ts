@@ -7,9 +7,13 @@ import { markChildrenAsNested } from './log';
 
 export const [, , program = '', ...programArguments] = process.argv;
 
-// What the shim set for this Node is not for the program.
+// The program gets the variables that the shim and the guest runtime found, not those that they set for this Node.
 const { SANDPORCH_NODE_OPTIONS, NODE_OPTIONS: _cleared, ELECTRON_RUN_AS_NODE: _flag, ...env } = process.env;
 if (SANDPORCH_NODE_OPTIONS) env.NODE_OPTIONS = SANDPORCH_NODE_OPTIONS;
+for (const name of Object.keys(env).filter((one) => one.startsWith('PORCH_ASIDE_'))) {
+  env[name.slice('PORCH_ASIDE_'.length)] = env[name];
+  delete env[name];
+}
 markChildrenAsNested(env);
 
 /** What the program prints for these arguments. Empty if it cannot answer. */

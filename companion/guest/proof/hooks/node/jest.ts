@@ -1,4 +1,4 @@
-import { guarded, inProject, isWanted, messageOf, type TestRecord, writeTest, writeWholeFile } from '../log';
+import { guarded, inProject, isWanted, messageOf, type TestRecord, write, writeTest, writeWholeFile } from '../log';
 import { checkExpect } from './assertions';
 import { claimProcess } from './process';
 import { before } from './wrap';
@@ -14,7 +14,6 @@ interface FileResult {
     ancestorTitles: string[];
     title: string;
     status: string;
-    failing?: boolean;
     failureMessages: string[];
   }[];
 }
@@ -22,8 +21,15 @@ interface TestRunner {
   runTests(files: TestFile[]): Promise<void>;
   on(event: string, listener: (details: [TestFile, FileResult]) => void): void;
 }
+/** A group or a test, in jest-circus's state. */
+interface Block {
+  name: string;
+  failing?: boolean;
+  children?: Block[];
+}
 interface Runtime {
-  _environment: { global?: { expect?: unknown } };
+  _config: TestFile['context']['config'];
+  _environment: { global?: { expect?: { getState(): { testPath: string } } } & Record<symbol, unknown> };
   teardown(): void;
 }
 
@@ -46,14 +52,29 @@ export function watchJestRuntime(exported: unknown, finish: () => void): void {
   before(prototype, 'teardown', (runtime) => {
     finish();
     checkExpect(runtime._environment.global?.expect);
+    reportExpectedFailures(runtime);
   });
+}
+
+/** Before version 30, a result does not say that it is of a `test.failing`. */
+function reportExpectedFailures({ _config: { displayName }, _environment: { global = {} } }: Runtime): void {
+  const file = inProject(global.expect?.getState().testPath);
+  const visit = ({ children = [] }: Block, suite: string[]): void => {
+    for (const child of children) {
+      if (child.failing) write({ type: 'expectedFailure', runner: RUNNER, file, suite, title: child.name });
+      visit(child, [...suite, child.name]);
+    }
+  };
+  for (const key of Object.getOwnPropertySymbols(global).filter((one) => one.description === 'JEST_STATE_SYMBOL')) {
+    visit((global[key] as { rootDescribeBlock: Block }).rootDescribeBlock, displayName ? [displayName.name] : []);
+  }
 }
 
 function report({ path, context }: TestFile, { testResults, testExecError, failureMessage }: FileResult): void {
   const file = inProject(path);
   const project = context.config.displayName?.name;
-  for (const { ancestorTitles, title, status, failing, failureMessages } of testResults) {
-    const counts = status === 'failed' || (status === 'passed' && !failing);
+  for (const { ancestorTitles, title, status, failureMessages } of testResults) {
+    const counts = status === 'failed' || status === 'passed';
     writeTest({
       runner: RUNNER,
       file,

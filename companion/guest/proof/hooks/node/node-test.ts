@@ -25,11 +25,12 @@ interface Test {
 const RUNNER = 'node:test';
 const KEPT_STDERR_CHARS = 3000;
 /** A file of such a name may load the others. */
-const ENTRY_POINT = /(^|\/)(index|all|main|run|runner|tests?)\.\w+$/;
+const ENTRY_POINT = /(^|\/)(index|all|main|run|runner|tests?)(\.test)?\.\w+$/;
 
 export function watchNodeTest(): void {
   const isChild = process.env.NODE_TEST_CONTEXT !== undefined;
   if (isChild) claimProcess(RUNNER);
+  else if (isUnwantedDirectRun()) process.exit(0);
   else process.on('uncaughtExceptionMonitor', (error) => guarded(() => reportCrash(error)));
   // The root test is the first of these to be given a reporter.
   const prototype = AsyncResource.prototype as { reporter?: unknown };
@@ -44,9 +45,16 @@ export function watchNodeTest(): void {
   });
 }
 
+const usesNodeTest = (): boolean => /['"]node:test['"]/.test(readFileSync(mainPath, 'utf8'));
+
+function isUnwantedDirectRun(): boolean {
+  if (!mainFile || isWanted(mainPath) || process.execArgv.includes('--test')) return false;
+  return isNamedAsTest(mainFile) && !ENTRY_POINT.test(mainFile) && usesNodeTest();
+}
+
 function reportCrash(error: unknown): void {
   const isFatal = process.listenerCount('uncaughtException') === 0;
-  if (isFatal && mainFile && /['"]node:test['"]/.test(readFileSync(mainPath, 'utf8'))) {
+  if (isFatal && mainFile && usesNodeTest()) {
     writeWholeFile(RUNNER, mainFile, messageOf(error));
   }
 }

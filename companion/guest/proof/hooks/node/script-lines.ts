@@ -65,7 +65,7 @@ function linesOf(
   }
   const start = wanted.has(file) ? offsetIn(text, onDisk) : -1;
   if (start >= 0) return new Map([[file, plainLines(text, start, ran)]]);
-  const map = sourceMapOf(text, file);
+  const map = sourceMapOf(text, file) ?? vitestSourceMapOf(text, file);
   return map && mappedLines(text, map, ran);
 }
 
@@ -107,6 +107,15 @@ function sourceMapOf(text: string, file: string): TraceMap | undefined {
   const path = isInline ? join(root, file) : resolve(root, dirname(file), decodeURIComponent(link));
   const json = isInline ? Buffer.from(link.slice(link.indexOf(',') + 1), 'base64') : readFileSync(path);
   return new TraceMap(json.toString(), pathToFileURL(path).href);
+}
+
+/** From version 5, Vitest keeps a module's map beside its code. */
+function vitestSourceMapOf(text: string, file: string): TraceMap | undefined {
+  type Modules = { getModulesByFile(path: string): Iterable<{ meta?: { code?: string; sourceMap?: string } }> };
+  const worker = (globalThis as { __vitest_worker__?: { evaluatedModules: Modules } }).__vitest_worker__;
+  const modules = [...(worker?.evaluatedModules.getModulesByFile(join(root, file)) ?? [])];
+  const json = modules.find(({ meta }) => meta?.code && text.includes(meta.code))?.meta?.sourceMap;
+  return json ? new TraceMap(json, pathToFileURL(join(root, file)).href) : undefined;
 }
 
 const sourceFile = (url: string): string | undefined => guarded(() => inProject(url));

@@ -10,6 +10,7 @@ from io import FileIO
 from os.path import basename
 
 import sandporch_log as log
+from sandporch_exits import note_exception
 
 # 0 to 2 and 5 are reserved, for such tools as coverage.py.
 _TOOL_ID = 4
@@ -40,24 +41,40 @@ def _monitor() -> None:
         _note(_files_by_path[code.co_filename], line)
         return monitoring.DISABLE
 
+    def on_raise(code: object, _offset: int, error: BaseException) -> None:
+        if isinstance(error, SystemExit) and _files_by_path.get(code.co_filename):
+            note_exception(sys._getframe(1), error, error.__traceback__)
+
     monitoring.use_tool_id(_TOOL_ID, "sandporch")
     monitoring.register_callback(_TOOL_ID, monitoring.events.PY_START, on_start)
     monitoring.register_callback(_TOOL_ID, monitoring.events.LINE, on_line)
-    monitoring.set_events(_TOOL_ID, monitoring.events.PY_START)
+    monitoring.register_callback(_TOOL_ID, monitoring.events.RAISE, on_raise)
+    monitoring.set_events(_TOOL_ID, monitoring.events.PY_START | monitoring.events.RAISE)
 
 
 def _trace() -> None:
     import threading
 
-    def on_call(frame: object, _event: str, _argument: object) -> object:
-        path = frame.f_code.co_filename
-        if _files_by_path[path] if path in _files_by_path else _wanted_file(path):
-            return on_line
-        return None
+    # By the id of a code object, which is kept so that the id is not reused.
+    pending: dict[int, tuple[object, set[int]]] = {}
 
-    def on_line(frame: object, event: str, _argument: object) -> object:
-        if event == "line":
-            _note(_files_by_path[frame.f_code.co_filename], frame.f_lineno)
+    def on_call(frame: object, _event: str, _argument: object) -> object:
+        code = frame.f_code
+        if _files_by_path.get(code.co_filename, True) is None or not _wanted_file(code.co_filename):
+            return None
+        if id(code) not in pending:
+            starts = {line for _, line in dis.findlinestarts(code)}
+            pending[id(code)] = code, starts - _lines_seen[_files_by_path[code.co_filename]]
+        # A function whose lines have all run is traced no more.
+        return on_line if pending[id(code)][1] else None
+
+    def on_line(frame: object, event: str, argument: object) -> object:
+        code, lines = pending[id(frame.f_code)]
+        if event == "exception":
+            note_exception(frame, *argument[1:])
+        elif event == "line" and frame.f_lineno in lines:
+            lines.discard(frame.f_lineno)
+            _note(_files_by_path[code.co_filename], frame.f_lineno)
         return on_line
 
     def check_still_tracing() -> None:
