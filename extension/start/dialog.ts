@@ -25,6 +25,11 @@ export async function completeDraft(draft: Draft): Promise<boolean> {
 async function settle(draft: Draft): Promise<boolean> {
   if (!draft.model && !draft.agent) await changeModel(draft);
   if (!draft.model && !draft.agent) return false;
+  return settleSettings(draft);
+}
+
+/** Asks about the project's settings, if they wait for approval. False if the user backed out. */
+export async function settleSettings(draft: Draft): Promise<boolean> {
   const { pending, sandbox, choices } = draft;
   // With the tools and dependencies of this machine at hand, a proposal is not worth a question.
   const needed = pending && (pending.file !== undefined || (sandbox !== 'bubblewrap' && sandbox !== 'host'));
@@ -40,23 +45,16 @@ async function ask(draft: Draft): Promise<Item | undefined> {
   box.items = [START];
   // The text is a task and not a filter, so the lines keep their order. The option is not in the typings yet.
   Object.assign(box, { sortByLabel: false });
-  const showFields = (): void => {
-    box.items = [START, ...fieldsOf(draft).map((field) => ({ ...field, alwaysShow: true }))];
-  };
   // The user types while the companion starts and looks at the project.
   const inspected = draft.inspect().then(() => {
-    showFields();
+    box.items = [START, ...fieldsOf(draft).map((field) => ({ ...field, alwaysShow: true }))];
     box.busy = false;
   });
   try {
     const picked = await new Promise<Item | undefined>((resolve, reject) => {
       inspected.catch(reject);
       box.onDidHide(() => resolve(undefined));
-      box.onDidChangeValue((task) => {
-        const { isQuestion } = draft;
-        draft.task = task;
-        if (!box.busy && draft.isQuestion !== isQuestion) showFields();
-      });
+      box.onDidChangeValue((task) => (draft.task = task));
       box.onDidAccept(() => {
         const [item = START] = box.selectedItems;
         if (item !== START || draft.task.trim()) resolve(item);

@@ -1,4 +1,3 @@
-import { intentOf } from '../../companion/protocol/intent';
 import type { Result } from '../../companion/protocol/link/methods';
 import type { Methods } from '../../companion/protocol/methods';
 import type { Options } from '../../companion/protocol/options';
@@ -24,8 +23,6 @@ export interface Place {
 /** A session that is being described. What the user chose wins over settings, and those over what is detected. */
 export class Draft {
   choices: Choices;
-  /** In this dialog, and not just remembered. */
-  checkWasTyped = false;
   private facts?: Result<Methods, 'project.inspect'>;
   private detectedModel?: ModelChoice;
 
@@ -43,10 +40,15 @@ export class Draft {
     this.choices = this.services.memory.choicesFor(place.dir ?? '');
   }
 
-  async inspect(): Promise<void> {
+  async inspectProject(): Promise<Result<Methods, 'project.inspect'>> {
     const { companion, keys } = this.services;
     await companion.upgradeIfIdle();
     this.facts = await companion.request('project.inspect', { dir: this.place.dir, env: await keys.environment() });
+    return this.facts;
+  }
+
+  async inspect(): Promise<void> {
+    await this.inspectProject();
     if (this.model) return;
     const [first] = await listModels(this.services);
     this.detectedModel = first && { id: first.id };
@@ -82,13 +84,8 @@ export class Draft {
     return this.choices.sandbox ?? this.settings.sandbox ?? this.facts?.sandbox;
   }
 
-  get isQuestion(): boolean {
-    return intentOf(this.task) === 'question';
-  }
-
-  /** The one beside those in the settings, which always run. A failing test must not turn a question into a repair. */
+  /** The one beside those in the settings, which always run. The task's wording has no say in it. */
   get check(): string | undefined {
-    if (this.isQuestion && !this.checkWasTyped) return undefined;
     return (this.choices.check ?? (this.settings.checks?.length ? undefined : this.suggestedCheck)) || undefined;
   }
 

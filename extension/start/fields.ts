@@ -125,9 +125,7 @@ function check(draft: Draft): Field {
   const all = new Set([...fixed, ...(draft.check ? [draft.check] : [])]);
   return {
     label: '$(beaker) Check',
-    description:
-      excerpt([...all].join(', '), 200) ||
-      (draft.isQuestion ? 'none, since this is a question' : 'none, so the agent chooses its own'),
+    description: excerpt([...all].join(', '), 200) || 'none, so the agent chooses its own',
     change: async () => {
       const beside = fixed.length > 0 ? " The checks in the project's settings run too." : '';
       const command = await vscode.window.showInputBox({
@@ -136,9 +134,7 @@ function check(draft: Draft): Field {
         placeHolder: draft.suggestedCheck,
         value: draft.check,
       });
-      if (command === undefined) return;
-      draft.choices.check = command.trim();
-      draft.checkWasTyped = true;
+      if (command !== undefined) draft.choices.check = command.trim();
     },
   };
 }
