@@ -11,11 +11,13 @@ import { Keys } from './keys';
 import { offerMcpServers } from './mcp';
 import { Memory } from './memory';
 import { Panels } from './panel/panels';
+import { serveCommittedFiles } from './repository';
 import type { Services } from './services';
 import { SessionFiles } from './session-files';
 import { Sessions } from './sessions';
 import { offerFixes } from './start/context';
 import { Terminals } from './terminals';
+import { UnexercisedLines } from './unexercised-lines';
 import { ChangesView } from './views/changes';
 import { ImagesView } from './views/images';
 import { SessionsView } from './views/sessions';
@@ -61,6 +63,8 @@ export function activate(context: vscode.ExtensionContext): void {
   };
 
   own(new SessionFiles(companion, feeds));
+  own(serveCommittedFiles());
+  own(new UnexercisedLines(feeds));
   own(new SessionsView(companion, sessions, memory));
   own(new TasksView(sessions));
   own(new ChangesView(companion, sessions, feeds));

@@ -22,7 +22,8 @@ const TOPICS: Record<Question['topic'], string> = {
 
 /** Whatever needs the user, and the message box. It stays in sight however far the timeline is scrolled. */
 export function Dock({ state }: { state: PanelState }): VNode {
-  const { questions, prompts, takenOver, connected } = state;
+  const { questions, prompts, takenOver, connected, unusableChecks, result } = state;
+  const isOwner = useRole() === 'owner';
   return (
     <footer>
       <div class="column">
@@ -48,6 +49,18 @@ export function Dock({ state }: { state: PanelState }): VNode {
                 </div>
               </Call>
             ))}
+          {connected && isOwner && !result && unusableChecks.length > 0 && (
+            <Call icon="beaker" title="A check cannot run">
+              {unusableChecks.map((text) => (
+                <p>{text}</p>
+              ))}
+              <div class="actions">
+                <Button primary onClick={run('editChecks')}>
+                  Correct Check
+                </Button>
+              </div>
+            </Call>
+          )}
           {connected && takenOver && (
             <Call icon="person" title="The agent is held">
               <p>Work in the terminal. When you hand back, it is told what you ran and which files changed.</p>

@@ -30,7 +30,7 @@ export function Header({ state }: { state: PanelState }): VNode {
 
 function activityOf({ state, tasks, progress, outcome }: PanelState): string | undefined {
   if (state === 'starting') return progress;
-  if (state === 'verifying') return 'on a clean checkout, in a fresh sandbox';
+  if (state === 'verifying') return progress ?? 'on a clean checkout, in a fresh sandbox';
   if (state === 'ended') return outcome && 'closed';
   if (state !== 'working') return undefined;
   if (tasks.length === 0) return 'planning';

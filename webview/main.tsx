@@ -9,10 +9,13 @@ import { Scroller } from './scroller';
 import { post, receive, run, useStore } from './store';
 import { LiveWords, Timeline } from './timeline';
 import { Button } from './toolkit';
+import { VerificationPage } from './verification';
 
 function Panel(): VNode | null {
   const state = useStore((store) => store.state);
   const unavailable = useStore((store) => store.unavailable);
+  const verification = useStore((store) => store.verification);
+  if (verification) return <VerificationPage key={verification.time} {...verification} />;
   if (!state) return unavailable ? <Unavailable reason={unavailable} /> : null;
   return (
     <>
@@ -41,7 +44,7 @@ function Story(): VNode {
         </button>
       )}
       <Timeline rows={before} />
-      {result && <ResultCard result={result} />}
+      {result && <ResultCard key={result.verdict} result={result} />}
       <Timeline rows={rows.filter(({ id }) => id > split)} />
       <LiveWords of="reply" />
       <LiveWords of="answer" />
@@ -64,9 +67,18 @@ function Unavailable({ reason }: { reason: string }): VNode {
   );
 }
 
+/** The second click of a double click would act again, or press whatever button has taken the first one's place. */
+function ignoreRepeatedClick(event: MouseEvent): void {
+  const pressed = (event.target as Element).closest('vscode-button, button:not([aria-expanded]), a');
+  if (event.detail < 2 || !pressed) return;
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
 addEventListener('message', ({ data, origin }: MessageEvent<ToPanel>) => {
   // A preview of a sandbox's page lives in the same window, and could post here too.
   if (origin === location.origin) receive(data);
 });
+addEventListener('click', ignoreRepeatedClick, { capture: true });
 render(<Panel />, document.getElementById('app')!);
 post({ type: 'ready' });

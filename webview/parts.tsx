@@ -1,9 +1,12 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { PanelCommand } from '../companion/protocol/panel';
 import type { Look } from '../companion/protocol/phase-text';
 import { run } from './store';
 import { exactly } from './text';
+
+/** A list up to this long shows without a click. */
+const SHORT_LIST = 6;
+const LONGEST_LIST = 200;
 
 /** With no `label` it is decoration, which a screen reader skips. */
 export function Icon({ icon, tone = 'plain', label }: Pick<Look, 'icon'> & Partial<Look>): VNode {
@@ -31,16 +34,34 @@ export function Tool({ icon, label, showLabel, title = label, onClick }: ToolPro
   );
 }
 
-export function FileLink({ path, command = 'openFile' }: { path: string; command?: PanelCommand }): VNode {
+interface FileLinkProps {
+  path: string;
+  line?: number;
+  command?: 'openFile' | 'openOldFile' | 'openChange' | 'openTestChange';
+  /** The default is the path. */
+  children?: ComponentChildren;
+}
+
+export function FileLink({ path, line, command = 'openFile', children }: FileLinkProps): VNode {
+  const verb = command === 'openFile' ? 'Open' : command === 'openOldFile' ? 'Open the old' : 'Show the changes to';
   return (
     <button
       type="button"
       class="link path"
-      title={`Open the session's copy of ${path}`}
-      onClick={run(command, { path })}
+      title={`${verb} ${exactly(path)}${line ? `:${line}` : ''}`}
+      onClick={run(command, { path, line })}
     >
-      {exactly(path)}
+      {children ?? exactly(path)}
     </button>
+  );
+}
+
+export function Remark({ tone, text }: { tone: 'warning' | 'error'; text: string }): VNode {
+  return (
+    <p class="words">
+      <Icon icon={tone} tone={tone} label={tone} />
+      <span>{text}</span>
+    </p>
   );
 }
 
@@ -72,5 +93,30 @@ export function Fold({
       </button>
       {isOpen && children}
     </div>
+  );
+}
+
+interface ListProps<T> {
+  title: string;
+  items: T[];
+  /** How many there are, if `items` was cut. */
+  total?: number;
+  /** It stays folded even if it is short. */
+  minor?: boolean;
+  children: (item: T) => ComponentChildren;
+}
+
+export function List<T>({ title, items, total = items.length, minor, children }: ListProps<T>): VNode | null {
+  if (items.length === 0) return null;
+  const shown = items.slice(0, LONGEST_LIST);
+  return (
+    <Fold summary={<span class="caption">{title}</span>} open={!minor && total <= SHORT_LIST}>
+      <ul class="list">
+        {shown.map((item) => (
+          <li>{children(item)}</li>
+        ))}
+        {total > shown.length && <li>and {total - shown.length} more</li>}
+      </ul>
+    </Fold>
   );
 }

@@ -1,5 +1,14 @@
 import { useLayoutEffect, useState } from 'preact/hooks';
-import type { FromPanel, PanelLive, PanelCommand, PanelState, Row, Target, ToPanel } from '../companion/protocol/panel';
+import type {
+  FromPanel,
+  PanelLive,
+  PanelCommand,
+  PanelState,
+  PanelVerification,
+  Row,
+  Target,
+  ToPanel,
+} from '../companion/protocol/panel';
 import type { Role } from '../companion/protocol/room';
 
 /** What outlives a reload. The extension reads `session` from it to restore the panel. */
@@ -16,6 +25,7 @@ declare function acquireVsCodeApi(): {
 
 interface Store {
   state?: PanelState;
+  verification?: PanelVerification;
   rows: Row[];
   /** How many rows come before the first one here. */
   earlier: number;
@@ -65,6 +75,8 @@ export function receive(message: ToPanel): void {
       return change({ state: message.state, unavailable: undefined });
     case 'live':
       return change({ live: message.live });
+    case 'verification':
+      return change({ verification: message.verification });
     case 'unavailable':
       return change({ unavailable: message.reason });
     case 'picture':

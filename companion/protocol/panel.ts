@@ -1,5 +1,5 @@
 import type { SessionStatus } from './methods/session';
-import type { Report } from './report';
+import type { Report, Verification } from './report';
 import type { Member } from './room';
 import type { FileChange, HeldBack, Task } from './shapes';
 import type { LiveText } from './update';
@@ -62,7 +62,17 @@ export interface PanelResult {
   files: FileChange[];
   heldBack: HeldBack[];
   /** What went wrong, where the user can mend it. */
-  failure?: 'model' | 'setup';
+  failure?: 'model' | 'setup' | 'check';
+  /** The number of the `verification.finished` that the report rests on. */
+  verdict?: number;
+}
+
+export interface PanelVerification {
+  /** What was proven: a branch, or the uncommitted work. */
+  subject: string;
+  /** When it was read, as an ISO date. */
+  time: string;
+  report: Verification;
 }
 
 /** All that the panel shows apart from its timeline. */
@@ -70,12 +80,14 @@ export interface PanelState extends Omit<SessionStatus, 'lastSeq'> {
   connected: boolean;
   agentAtWork: boolean;
   takenOver: boolean;
-  /** What a slow start is busy with. */
+  /** What a slow start, or a proof, is busy with. */
   progress?: string;
   prompts: { terminal: string; prompt: string }[];
   /** Those beside the main one. */
   terminals: string[];
   network: NetworkDecision[];
+  /** What is wrong with each check that names no program. */
+  unusableChecks: string[];
   result?: PanelResult;
   members?: Member[];
 }
@@ -87,6 +99,8 @@ export type ToPanel =
   | { type: 'rows'; rows: Row[]; replace: boolean; earlier: number }
   | { type: 'state'; state: PanelState }
   | { type: 'live'; live: PanelLive }
+  /** The page shows this alone, for work that no session did. */
+  | { type: 'verification'; verification: PanelVerification }
   | { type: 'unavailable'; reason: string }
   /** With no `url`, the picture is gone. */
   | { type: 'picture'; call: number; url?: string }
@@ -97,6 +111,10 @@ export type ToPanel =
 export interface Target {
   session?: string;
   path?: string;
+  /** Counted from 1. */
+  line?: number;
+  /** The `verification.finished` that the user is looking at. */
+  verdict?: number;
   port?: number;
   terminal?: string;
   to?: number;
@@ -115,7 +133,13 @@ export const PANEL_COMMANDS = [
   'review',
   'openChange',
   'openFile',
+  'openOldFile',
+  'openTestChange',
   'openLink',
+  'proveAgain',
+  'acceptTests',
+  'allowFailing',
+  'editChecks',
   'apply',
   'publish',
   'download',

@@ -50,15 +50,22 @@ export function failsOnlyAsBefore(proof: Proof): boolean {
   return proof.level === 'failed' && !faults && proof.tests.stillFailing.length > 0;
 }
 
-/** Such as "4-6, 9". */
-export function describeLines(lines: readonly number[]): string {
+/** The first and last line of each run of neighbours. */
+export function rangesOf(lines: readonly number[]): [number, number][] {
   const ranges: [number, number][] = [];
   for (const line of lines) {
     const last = ranges.at(-1);
     if (last?.[1] === line - 1) last[1] = line;
     else ranges.push([line, line]);
   }
-  return ranges.map(([from, to]) => (from === to ? from : `${from}-${to}`)).join(', ');
+  return ranges;
+}
+
+/** Such as "4-6, 9". */
+export function describeLines(lines: readonly number[]): string {
+  return rangesOf(lines)
+    .map(([from, to]) => (from === to ? from : `${from}-${to}`))
+    .join(', ');
 }
 
 /** Such as "1 file" or "1,200 tokens". */

@@ -1,11 +1,12 @@
-import { existsSync } from 'node:fs';
 import { mkdtemp, readFile, rm } from 'node:fs/promises';
-import { homedir, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import * as vscode from 'vscode';
 import { reportAsMarkdown } from '../../companion/protocol/report-text';
 import { type Buttons, notify, whileShowing } from '../notify';
+import { downloadsFolder, saveReport } from '../save-report';
 import { apply, undoApply } from './apply';
+import { confirmCaveats } from './caveats';
 import { ANY, type Commands, onSession } from './command';
 import { publish } from './publish';
 
@@ -13,10 +14,16 @@ const { executeCommand } = vscode.commands;
 
 /** The ways in which work leaves a session. */
 export const deliverCommands: Commands = {
-  apply: onSession(ANY, (services, status) => apply(services, status)),
+  apply: onSession(
+    ANY,
+    async (services, status) => (await confirmCaveats(services, status, 'Apply')) && apply(services, status),
+  ),
 
-  applyFiles: onSession(ANY, (services, status, clicked, selection) =>
-    apply(services, status, { files: (selection ?? [clicked]).flatMap(({ path }) => path ?? []) }),
+  applyFiles: onSession(
+    ANY,
+    async (services, status, clicked, selection) =>
+      (await confirmCaveats(services, status, 'Apply')) &&
+      apply(services, status, { files: (selection ?? [clicked]).flatMap(({ path }) => path ?? []) }),
   ),
 
   undoApply: onSession(ANY, (services, status) => undoApply(services, status)),
@@ -39,14 +46,7 @@ export const deliverCommands: Commands = {
 
   saveReport: onSession(ANY, async ({ companion }, { session, name, outcome }) => {
     const report = await companion.request('session.report', { session });
-    const file = await vscode.window.showSaveDialog({
-      title: 'Save the report',
-      defaultUri: vscode.Uri.file(join(downloadsFolder(), `${name}-report.md`)),
-      filters: { Markdown: ['md'] },
-    });
-    if (!file) return;
-    await vscode.workspace.fs.writeFile(file, Buffer.from(reportAsMarkdown(report, outcome === undefined)));
-    await executeCommand('vscode.open', file);
+    await saveReport(name, reportAsMarkdown(report, outcome === undefined));
   }),
 };
 
@@ -63,9 +63,4 @@ async function saveAs(source: string, name: string, isFile: boolean): Promise<vo
   else await vscode.workspace.fs.copy(vscode.Uri.file(source), target, { overwrite: isFile });
   const reveal: Buttons = { Reveal: () => executeCommand('revealFileInOS', target) };
   notify('info', `Saved ${target.fsPath}.`, vscode.env.remoteName ? {} : reveal);
-}
-
-function downloadsFolder(): string {
-  const downloads = join(homedir(), 'Downloads');
-  return existsSync(downloads) ? downloads : homedir();
 }

@@ -6,15 +6,19 @@ import type { Commands } from './command';
 import { deliverCommands } from './deliver';
 import { machineCommands } from './machines';
 import { previewCommands } from './preview';
+import { proofCommands } from './proof';
 import { reviewCommands } from './review';
 import { roomCommands } from './rooms';
 import { sessionCommands } from './session';
 import { setupCommands } from './setup';
+import { verifyCommands } from './verify';
 
 const commands: Commands = {
   ...startCommands,
   ...sessionCommands,
   ...reviewCommands,
+  ...proofCommands,
+  ...verifyCommands,
   ...deliverCommands,
   ...previewCommands,
   ...machineCommands,

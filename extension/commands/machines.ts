@@ -1,9 +1,10 @@
 import * as vscode from 'vscode';
-import { callerEnvironment, type Client, withProgress } from '../../companion/client';
+import { callerEnvironment } from '../../companion/client';
 import type { ImageInfo } from '../../companion/protocol/methods/machine';
 import { OWN_NODE_ENV } from '../../companion/protocol/own-node';
 import { confirm, notify } from '../notify';
 import { showDesktop } from '../panel/desktop-panel';
+import { type LongRequest, withCancellableProgress } from '../progress';
 import type { Services } from '../services';
 import { type Command, type Commands, onSession } from './command';
 
@@ -69,23 +70,7 @@ function snapshot(services: Services, name: string): Promise<void> {
   );
 }
 
-async function showing(
-  { companion, images }: Services,
-  title: string,
-  request: (client: Client, channel: number, signal: AbortSignal) => Promise<unknown>,
-): Promise<void> {
-  const client = await companion.ensure();
-  await vscode.window.withProgress(
-    { location: vscode.ProgressLocation.Notification, title, cancellable: true },
-    (progress, token) => {
-      const cancel = new AbortController();
-      token.onCancellationRequested(() => cancel.abort());
-      return withProgress(
-        client,
-        (message) => progress.report({ message }),
-        (channel) => request(client, channel, cancel.signal),
-      );
-    },
-  );
+async function showing({ companion, images }: Services, title: string, request: LongRequest<unknown>): Promise<void> {
+  await withCancellableProgress(await companion.ensure(), title, request);
   images.refresh();
 }

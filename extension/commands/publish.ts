@@ -4,6 +4,7 @@ import type { PublishTarget } from '../../companion/protocol/options';
 import type { Published } from '../../companion/protocol/report';
 import { type Buttons, confirm, notify, whileShowing } from '../notify';
 import type { Services } from '../services';
+import { confirmCaveats } from './caveats';
 import { requireTrust } from './command';
 
 type Way = vscode.QuickPickItem & { target: PublishTarget };
@@ -11,6 +12,7 @@ type Retry = (change: PublishTarget) => Promise<void>;
 
 export async function publish(services: Services, status: SessionStatus): Promise<void> {
   requireTrust();
+  if (!(await confirmCaveats(services, status, 'Publish'))) return;
   const { artifacts } = await services.companion.request('session.report', { session: status.session });
   const ways: Way[] = [
     {

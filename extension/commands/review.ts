@@ -3,8 +3,11 @@ import * as vscode from 'vscode';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import type { FileChange } from '../../companion/protocol/shapes';
 import { notify, whileShowing } from '../notify';
+import { openAt, openSides } from '../open-file';
+import { committedUri } from '../repository';
 import type { Services } from '../services';
 import { sidesOf, uriOf } from '../session-files';
+import { isJoined } from '../sessions';
 import { excerpt } from '../text';
 import { ANY, type Commands, onSession, OPEN, requireTrust } from './command';
 
@@ -21,13 +24,26 @@ export const reviewCommands: Commands = {
     await executeCommand('vscode.changes', `Changes in ${name}`, files);
   }),
 
-  openChange: onSession(ANY, async ({ companion }, status, { path }) => {
+  openChange: onSession(ANY, async ({ companion }, status, { path, line }) => {
     const changes = await companion.request('work.changes', { session: status.session });
     const change = changes.find((candidate) => candidate.path === path);
-    if (path !== undefined) await (change ? openChange(status, change) : openFile(status, path));
+    if (path !== undefined) await (change ? openChange(status, change, line) : openFile(status, path, line));
   }),
 
-  openFile: onSession(ANY, (_services, status, { path }) => path !== undefined && openFile(status, path)),
+  openFile: onSession(ANY, (_services, status, { path, line }) => path !== undefined && openFile(status, path, line)),
+
+  openOldFile: onSession(ANY, async (services, status, { path = '', line }) => {
+    const old = await comparedFile(services, status, path);
+    return old
+      ? openAt(old, line, `${posix.basename(path)} (old)`)
+      : notify('info', `The old files have no ${excerpt(path, 200)}.`);
+  }),
+
+  openTestChange: onSession(ANY, async (services, status, { path = '', line }) => {
+    const before = await comparedFile(services, status, path);
+    const after = uriOf({ session: status.session, path, side: 'latest' });
+    await openSides({ before, after }, `${posix.basename(path)} (old and new)`, line);
+  }),
 
   /** An agent's links are relative to the folder that it works in. */
   openLink: onSession(ANY, (_services, status, { path = '' }) => {
@@ -48,15 +64,28 @@ export const reviewCommands: Commands = {
   },
 };
 
-async function openFile({ session }: SessionStatus, path: string): Promise<void> {
-  await executeCommand('vscode.open', uriOf({ session, path, side: 'latest' }));
+function openFile({ session }: SessionStatus, path: string, line?: number): Promise<void> {
+  return openAt(uriOf({ session, path, side: 'latest' }), line);
 }
 
-async function openChange({ session, name }: SessionStatus, change: FileChange): Promise<void> {
-  const { before, after } = sidesOf(session, change);
-  const title = `${posix.basename(change.path)} (${change.status} in ${name})`;
-  if (before && after) await executeCommand('vscode.diff', before, after, title);
-  else await executeCommand('vscode.open', after ?? before, {}, title);
+function openChange({ session, name }: SessionStatus, change: FileChange, line?: number): Promise<void> {
+  return openSides(sidesOf(session, change), `${posix.basename(change.path)} (${change.status} in ${name})`, line);
+}
+
+/** A file as the proof's old code has it. For a follow-up, that is what the task before it left. */
+async function comparedFile({ feeds }: Services, status: SessionStatus, path: string): Promise<vscode.Uri | undefined> {
+  const { session, root } = status;
+  const state = await feeds.stateOf(session);
+  const commit = state?.verification?.proof?.base;
+  if (commit !== undefined && commit !== state?.startCommit && vscode.workspace.isTrusted && !isJoined(status)) {
+    const committed = await committedUri({ root, commit, path });
+    if (committed) return committed;
+  }
+  const start = uriOf({ session, path, side: 'start' });
+  return vscode.workspace.fs.readFile(start).then(
+    () => start,
+    () => undefined,
+  );
 }
 
 /** It asks nothing, since the panel offers to undo it. */

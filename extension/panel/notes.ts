@@ -1,7 +1,9 @@
 import type { EventOf, SessionEvent } from '../../companion/protocol/events';
 import type { NoteRow } from '../../companion/protocol/panel';
 import { OUTCOME_LOOKS } from '../../companion/protocol/phase-text';
+import { describeProof, TEST_LISTS } from '../../companion/protocol/proof-text';
 import { countOf, describeCheck, SUMMARY_LABEL } from '../../companion/protocol/report-text';
+import type { Verdict } from '../../companion/protocol/state';
 import { excerpt, someOf } from '../text';
 
 const note = (icon: string, text: string, more: Partial<NoteRow> = {}): NoteRow => ({
@@ -39,7 +41,29 @@ export function noteOf(event: SessionEvent, you: string): NoteRow | undefined {
     case 'setup.proposed':
       return note('tools', 'The agent proposed a setup step', { detail: event.command });
     case 'verification.finished':
-      return checksNote(event);
+      return event.accepted ? resultNote(event) : refusalNote(event);
+    case 'verification.cancelled':
+      return note('circle-slash', 'The checks were cancelled');
+    case 'baseline.failed':
+      return note(
+        'beaker',
+        `${excerpt(event.checks.map(({ command }) => command).join(', '), 80)} failed before the work began`,
+        {
+          detail: event.checks.map(({ command, failure }) => `$ ${command}\n${failure}`).join('\n'),
+        },
+      );
+    case 'check.unusable':
+      return note('warning', `The check ${excerpt(event.command, 80)} cannot run`, {
+        tone: 'warning',
+        detail: event.text,
+      });
+    case 'checks.changed': {
+      const leave = event.allowFailing ? ['Tests that were red before may stay red.'] : [];
+      const detail = [...event.checks.map((command) => `$ ${command}`), ...leave].join('\n');
+      return note('beaker', `${nameOf(event.by, you)} changed the checks`, { detail: detail || 'There is none now.' });
+    }
+    case 'tests.accepted':
+      return note('check', `${nameOf(event.by, you)} accepted the changed tests`);
     case 'applied':
       return note('check-all', `Applied ${countOf(event.files.length, 'file')}`, { detail: someOf(event.files, 50) });
     case 'apply.undone':
@@ -89,21 +113,34 @@ export function answerNote(
   return note('comment', `${nameOf(by, you)} answered: ${words}`, { detail });
 }
 
-function checksNote({ checks, accepted, outcome, summary }: EventOf<'verification.finished'>): NoteRow {
-  if (accepted) {
-    const { icon, label, tone } = OUTCOME_LOOKS[outcome];
-    const evidence = checks.map((check) => `${check.command}: ${describeCheck(check)}\n`).join('');
-    const detail = `${evidence}\n${SUMMARY_LABEL}:\n${summary}`.trim();
-    return note(icon, `Result: ${label.toLowerCase()}`, {
-      tone: tone === 'busy' ? 'plain' : tone,
-      detail,
-      isResult: true,
-    });
-  }
+function resultNote({ checks, outcome, proof, summary }: Verdict): NoteRow {
+  const { icon, label, tone } = OUTCOME_LOOKS[outcome];
+  const evidence = checks.map((check) => `${check.command}: ${describeCheck(check)}\n`).join('');
+  const sentence = proof && checks.length > 0 ? `. ${describeProof(proof)}` : '';
+  return note(icon, `Result: ${label.toLowerCase()}${sentence}`, {
+    tone: tone === 'busy' ? 'plain' : tone,
+    detail: `${evidence}\n${SUMMARY_LABEL}:\n${summary}`.trim(),
+    isResult: true,
+  });
+}
+
+function refusalNote({ checks, proof, warnings }: Verdict): NoteRow {
   const failed = checks.filter(({ passed }) => !passed);
-  const outputs = failed.map(({ command, output, couldNotStart }) => `$ ${command}\n${couldNotStart ?? output ?? ''}`);
-  const text = `${countOf(failed.length, 'check')} failed, so the work went back to the agent`;
-  return note('beaker', text, { tone: 'error', detail: outputs.join('\n') });
+  const faults = TEST_LISTS.filter(({ tone }) => tone === 'bad' || tone === 'warning');
+  const reasons = [
+    ...(proof ? [describeProof(proof)] : []),
+    ...warnings.map(({ message }) => message),
+    someOf(faults.flatMap(({ key, label }) => proof?.tests[key].map(({ name }) => `${label}: ${name}`) ?? [])),
+    ...failed.map(({ command, output, couldNotStart }) => `$ ${command}\n${couldNotStart ?? output ?? ''}`),
+  ];
+  const why =
+    proof?.level === 'suspect'
+      ? 'The pass looked gamed'
+      : failed.length > 0
+        ? `${countOf(failed.length, 'check')} failed`
+        : 'The proof failed';
+  const detail = reasons.filter(Boolean).join('\n');
+  return note('beaker', `${why}, so the work went back to the agent`, { tone: 'error', detail });
 }
 
 function endNote({ reason, error }: EventOf<'session.ended'>): NoteRow {

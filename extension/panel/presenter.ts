@@ -1,5 +1,5 @@
 import type { SessionEvent } from '../../companion/protocol/events';
-import type { NetworkDecision, PanelLive, PanelState, ToPanel } from '../../companion/protocol/panel';
+import type { NetworkDecision, PanelLive, PanelResult, PanelState, ToPanel } from '../../companion/protocol/panel';
 import { effectiveEvents, type SessionState } from '../../companion/protocol/state';
 import { MAIN_TERMINAL, reportOf, statusOf } from '../../companion/protocol/status';
 import type { Update } from '../../companion/protocol/update';
@@ -14,6 +14,8 @@ export class Presenter {
   private timeline: Timeline;
   private readonly network = new Map<string, NetworkDecision>();
   private progress?: string;
+  /** What was said of each check that could not run, corrected since or not. */
+  private readonly checkProblems = new Set<string>();
   /** The event with which the work last came to rest. */
   private restedAt?: number;
   /** The index of the first row that the panel holds. Undefined until it holds any. */
@@ -84,8 +86,11 @@ export class Presenter {
       case 'agent.started':
         this.restedAt = undefined;
         break;
-      case 'agent.stopped':
       case 'verification.finished':
+        this.progress = undefined;
+        this.restedAt = event.seq;
+        break;
+      case 'agent.stopped':
       case 'rewound':
         this.restedAt = event.seq;
         break;
@@ -93,7 +98,11 @@ export class Presenter {
         this.progress = event.text;
         break;
       case 'session.ready':
+      case 'verification.cancelled':
         this.progress = undefined;
+        break;
+      case 'check.unusable':
+        this.checkProblems.add(event.text);
         break;
       case 'network.decision': {
         const { allowed, reason } = event;
@@ -117,14 +126,19 @@ export class Presenter {
       prompts: [...session.prompts].map(([terminal, prompt]) => ({ terminal, prompt })),
       terminals: session.terminals.filter((name) => name !== MAIN_TERMINAL),
       network: [...this.network.values()].slice(-MOST_DECISIONS).reverse(),
-      result: status.outcome && {
-        after: this.restedAt ?? lastSeq,
-        report: reportOf(session),
-        files: session.files,
-        heldBack: session.heldBack,
-        failure: failureOf(session),
-      },
+      unusableChecks: session.unusableChecks.map(({ text }) => text),
+      result: status.outcome && this.resultOf(session),
     };
+  }
+
+  private resultOf(session: SessionState): PanelResult {
+    const { files, heldBack, verification, unusableChecks, lastSeq } = session;
+    const report = reportOf(session);
+    const result = { after: this.restedAt ?? lastSeq, report, files, heldBack, verdict: verification?.seq };
+    const wasStoppedByCheck = [...this.checkProblems].some((text) => report.reason?.includes(text));
+    if (!wasStoppedByCheck) return { ...result, failure: failureOf(session) };
+    if (unusableChecks.length > 0) return { ...result, failure: 'check' };
+    return { ...result, report: { ...report, reason: 'A check could not run. It has been corrected.' } };
   }
 }
 

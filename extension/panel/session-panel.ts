@@ -1,6 +1,12 @@
 import * as vscode from 'vscode';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
-import { type FromPanel, PANEL_COMMANDS, type ToPanel } from '../../companion/protocol/panel';
+import {
+  type FromPanel,
+  PANEL_COMMANDS,
+  type PanelCommand,
+  type Target,
+  type ToPanel,
+} from '../../companion/protocol/panel';
 import type { Update } from '../../companion/protocol/update';
 import { requireTrust } from '../commands/command';
 import type { Companion } from '../companion';
@@ -9,7 +15,7 @@ import type { Keys } from '../keys';
 import { showFailure } from '../notify';
 import { Owner } from '../owner';
 import { type Sessions, titleOf } from '../sessions';
-import { pageFor } from './page';
+import { loadPanelPage } from './page';
 import { Presenter } from './presenter';
 
 /** Streamed text reaches the page at most this often. */
@@ -29,6 +35,7 @@ export class SessionPanel extends Owner {
   private presenter?: Presenter;
   private loaded = false;
   private flushTimer?: NodeJS.Timeout;
+  private readonly running = new Set<string>();
 
   constructor(
     readonly view: vscode.WebviewPanel,
@@ -37,10 +44,7 @@ export class SessionPanel extends Owner {
   ) {
     super();
     const { extensionUri, feeds, sessions } = services;
-    const dist = vscode.Uri.joinPath(extensionUri, 'dist');
-    view.iconPath = vscode.Uri.joinPath(extensionUri, 'media', 'tab.svg');
-    view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [dist] };
-    view.webview.html = pageFor(view.webview, dist, 'webview');
+    loadPanelPage(view, extensionUri);
 
     this.feed = this.own(feeds.lease(session)).feed;
     this.own(this.feed.onDidUpdate((updates) => this.take(updates)));
@@ -96,8 +100,19 @@ export class SessionPanel extends Owner {
       case 'answer':
         return this.services.companion.request('session.answer', { session, id: message.id, answer: message.answer });
       case 'command':
-        if (!PANEL_COMMANDS.includes(message.name)) return undefined;
-        return vscode.commands.executeCommand(`sandporch.${message.name}`, { ...message.target, session });
+        return PANEL_COMMANDS.includes(message.name) && this.runOnce(message.name, { ...message.target, session });
+    }
+  }
+
+  /** A button that is pressed again before its command has ended does nothing. */
+  private async runOnce(name: PanelCommand, target: Target): Promise<void> {
+    const key = JSON.stringify([name, target]);
+    if (this.running.has(key)) return;
+    this.running.add(key);
+    try {
+      await vscode.commands.executeCommand(`sandporch.${name}`, target);
+    } finally {
+      this.running.delete(key);
     }
   }
 

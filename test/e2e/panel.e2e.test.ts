@@ -1,10 +1,9 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { makeProject, REPO_DIR } from '../support/folders';
+import { makeProject } from '../support/folders';
 import { serve } from '../support/model';
 import { camera } from './support/camera';
 import { finish, gate, plan, run, shows, useEditor, write } from './support/editor';
+import { chooseTheme, seriousFaults, spilled, THEMES } from './support/looks';
 import { missingForEditor } from './support/server';
 import type { EditorWindow } from './support/window';
 
@@ -90,32 +89,11 @@ test('a command unfolds by keyboard', async () => {
   await shows(window.panel.locator('.step pre'), '<b>not bold</b>');
 });
 
-async function seriousFaults() {
-  const frame = (await (await body().elementHandle())!.ownerFrame())!;
-  await frame.evaluate(readFileSync(join(REPO_DIR, 'node_modules/axe-core/axe.min.js'), 'utf8'));
-  const { violations } = await frame.evaluate(() => (globalThis as any).axe.run());
-  return violations
-    .filter(({ impact }: any) => impact === 'serious' || impact === 'critical')
-    .flatMap(({ id, nodes }: any) =>
-      nodes.map(({ target, failureSummary }: any) => `${id} ${target}: ${failureSummary}`),
-    );
-}
-
-const THEMES = {
-  'Dark Modern': 'vscode-dark',
-  'Light Modern': 'vscode-light',
-  'Dark High Contrast': 'vscode-high-contrast',
-  'Light High Contrast': 'vscode-high-contrast-light',
-};
-
 async function lookInEveryTheme(stage: string) {
   for (const [theme, kind] of Object.entries(THEMES)) {
-    await window.command('Preferences: Color Theme');
-    await window.quickInput.getByPlaceholder('Select Color Theme').fill(theme);
-    await window.option(theme).click();
-    await window.panel.locator(`body[data-vscode-theme-kind="${kind}"]`).waitFor();
+    await chooseTheme(window, theme as keyof typeof THEMES);
     await camera.frame(window.page, 0, `${stage}-${kind}`);
-    expect.soft(await seriousFaults(), theme).toEqual([]);
+    expect.soft(await seriousFaults(window), theme).toEqual([]);
   }
 }
 
@@ -127,20 +105,14 @@ test('axe finds no serious fault in a result, in any theme', async () => {
 
 test('at 250 px nothing spills over, and an approval can be reached', async () => {
   await window.command('View: Toggle Primary Side Bar Visibility');
-  const spilled = () =>
-    body().evaluate((element) =>
-      [...element.querySelectorAll('*')]
-        .filter((part) => part.getBoundingClientRect().right > innerWidth + 0.5)
-        .map((part) => part.outerHTML.slice(0, 80)),
-    );
   await window.page.setViewportSize({ width: 298, height: 1300 });
   await expect.poll(() => body().evaluate(() => innerWidth)).toBeLessThanOrEqual(250);
   await camera.frame(window.page, 0, 'narrow-result');
-  expect(await spilled()).toEqual([]);
+  expect(await spilled(window)).toEqual([]);
 
   await window.say('Now clean up');
   await window.panel.getByRole('region', { name: 'Approval needed' }).waitFor();
-  expect(await spilled()).toEqual([]);
+  expect(await spilled(window)).toEqual([]);
   await camera.frame(window.page, 0, 'narrow-approval');
-  expect(await seriousFaults()).toEqual([]);
+  expect(await seriousFaults(window)).toEqual([]);
 });

@@ -28,7 +28,10 @@ beforeAll(async () => {
 });
 
 test("the result says when the only check was the agent's own", async () => {
-  await shows(window.result, /Verified.*The only check was the agent's own choice.*3 changed files/s);
+  await shows(
+    window.result,
+    /Unchecked.*The only check was the agent's own choice, and it does not show the work.*3 changed files/s,
+  );
 });
 
 test("a file's name opens the session's copy, and a comment there sends the agent back to work", async () => {
@@ -55,6 +58,7 @@ test('one chosen file is applied from the tree', async () => {
     .treeItem(/new\.txt/)
     .getByRole('button', { name: 'Apply to My Files' })
     .click();
+  await window.confirm('This work is not verified', 'Apply Anyway');
   await window.notification('Applied 1 file').waitFor();
   expect([read('new.txt'), read('a.txt'), read('old.txt')]).toEqual(['new\n', 'one\n', 'old\n']);
 });
@@ -72,7 +76,7 @@ test('the report is saved as Markdown', async () => {
   await window.button('Save report').click();
   await window.answerPath('Save the report', file);
   await window.page.locator('.tab.active', { hasText: 'report.md' }).waitFor();
-  expect(readFileSync(file, 'utf8')).toMatch(/^## Verified[^]*failed before, passes now/);
+  expect(readFileSync(file, 'utf8')).toMatch(/^## Unchecked[^]*grep -q t a\.txt/);
   await window.command('View: Close Editor');
 });
 
@@ -81,6 +85,7 @@ test("publishing asks before it pushes the user's uncommitted work", async () =>
   sh(dir, `git init -q --bare ${remote} && git remote add origin ${remote}`);
   await window.statusItem.click();
   await window.button('Publish').click();
+  await window.confirm('This work is not verified', 'Publish Anyway');
   await window.option('Only push the branch').click();
   await shows(window.dialog, 'Publish your uncommitted work too?');
   expect(sh(remote, 'git branch')).toBe('');
@@ -92,6 +97,7 @@ test("publishing asks before it pushes the user's uncommitted work", async () =>
 test('a conflict changes nothing until the user asks for markers', async () => {
   writeFiles(dir, { 'a.txt': 'mine\n' });
   await window.button('Apply').click();
+  await window.confirm('This work is not verified', 'Apply Anyway');
   await shows(window.dialog, /Your own edits conflict.*a\.txt/s);
   expect([read('a.txt'), existsSync(join(dir, 'old.txt'))]).toEqual(['mine\n', true]);
   await window.confirm('conflict', 'Apply with Conflict Markers');

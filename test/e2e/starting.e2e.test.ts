@@ -29,7 +29,7 @@ test("the editor's own model needs no key, and the agent waits for a window to c
   await editor.home.cli(['put', 'use-editor', 'go'], { input: '' });
   await expect.poll(async () => (await editor.home.json('status', 'use-editor')).state).toBe('paused');
   const second = await open(dir);
-  await second.statusItem.getByText('Verified').click();
+  await second.statusItem.getByText('Unchecked').click();
   await shows(second.result, 'failed before, passes now');
   const last = JSON.parse(sh(dir, 'tail -1 ../editor-model.json.log'));
   expect(last.tools).toContain('finish');

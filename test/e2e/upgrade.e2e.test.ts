@@ -27,10 +27,10 @@ test('an older companion keeps its work, and gives way once it has none', async 
   const held = gate();
   await editor.script([
     ...[plan(), { ...write('b.txt', 'b\n'), text: 'Under way.', hold: held.opened }],
-    ...[finish('Done.', { verification: 'test -e b.txt' }), plan(), run('true'), finish()],
+    ...[finish(), plan(), run('true'), finish()],
   ]);
   const dir = makeProject(undefined, editor.defer);
-  await editor.home.start(dir, {}, { task: 'Carry on', keepOpen: true });
+  await editor.home.start(dir, { checks: ['test -e b.txt'] }, { task: 'Carry on', keepOpen: true });
   const window = await editor.open({ path: dir });
   await window.command('Sandporch: Start Session');
   await shows(window.option('Sandbox'), 'bubblewrap');

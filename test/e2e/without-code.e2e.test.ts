@@ -35,6 +35,7 @@ test('with no folder open, a game is built, downloaded and applied, and a later 
   expect(await page.evaluate(saved)).toBe(game);
 
   await window.button('Apply').click();
+  await window.confirm('This work is not verified', 'Apply Anyway');
   await window.notification('small-game').getByRole('button', { name: 'Open Folder' }).waitFor();
   const [{ dir }] = await editor.home.json('list');
   expect(readFileSync(join(dir, 'game.html'), 'utf8')).toBe(game);
@@ -47,7 +48,7 @@ test('with no folder open, a game is built, downloaded and applied, and a later 
   await shows(window.panel.locator('.step'), /grep Snake.*exit 0/);
 });
 
-test('a question is answered though the tests fail, and a page of docs is applied unchecked', async () => {
+test('with the check left out, a question is answered, and a page of docs is applied unchecked', async () => {
   const dir = makeProject({ 'package.json': '{ "scripts": { "test": "exit 1" } }\n' });
   const answer = `The [script](./package.json#L1) **exits with 1**.\n\n${'It has no real test yet. '.repeat(300)}\n\nThat is all.`;
   const read = { calls: [['read_file', { path: 'package.json' }]] as [string, unknown][] };
@@ -60,9 +61,10 @@ test('a question is answered though the tests fail, and a page of docs is applie
   const window = await editor.open({ path: dir, defer: afterThisTest });
   await window.command('Sandporch: Start Session');
   await shows(window.option('Check'), 'npm test');
-  await window.page.keyboard.type('Why does the test fail?');
-  await shows(window.option('Check'), 'none, since this is a question');
-  await window.page.keyboard.press('Enter');
+  await window.option('Check').click();
+  await window.answer('Your test of success', '');
+  await shows(window.option('Check'), 'none');
+  await window.answer(START, 'Why does the test fail?');
   await shows(window.result, /Unchecked.*The script exits with 1.*That is all\./s);
   expect(await window.result.locator('vscode-button').count()).toBe(0);
   await camera.frame(window.page, 0, 'answer');
@@ -74,6 +76,7 @@ test('a question is answered though the tests fail, and a page of docs is applie
   await window.say('Write that down in the docs');
   await shows(window.result, /Unchecked.*no check to run.*docs\/testing\.md/s);
   await window.button('Apply').press('Enter');
+  await window.confirm('no check to run', 'Apply Anyway');
   await window.notification('Applied 1 file').waitFor();
   expect(sh(dir, 'git status --porcelain -uall; cat docs/testing.md')).toBe('?? docs/testing.md\n# Testing');
 

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import type { EventBody, SessionEvent } from '../../companion/protocol/events';
 import type { Row, ToPanel } from '../../companion/protocol/panel';
+import type { ProofLevel, TestChanges } from '../../companion/protocol/proof';
+import { TEST_LISTS } from '../../companion/protocol/proof-text';
 import { foldEvents } from '../../companion/protocol/state';
 import { Presenter } from '../../extension/panel/presenter';
 
@@ -68,4 +70,54 @@ test('a step that the end of a session cut off does not stay running', () => {
   expect(rowsIn(...news())).toMatchObject([{ state: 'running' }]);
   add({ kind: 'session.ended', reason: 'crashed' });
   expect(rowsIn(...news())).toMatchObject([{ state: 'interrupted' }, { kind: 'note', tone: 'warning' }]);
+});
+
+const NO_TESTS = Object.fromEntries(TEST_LISTS.map(({ key }) => [key, []])) as unknown as TestChanges;
+const CHECK = { source: 'user', command: 'npm test', exitCode: 0, passed: true, passedBefore: false } as const;
+
+function verdict(level: ProofLevel, tests: Partial<TestChanges>, more: object = {}): EventBody {
+  const proof = { level, tests: { ...NO_TESTS, ...tests }, passing: 1, unexercised: [], base: 'b', hasChanges: true };
+  const told = { checks: [CHECK], warnings: [], summary: '', artifacts: [] };
+  return {
+    kind: 'verification.finished',
+    accepted: true,
+    commit: 'c',
+    tree: 't',
+    outcome: 'verified',
+    proof,
+    ...told,
+    ...more,
+  };
+}
+
+const resultIn = (messages: ToPanel[]) => messages.find((one) => one.type === 'state')?.state.result;
+
+test('a refused finish gives its reasons, although every check passed', () => {
+  const { add, news } = session(0);
+  const warnings = [{ code: 'checks-modified', message: 'No longer run: counts.' }];
+  add(verdict('suspect', { gone: [{ name: 'counts' }] }, { accepted: false, outcome: 'unverified', warnings }));
+  expect(rowsIn(...news())).toMatchObject([
+    {
+      text: 'The pass looked gamed, so the work went back to the agent',
+      detail: 'Removed 1 test, broke none.\nNo longer run: counts.\nGone: counts',
+    },
+  ]);
+});
+
+test('the card loses its proof with any change, and a rewind or its undo brings that back', () => {
+  const { add, news } = session(0);
+  const rewind = (to: number, tree: string, verdict?: number) =>
+    add({ kind: 'rewound', by: 'owner', to, snapshot: tree, tree, tasks: [], setupSteps: [], verdict });
+  const start = add({ kind: 'verification.started', commit: 'c', tree: 't' });
+  const proven = add(verdict('proven', { fixed: [{ name: 'counts' }] }));
+  const held = { verdict: proven, report: { outcome: 'verified', proof: { level: 'proven' } } };
+  expect(resultIn(news())).toMatchObject(held);
+  add({ kind: 'checkpoint', snapshot: 'u', tree: 'u', changed: [] });
+  expect(resultIn(news())?.report).toMatchObject({ outcome: 'unchecked', proof: undefined });
+  rewind(proven, 't', proven);
+  expect(resultIn(news())).toMatchObject(held);
+  const away = rewind(start - 1, 's');
+  expect(resultIn(news())).toBeUndefined();
+  rewind(away - 1, 't', proven);
+  expect(resultIn(news())).toMatchObject(held);
 });
