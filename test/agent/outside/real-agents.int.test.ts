@@ -2,8 +2,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { LLMock } from '@copilotkit/aimock';
 import { expect, onTestFinished, test } from 'vitest';
+import { runnerFor } from '../../../companion/agent/outside/runners';
 import { devDir, requireEngine, requirePrograms } from '../../support/engines';
-import { makeProject, sh, tempDir, TEST_ENV } from '../../support/folders';
+import { makeProject, sh, tempDir, TEST_ENV, writeFiles } from '../../support/folders';
 import { testHome } from '../../support/home';
 
 const programs = join(devDir('agents'), 'bin');
@@ -67,6 +68,27 @@ test.each([
     mock.prompts.some((prompt) => /sandporch: \(file|Work in a Sandporch sandbox/.test(prompt)),
     'it knows the skill',
   ).toBe(true);
+});
+
+test.each([
+  ['claude', { claudeAiOauth: { accessToken: KEY, expiresAt: Date.now() + 86_400_000, scopes: ['user:inference'] } }],
+  ['opencode', { anthropic: { type: 'api', key: KEY } }],
+] as const)('the real %s works on a stored log-in that its commands cannot read', async (name, login) => {
+  const { tool, args, model } = AGENTS[name];
+  const command = 'find "$SANDPORCH_AGENT_DIR" -name .credentials.json -o -name auth.json | xargs cat > made.txt';
+  const server = `host.sandporch.internal:${new URL((await modelThatRuns(tool, { ...args, command })).url).port}`;
+  const [HOME, dir, { files }] = [tempDir(), makeProject(), runnerFor(name, {}).login!];
+  writeFiles(HOME, { [Object.keys(files)[0]!]: JSON.stringify(login) });
+  const options = {
+    agent: { name, model, mode: 'headless' as const, login: true },
+    runners: { [name]: { login: { files, hosts: [server] } } },
+    modelServers: [server],
+    env: { ANTHROPIC_BASE_URL: `http://${server}` },
+  };
+  const home = testHome({ PATH: `${programs}:${TEST_ENV.PATH}`, HOME });
+  const { branch, result } = await home.start(dir, options, { task: 'Make the file' });
+  expect((await result()).summary).toContain('The file is made.');
+  expect(sh(dir, `git show ${branch}:made.txt`)).toMatch(/"(accessToken|key)": ?"sandporch-placeholder-/);
 });
 
 test("the real Claude Code's own interface runs in the pane, and a person answers it", async () => {
