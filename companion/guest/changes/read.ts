@@ -34,7 +34,12 @@ export function readEntry(root: string, path: string, largest: number = LIMITS.s
 }
 
 /** The same, but a file of over `whole` bytes goes on in `more` records. A record of another kind takes those back. */
-export function* readInPieces(root: string, path: string, largest: number, whole: number): Iterable<FileRecord> {
+export function* readInPieces(
+  root: string,
+  path: string,
+  largest: number,
+  whole: number,
+): Generator<FileRecord, void, void> {
   const without = (kind: FileRecord['kind']): FileRecord => ({ path, kind, content: NO_CONTENT });
   const file = onDisk(root, path);
   let descriptor: number | undefined;
