@@ -81,6 +81,8 @@ export const ApplyProgress = z.object({
   applied: z.string(),
   /** The last commit that was applied whole. */
   appliedHead: z.string().optional(),
+  /** Files that were given with conflict markers. */
+  marked: Paths.optional(),
   /** The journal's entries for the applies that can be undone, oldest first. */
   undoable: z.array(z.string()).optional(),
 });

@@ -94,6 +94,7 @@ test.each(Object.entries(SETUPS))(
           const result = await apply(request);
           expect(result).toEqual(planned);
           if (result.files.length === 0) expect(contents(dir)).toBe(before);
+          else expect(await apply(request)).toMatchObject({ files: [] });
           const now = allLines(dir);
           const chosen = one.apply ? [one.apply] : PATHS;
           const wanted = chosen

@@ -130,6 +130,15 @@ describe('a second apply', () => {
     expect(await apply({ files: ['g'] })).toMatchObject({ files: ['g'], conflicts: [] });
   });
 
+  test.each(['s/top/agent/', '1d'])('has nothing to say after an edit on the line next to %s', async (work) => {
+    const dir = makeProject({ a: 'top\nnext\nbottom\n' });
+    const { commit, apply } = await begin(dir);
+    await commit(`sed -i ${work} a`);
+    await apply();
+    sh(dir, 'sed -i s/next/mine/ a');
+    expect(await apply()).toEqual({ files: [], conflicts: [], warnings: [] });
+  });
+
   test('names the cause when new work builds on what the user took out', async () => {
     const { dir, commit, apply } = await appliedOnce();
     sh(dir, 'rm new');
@@ -156,7 +165,10 @@ describe('a second apply', () => {
     await commit('sed -i s/top/agent/ a');
     sh(dir, 'sed -i s/top/user/ a');
     await apply({ markers: true });
+    const nothing = { files: [], conflicts: [], warnings: [] };
+    expect(await apply({ markers: true })).toEqual(nothing);
     sh(dir, `sed -i '/^[<=>]/d; /agent/d; s/user/both/' a`);
+    expect(await apply()).toEqual(nothing);
     await commit('sed -i s/bottom/later/ a');
     expect((await apply()).conflicts).toEqual([]);
     expect(sh(dir, 'echo $(cat a)')).toBe('both - - - later');

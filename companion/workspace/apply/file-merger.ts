@@ -66,7 +66,13 @@ export class FileMerger {
     if (base.kind !== given.kind && yours.kind === given.kind) return false;
     const { store } = this.parts;
     const sides = await readSides(store, path, { base: given, yours, theirs: base });
-    return (await mergeText(store, sides, 'start', { keepYours: true }))?.content.equals(sides.yours) ?? false;
+    const [added, present] = [extraLines(sides.base, sides.theirs), new Set(extraLines(sides.yours, sides.theirs))];
+    if (added.some((line) => present.has(line))) return false;
+    const [removed, absent] = [extraLines(sides.theirs, sides.base), new Set(extraLines(sides.theirs, sides.yours))];
+    if (added.length === 0 && removed.some((line) => absent.has(line))) return false;
+    // Taking the change back would do nothing, except where the user has rewritten its lines.
+    const reverted = await mergeText(store, sides, 'start', { keepYours: true });
+    return reverted?.content.equals(sides.yours) ?? false;
   }
 
   async merge(user: UserFile, base?: Entry, theirs?: Entry): Promise<FileOutcome> {

@@ -43,7 +43,9 @@ export function applyToUser(parts: Parts, request: ApplyRequest): Promise<Applie
 
     const earlier = progressOf(parts);
     const isWhole = !request.files && conflicts.length === 0;
-    const later = { ...earlier, applied: plan.applied, ...(isWhole && { appliedHead: parts.progress.head }) };
+    const unmarked = new Set(plan.unmarked);
+    const marked = [...new Set([...(earlier.marked ?? []), ...conflicts.filter((path) => !unmarked.has(path))])];
+    const later = { ...earlier, applied: plan.applied, marked, ...(isWhole && { appliedHead: parts.progress.head }) };
     const id = Journal.newId();
     if (plan.files.length === 0) parts.record(later);
     else {
@@ -77,7 +79,8 @@ export function undoApply(parts: Parts, { markers, dryRun }: UndoRequest): Promi
       yours: entry.earlier.applied,
       theirs: baseOf(parts).tree,
     });
-    const later = { applied, appliedHead: entry.earlier.appliedHead, undoable: undoable.slice(0, -1) };
+    const { appliedHead, marked } = entry.earlier;
+    const later = { applied, appliedHead, marked, undoable: undoable.slice(0, -1) };
     await commit(parts, Journal.newId(), changes, later);
     return result;
   });
@@ -93,8 +96,8 @@ function commit(parts: Parts, id: string, changes: Changes, later: ApplyProgress
   return withoutInterruption(() => transact(parts, id, entry));
 }
 
-function progressOf({ progress: { applied, appliedHead, undoable } }: Parts): ApplyProgress {
-  return { applied, appliedHead, undoable };
+function progressOf({ progress: { applied, appliedHead, marked, undoable } }: Parts): ApplyProgress {
+  return { applied, appliedHead, marked, undoable };
 }
 
 /** Runs `attempt` with the project to itself, and again whenever the user's saving gets in between. */

@@ -153,7 +153,12 @@ class Planner {
       ? { path: item.path }
       : await this.merger.read(item.path, [given, start, theirs]);
     const isTakenOut = !isSame(start, given) && !isSame(user.entry, theirs);
-    return { ...item, user, isTakenOut: isTakenOut && (await this.merger.lacksChange(user, start, given)) };
+    // However the user resolves conflict markers, they have had the work.
+    const lacksWork = async (): Promise<boolean> =>
+      this.parts.progress.marked?.includes(item.path)
+        ? isSame(user.entry, start)
+        : this.merger.lacksChange(user, start, given);
+    return { ...item, user, isTakenOut: isTakenOut && (await lacksWork()) };
   }
 
   /** Whether the path leads to a different file of the project, whose name the disk takes for the same. */

@@ -33,7 +33,7 @@ export async function transact(parts: Parts, id: string, entry: JournalEntry): P
     await parts.sync();
     await journal.begin(id, entry);
     await writer.write(entry);
-    parts.record({ ...entry.later, lastTransaction: id });
+    recordOutcome(parts, id, entry);
   } catch (error) {
     const kept = await rollBack(parts, id, entry, (step) => writer.done.has(step));
     await end(parts);
@@ -66,7 +66,7 @@ export async function recoverTransaction(parts: Parts): Promise<string | undefin
   };
   // The user may also have finished it by other means, such as merging the branch.
   const isWhole = entry.steps.every(isMade) && entry.respelled.every(({ to }) => tree.spell(to) === to);
-  if (isWhole) parts.record({ ...entry.later, lastTransaction: id });
+  if (isWhole) recordOutcome(parts, id, entry);
   const kept = isWhole ? [] : await rollBack(parts, id, entry, () => true);
   await end(parts);
   const rest = kept.length > 0 ? ` You have edited these since, so they stay as they are: ${kept.join(', ')}.` : '';
@@ -106,6 +106,11 @@ async function rollBack(
         'Mend that and run the command again, which first puts your files back.',
     );
   }
+}
+
+/** The journal's JSON drops what is undefined, and an undo must clear that too. */
+function recordOutcome(parts: Parts, id: string, { later }: JournalEntry): void {
+  parts.record({ appliedHead: undefined, marked: undefined, ...later, lastTransaction: id });
 }
 
 async function end(parts: Parts): Promise<void> {

@@ -32,6 +32,7 @@ export class UserRepository {
 
   /** Git's version of a file that is missing on purpose. */
   async outsideSparseCheckout(path: string): Promise<Version> {
+    if (!existsSync(join(this.parts.origin.repository.worktreeDir, 'info', 'sparse-checkout'))) return undefined;
     const found = (await (this.marked ??= this.listMarked())).get(path);
     return found?.isSkipped ? found.entry : undefined;
   }
