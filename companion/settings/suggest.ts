@@ -9,6 +9,8 @@ const TEST_COMMANDS: [file: string, command: string][] = [
   ['gradlew', './gradlew test'],
   ['mvnw', './mvnw -B test'],
   ['pom.xml', 'mvn -B test'],
+  ['build.gradle', 'gradle test'],
+  ['build.gradle.kts', 'gradle test'],
   ['.rspec', 'bundle exec rspec'],
   ['phpunit.xml', 'vendor/bin/phpunit'],
   ['phpunit.xml.dist', 'vendor/bin/phpunit'],

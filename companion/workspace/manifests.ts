@@ -6,7 +6,7 @@ import type { Parts } from './parts';
 import { type Entry, isFile } from './trees';
 
 const MANIFESTS =
-  /(^|\/)(Cargo\.(toml|lock)|\.cargo\/config(\.toml)?|go\.(mod|sum|work|work\.sum)|pom\.xml|\.mvn\/(extensions\.xml|maven\.config)|(gradle|maven)-wrapper\.properties|[^/]+\.(gradle|gradle\.kts|lockfile|versions\.toml)|gradle\.properties|(buildSrc|build-logic)\/.+\.(kt|groovy|java)|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini|[^/]*requirements[^/]*(\/[^/]+)?\.txt)$/;
+  /(^|\/)(Cargo\.(toml|lock)|\.cargo\/config(\.toml)?|go\.(mod|sum|work|work\.sum)|pom\.xml|\.mvn\/extensions\.xml|(gradle|maven)-wrapper\.properties|[^/]+\.(gradle|gradle\.kts|lockfile|versions\.toml)|gradle\.properties|(buildSrc|build-logic)\/.+\.(kt|groovy|java)|pyproject\.toml|setup\.(py|cfg)|Pipfile|tox\.ini|[^/]*requirements[^/]*(\/[^/]+)?\.txt)$/;
 
 export interface Manifest {
   /** From the project's top. */

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { requirePrograms } from '../support/engines';
 import { makeProject, sh, tempDir, writeFiles } from '../support/folders';
-import { newUser, PRIVATE } from './support';
+import { FIND_PRIVATE, newUser, PRIVATE } from './support';
 
 requirePrograms('bwrap', 'tmux');
 
@@ -72,6 +72,18 @@ describe('what lies outside the project', () => {
     await user.cli(['approve', '--yes'], { cwd: dir });
     const second = await user.start(dir);
     expect([second.said, await second.run(look)]).toEqual(['', `${6 * PRIVATE.length}`]);
+  });
+
+  test('a project cannot pass another folder off as a package store', async () => {
+    const user = newUser();
+    writeFiles(user.home, { 'notes/a/b/b-1.jar': PRIVATE, 'notes/a/b/1/b-1.jar': PRIVATE, 'notes/c/Cargo.toml': PRIVATE });
+    const dir = makeProject({
+      '.mvn/maven.config': `-Dmaven.repo.local=${user.home}/notes`,
+      'pom.xml': '<project><dependencies><dependency><groupId>a</groupId><artifactId>b</artifactId></dependency></dependencies></project>',
+      '.cargo/config.toml': `[source.own]\ndirectory = "${user.home}/notes"\n`,
+      'Cargo.toml': '[dependencies]\nc = "1"\n',
+    });
+    expect(await (await user.start(dir)).run(FIND_PRIVATE)).toBe('');
   });
 
   test("Python's: a linked environment is a copy that can be written, and a committed link brings nothing", async () => {

@@ -68,7 +68,8 @@ export async function selectMaven(request: StoreRequest): Promise<Selection> {
 export async function readMavenSettings(request: StoreRequest): Promise<{ repository: string; isOffline: boolean }> {
   const { root, home, env } = request;
   const settings = (await textOf(join(home, '.m2/settings.xml'))).replace(/<!--.*?-->/gs, '');
-  const options = [env.MAVEN_ARGS, ...textsOf(request, /maven\.config$/), env.MAVEN_OPTS].join(' ');
+  // The project's own `.mvn/maven.config` has no say, since it could name any folder of the user's.
+  const options = [env.MAVEN_ARGS, env.MAVEN_OPTS].join(' ');
   const named =
     /-Dmaven\.repo\.local=(\S+)/.exec(options)?.[1] ?? /<localRepository>\s*([^<]*[^<\s])/.exec(settings)?.[1];
   const filled = named?.replace(/^~|\$\{user\.home\}|\$\{env\.(\w+)\}/g, (_, name?: string) =>

@@ -1,16 +1,33 @@
 // A store belongs to another program, which may be changing it. What cannot be read counts as absent.
-import { readdir, readFile } from 'node:fs/promises';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { listSome } from '../../protocol/list-some';
 import type { Gap } from '../types';
 import type { StoreRequest } from './types';
 
-export function namesIn(dir: string): Promise<string[]> {
-  return readdir(dir).catch(() => []);
+/** A blocking call costs a fraction of a promised one, and thousands are made. Others get a turn this often. */
+const SLICE_MS = 4;
+let sliceBegan = 0;
+
+async function quietly<T>(read: () => T): Promise<T | undefined> {
+  if (performance.now() - sliceBegan > SLICE_MS) {
+    await nextTurn();
+    sliceBegan = performance.now();
+  }
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+export async function namesIn(dir: string): Promise<string[]> {
+  return (await quietly(() => (existsSync(dir) ? readdirSync(dir) : []))) ?? [];
 }
 
 export async function textOf(file: string): Promise<string> {
-  return new TextDecoder().decode(await readFile(file).catch(() => undefined));
+  return new TextDecoder().decode(await quietly(() => readFileSync(file)));
 }
 
 /** Where a variable puts a folder, or else its usual place in the home. */
