@@ -76,10 +76,15 @@ describe('what lies outside the project', () => {
 
   test('a project cannot pass another folder off as a package store', async () => {
     const user = newUser();
-    writeFiles(user.home, { 'notes/a/b/b-1.jar': PRIVATE, 'notes/a/b/1/b-1.jar': PRIVATE, 'notes/c/Cargo.toml': PRIVATE });
+    writeFiles(user.home, {
+      'notes/a/b/b-1.jar': PRIVATE,
+      'notes/a/b/1/b-1.jar': PRIVATE,
+      'notes/c/Cargo.toml': PRIVATE,
+    });
     const dir = makeProject({
       '.mvn/maven.config': `-Dmaven.repo.local=${user.home}/notes`,
-      'pom.xml': '<project><dependencies><dependency><groupId>a</groupId><artifactId>b</artifactId></dependency></dependencies></project>',
+      'pom.xml':
+        '<project><dependencies><dependency><groupId>a</groupId><artifactId>b</artifactId></dependency></dependencies></project>',
       '.cargo/config.toml': `[source.own]\ndirectory = "${user.home}/notes"\n`,
       'Cargo.toml': '[dependencies]\nc = "1"\n',
     });

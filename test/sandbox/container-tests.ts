@@ -22,7 +22,12 @@ export function containerTests(name: EngineName, who: Who, daemon = who) {
       async prepare(owner, defer) {
         const daemonOwner = daemon === who ? owner : account(daemon, defer);
         const engine = (started.engine = await startEngine(name, owner, defer, daemonOwner));
-        started.busybox = await engine.load('busybox', 'ENV NODE_OPTIONS=--no-such-flag', 'ENTRYPOINT ["/bin/false"]');
+        started.busybox = await engine.load(
+          'busybox',
+          'ENV NODE_OPTIONS=--no-such-flag',
+          'ENV GOPATH=/var/tmp',
+          'ENTRYPOINT ["/bin/false"]',
+        );
         const image = await engine.load('debian');
         return { options: { sandbox: 'container', image }, env: engine.env, inventory: engine.containers };
       },
@@ -43,6 +48,15 @@ function images(suite: Suite, started: { engine: TestEngine; busybox: string }) 
     expect(await session.out('cat a.txt; echo $NODE_OPTIONS; ls /sys/class/net')).toMatch(
       /^one\n.*--no-such-flag\nlo$/,
     );
+  });
+
+  test("one that keeps Go's modules elsewhere is sent to the project's own", async () => {
+    const { rig } = suite;
+    writeFiles(rig.owner.env.HOME, { 'go/pkg/mod/cache/download/a.com/b/@v/v1.0.0.mod': 'kept' });
+    const dir = rig.project({ 'go.mod': 'module app\n', 'go.sum': 'a.com/b v1.0.0/go.mod h1:x\n' });
+    expect(
+      await (await rig.start(dir, { image: started.busybox })).out('cat $GOMODCACHE/cache/download/a.com/b/@v/*'),
+    ).toBe('kept');
   });
 
   test('one with no shell is refused with what it lacks', async () => {

@@ -37,4 +37,13 @@ export function commands(suite: Suite) {
   test('git sees the history', async () => {
     expect(await suite.session.out('git log --format=%s | tail -1; git show HEAD:a.txt')).toBe('first\none');
   });
+
+  test.runIf(suite.isolated)(
+    'git can commit in a new repository, and trusts a folder whoever seems to own it',
+    async () => {
+      const script =
+        'cd "$(mktemp -d)" && git init -q && git commit -q --allow-empty -m x && git config safe.directory';
+      expect(await suite.session.out(script)).toBe('*');
+    },
+  );
 }
