@@ -6,6 +6,7 @@ import type { Environment } from '../protocol/shapes';
 import type { Sandbox, SandboxSpec } from '../sandbox/types';
 import { removeTree } from '../system/remove';
 import type { Copy, Workspace } from '../workspace/types';
+import { BuildCache } from './build-cache';
 import type { SessionHost } from './host';
 import type { Journal } from './journal';
 import type { SessionStorage } from './storage';
@@ -13,6 +14,8 @@ import type { SessionStorage } from './storage';
 /** A sandbox with the session's network attached. */
 export interface Box extends Sandbox {
   copyDir: string;
+  /** The host's side of its home folder, if the two share that. */
+  homeDir?: string;
   hasRoot: boolean;
   watchRefusals: Egress['watchRefusals'];
 }
@@ -38,14 +41,18 @@ export class Boxes {
     const id = `${session}-${++this.launched}`;
     const scratchDir = join(storage.temporaryDir, id);
     await mkdir(scratchDir, { recursive: true });
+    let sharedHome: string | undefined;
+    const fillHome: SandboxSpec['fillHome'] = async (homeDir, programs) => {
+      await new BuildCache(host, journal.state).restore((sharedHome = homeDir));
+      return ((await filled) ?? copy).fillHome?.({ homeDir, programs, signal });
+    };
     const spec: SandboxSpec = {
       ...{ id, kind, root, dir, options, scratchDir, signal, filled },
       copyDir: copy.copyDir,
       objectDirs: copy.objectDirs,
       packHistory: async () => ((await filled) ?? copy).packHistory?.(signal),
       dependencies: async () => ((await filled) ?? copy).dependencies,
-      fillHome:
-        egress && (async (homeDir, programs) => ((await filled) ?? copy).fillHome?.({ homeDir, programs, signal })),
+      fillHome: egress && fillHome,
       clientEnv: env(),
       onProgress: (text) => void (role === 'main' && journal.emit({ kind: 'session.progress', text })),
     };
@@ -59,6 +66,7 @@ export class Boxes {
     return {
       ...sandbox,
       copyDir: copy.copyDir,
+      homeDir: sandbox.ownCopy ? undefined : sharedHome,
       hasRoot: kind === 'container' || kind === 'vm',
       watchRefusals: () => egress?.watchRefusals() ?? (() => undefined),
       stop: () => sandbox.stop(),
@@ -73,7 +81,7 @@ export class Boxes {
   /** A fresh sandbox on a clean checkout. Stopping it removes the checkout. */
   async launchClean(
     workspace: Workspace,
-    from: { revision: string; fromStart?: string[] },
+    from: { revision: string },
     signal: AbortSignal,
     prepare?: (copy: Copy) => Promise<void>,
   ): Promise<Box> {

@@ -100,11 +100,12 @@ async function save(copyDir: string, entry: string, isWhole: boolean): Promise<v
   } finally {
     await removeTree(partial);
   }
-  await evict(dirname(entry));
+  await evict(dirname(entry), KEPT_PER_PROJECT);
 }
 
-async function evict(folder: string): Promise<void> {
+/** Removes all but the entries that were used last. */
+export async function evict(folder: string, kept: number): Promise<void> {
   const paths = (await readdir(folder)).map((name) => join(folder, name));
   const entries = await Promise.all(paths.map(async (path) => ({ path, used: (await stat(path)).mtimeMs })));
-  for (const { path } of entries.sort((a, b) => b.used - a.used).slice(KEPT_PER_PROJECT)) await removeTree(path);
+  for (const { path } of entries.sort((a, b) => b.used - a.used).slice(kept)) await removeTree(path);
 }

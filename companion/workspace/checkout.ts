@@ -11,7 +11,7 @@ import { allDone } from './parallel';
 import type { Parts } from './parts';
 import type { Origin } from './state';
 import type { Store } from './store';
-import { asEdits, type Edits, isFile } from './trees';
+import { asEdits, isFile } from './trees';
 import type { CheckoutSpec } from './types';
 
 /**
@@ -23,7 +23,7 @@ export async function checkOut(parts: Parts, origin: Origin, spec: CheckoutSpec 
   const { trees } = store;
   const { into, signal, head } = spec;
   const { trustedCommit } = origin;
-  const work = await trees.compare(trustedCommit, await treeToCheckOut(store, origin, spec));
+  const work = await trees.compare(trustedCommit, spec.revision);
   const indexFile = join(into, '.git', 'index');
   await mkdir(join(into, '.git'), { recursive: true });
   await checkOutTrusted(store, origin, { into, indexFile, signal });
@@ -51,16 +51,6 @@ export async function checkOut(parts: Parts, origin: Origin, spec: CheckoutSpec 
     signal.throwIfAborted();
     if (isFile(after) && isSafePath(path)) await placeFile(into, path, after.kind, await store.loadFile(path, after));
   }
-}
-
-export async function treeToCheckOut(
-  { trees }: Store,
-  { startCommit }: Origin,
-  { revision, fromStart = [] }: Pick<CheckoutSpec, 'revision' | 'fromStart'>,
-): Promise<string> {
-  const reverted: Edits = new Map();
-  for (const path of fromStart) if (isSafePath(path)) reverted.set(path, await trees.find(startCommit, path));
-  return trees.edit(revision, reverted);
 }
 
 async function checkOutTrusted(

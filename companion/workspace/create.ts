@@ -142,7 +142,7 @@ function conflictOf({ unmerged }: Tracked, worktreeDir: string): Origin['conflic
 
 /** Each part is copied as soon as it is known. */
 async function copyProject(
-  { project, copyDependencies: wantsDependencies, hiddenPaths = [], signal }: WorkspaceSpec,
+  { project, copyDependencies: wantsDependencies, hiddenPaths = [], isForReading, signal }: WorkspaceSpec,
   storage: Storage,
   lists: { listing: Promise<Tracked>; surveying: Promise<Survey>; including: Promise<string[]> },
 ): Promise<{ untracked: string[]; included: string[]; dependencies: string[] }> {
@@ -162,7 +162,7 @@ async function copyProject(
     ).filter((path) => !known.has(path));
     await allDone([
       copyPaths({ ...job, files: [...known, ...included] }),
-      copyDependencies({ ...job, folders: dependencies }),
+      copyDependencies({ ...job, folders: isForReading ? [] : dependencies }),
     ]);
     return { untracked, included, dependencies };
   };

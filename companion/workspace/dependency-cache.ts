@@ -38,7 +38,11 @@ const OPEN_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | (IS_LINUX ? const
  * Keeps a copy's dependency folders in `cacheDir`, which appears whole or not at all. One that is filled already stays.
  * The sandbox may still be running: a folder that it swaps for a link meanwhile is not followed.
  */
-export async function saveDependencies(copyDir: string, cacheDir: string): Promise<string[]> {
+export async function saveDependencies(
+  copyDir: string,
+  cacheDir: string,
+  isWanted = isDependencyFolder,
+): Promise<string[]> {
   const draft = `${cacheDir}.${randomBytes(6).toString('hex')}`;
   const to = join(draft, 'files');
   const folders: string[] = [];
@@ -46,7 +50,7 @@ export async function saveDependencies(copyDir: string, cacheDir: string): Promi
     withOpen(at, async (handle, pinned) => {
       if (!(await handle.stat()).isDirectory() || path.split('/').length > LIMITS.pathDepth) return;
       const entries = listFolder(pinned, '');
-      const isDependency = isInside || (path !== '' && isDependencyFolder(path, entries));
+      const isDependency = isInside || (path !== '' && isWanted(path, entries));
       if (isDependency) {
         if (!isInside) folders.push(path);
         await mkdir(onDisk(to, path), { recursive: true });

@@ -94,8 +94,6 @@ export interface CheckoutSpec {
   revision: string;
   /** It must not exist yet. The caller removes it. */
   into: string;
-  /** Paths to take from the starting commit instead. Those that it lacks are left out. */
-  fromStart?: string[];
   signal: AbortSignal;
 }
 
@@ -200,11 +198,7 @@ export interface Workspace extends Copy {
   /** A clean checkout, with dependencies as the user has them and never as the agent left them. */
   checkout(spec: CheckoutSpec): Promise<Copy>;
   /** Runs `work` in a checkout's sandbox, then puts back the revision's files that it changed, and gives their paths. */
-  keepingFiles(
-    guest: GuestLink,
-    of: Pick<CheckoutSpec, 'revision' | 'fromStart'>,
-    work: () => Promise<void>,
-  ): Promise<string[]>;
+  keepingFiles(guest: GuestLink, of: Pick<CheckoutSpec, 'revision'>, work: () => Promise<void>): Promise<string[]>;
   changes(from: string, to: string): Promise<FileChange[]>;
   /** A patch from the base to the latest snapshot, less what is held back. */
   diff(): Promise<Readable>;

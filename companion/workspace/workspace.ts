@@ -12,7 +12,7 @@ import { applyToUser, recoverApply, undoApply } from './apply';
 import { artifactsBeyond, downloadArtifacts, saveArtifacts } from './artifacts';
 import { baseOf, lacksBase } from './branch-base';
 import { followBase, mergeBranchEdits } from './branch-edits';
-import { checkOut, treeToCheckOut } from './checkout';
+import { checkOut } from './checkout';
 import { Checkpoints } from './checkpoints';
 import { Commits } from './commits';
 import { copyDependencies } from './dependencies';
@@ -267,8 +267,7 @@ export class GitWorkspace implements Workspace {
   }
 
   async keepingFiles(...[guest, spec, work]: Parameters<Workspace['keepingFiles']>): Promise<string[]> {
-    const { store, origin } = this.parts;
-    return keepingFiles(this.parts, guest, await treeToCheckOut(store, origin, spec), work);
+    return keepingFiles(this.parts, guest, spec.revision, work);
   }
 
   changes(from: string, to: string): Promise<FileChange[]> {

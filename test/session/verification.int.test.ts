@@ -223,3 +223,10 @@ describe("the project's settings", () => {
     ]);
   });
 });
+
+test("a build cache is filled by the run on the user's code, and never by the work", async () => {
+  const dir = makeProject(PROJECT);
+  const check = 'mkdir -p ~/.cache/go-build; cat answer.txt >> ~/.cache/go-build/built';
+  await work('echo right > answer.txt', { checks: [check] }, {}, dir);
+  expect((await (await home.start(dir)).exec('cat ~/.cache/go-build/built')).output).toBe('wrong\n');
+});

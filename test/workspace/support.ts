@@ -55,8 +55,20 @@ export async function attach(workspace: Workspace) {
       workspace.undoApply({ markers: false, dryRun: false, ...request }),
     git: (args: string) => sh('/', `git --git-dir='${workspace.gitDir}' ${args}`),
     diff: async () => text(await workspace.diff()),
-    checkout: async (revision: string, fromStart?: string[]) =>
-      (await workspace.checkout({ revision, fromStart, into: join(tempDir(), 'clean'), signal })).copyDir,
+    checkout: async (revision: string, fromStart: string[] = []) =>
+      (
+        await workspace.checkout({
+          revision:
+            fromStart.length === 0
+              ? revision
+              : await workspace.revisions.compose(
+                  revision,
+                  new Map(fromStart.map((path) => [path, { from: workspace.startCommit }])),
+                ),
+          into: join(tempDir(), 'clean'),
+          signal,
+        })
+      ).copyDir,
   };
 }
 

@@ -5,6 +5,7 @@ import { LIMITS } from '../../protocol/limits';
 import { runCommand } from '../../terminal';
 import type { Workspace } from '../../workspace/types';
 import type { Box, Boxes } from '../boxes';
+import { BuildCache } from '../build-cache';
 import type { SessionHost } from '../host';
 import type { Journal } from '../journal';
 import { ProjectSetup } from '../project-setup';
@@ -18,6 +19,8 @@ export interface CleanSandboxParts {
   workspace: Workspace;
   /** The agent's, replayed before the project's own set-up. */
   setupSteps: SetupStep[];
+  /** A revision that no agent has written. Only a run on it may fill the build cache. */
+  usersOwn?: string;
   /** Runs commands where people can watch. */
   inPane?(signal: AbortSignal): Run;
   /** Looks at the work's checkout before anything has run in it. */
@@ -53,7 +56,11 @@ export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
           const result = await run(box.guest, command, options.checkTimeoutSeconds ?? LIMITS.checkDefaultSeconds);
           return { ...result, note: [refusals(), undone].filter(Boolean).join('\n') };
         },
-        close: () => box.stop(),
+        async close() {
+          const fills = revision === parts.usersOwn && setupSteps.length === 0 && !signal.aborted;
+          if (fills && box.homeDir) await new BuildCache(host, journal.state).save(box.homeDir);
+          await box.stop();
+        },
       };
     } catch (error) {
       await box.stop();

@@ -152,7 +152,7 @@ export class StandaloneVerifier {
 async function prove(parts: CleanSandboxParts, request: ProofRequest): Promise<Verification> {
   const { journal, workspace } = parts;
   const { root, dir, options } = journal.state;
-  const openClean = cleanSandboxes(parts);
+  const openClean = cleanSandboxes({ ...parts, usersOwn: request.base });
   let missing: MissingProgram[] = [];
   const open: OpenSandbox = async (revision, isWork, signal) => {
     const sandbox = await openClean(revision, isWork, signal);

@@ -196,6 +196,7 @@ export class Verifier {
     const key = JSON.stringify(setupSteps);
     const open = cleanSandboxes({
       ...{ host, journal, workspace, setupSteps, boxes: runtime.boxes },
+      usersOwn: (journal.state.parent ?? journal.state.importedAt) ? undefined : workspace.startCommit,
       inPane: (signal) => runtime.inPane(terminals, signal),
       inspect: async (dir) =>
         void (this.suggestedInstall = journal.state.options.setup ? undefined : await suggestInstall(dir)),
