@@ -44,7 +44,8 @@ export function headingOf(report: Verification, isUnderWay = false): Heading {
 /** What the outcome rests on. It never holds words of the agent's or the sandbox's: show `reason` beside it. */
 export function describeOutcome({ outcome, checks, proof, task, commits, warnings }: Verification): string {
   const share = warnings.some(({ code }) => code === 'not-saved') ? 'Part of what' : 'What';
-  const saved = commits.length > 0 ? `${share} was done is on the branch.` : 'Nothing was committed.';
+  const place = warnings.some(({ code }) => code === 'branch-deleted') ? 'was committed' : 'is on the branch';
+  const saved = commits.length > 0 ? `${share} was done ${place}.` : 'Nothing was committed.';
   const hasUsersCheck = checks.some(({ source }) => source === 'user');
   switch (outcome) {
     case 'verified':

@@ -21,6 +21,7 @@ test('a deleted branch is reported, keeps its session from being removed, and co
   await stop();
   sh(dir, `git branch -qD ${branch} && git gc -q --prune=now`);
   expect(await warnings()).toMatchObject([{ code: 'branch-deleted', message: expect.stringContaining('still has') }]);
+  expect((await home.cli(['report', name])).stdout).not.toContain('is on the branch');
   await expect(remove()).rejects.toThrow('on no branch any more');
   expect((await home.json('publish', name)).error.message).toContain(`sandporch resume ${name}`);
   await home.cli(['resume', name]);
