@@ -33,9 +33,8 @@ export async function pickModel(services: Services, current = services.memory.mo
   const items = async (): Promise<Item[]> => {
     const found = await listModels(services);
     const last = services.memory.model;
-    // One that was entered by hand is in no list. One of the editor's that is in none would not answer.
-    const isEntered =
-      last && (last.baseUrl || (!last.id.startsWith('editor/') && !found.some(({ id }) => id === last.id)));
+    // One that was entered by hand is in no list.
+    const isEntered = last && (last.baseUrl || CLOUDS.some(({ provider }) => last.id.startsWith(`${provider}/`)));
     return [
       ...(isEntered ? [{ label: last.id, description: last.baseUrl, choose: () => last }] : []),
       ...found.map(({ id, label, source }) => ({ label, description: source, choose: () => ({ id }) })),

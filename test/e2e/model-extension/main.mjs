@@ -8,9 +8,17 @@ export function activate() {
   const script = folder && join(folder, '../editor-model.json');
   if (!script || !existsSync(script)) return;
   const model = { id: 'scripted', name: 'Scripted', family: 'scripted', version: '1' };
+  const sizes = { maxInputTokens: 64_000, maxOutputTokens: 4000, capabilities: { toolCalling: true } };
+  // As Copilot Chat registers it: for its own picker, with nothing behind it.
+  vscode.lm.registerLanguageModelChatProvider('claude-code', {
+    provideLanguageModelChatInformation: () => [{ ...model, ...sizes, name: 'Silent' }],
+    provideTokenCount: async () => 1,
+    provideLanguageModelChatResponse: async () => undefined,
+  });
   vscode.lm.registerLanguageModelChatProvider('test', {
     provideLanguageModelChatInformation: () => [
-      { ...model, maxInputTokens: 64_000, maxOutputTokens: 4000, capabilities: { toolCalling: true } },
+      { ...model, ...sizes, id: 'empty', name: 'Silent too', maxInputTokens: 0 },
+      { ...model, ...sizes },
     ],
     provideTokenCount: async () => 1,
     async provideLanguageModelChatResponse(_model, messages, { tools }, progress) {
