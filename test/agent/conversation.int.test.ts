@@ -85,12 +85,14 @@ describe('an agent in a real session', () => {
     const texts = [
       '```plan\n1. Write b\n```\n```sh\nrm -rf .\n```',
       '```sh\necho two > b.txt; uname\n```',
+      '```finish\nToo soon.\n```',
       '```tasks\n1 done\n```\n```finish\nWrote it.\ncheck: grep two b.txt\n```',
     ];
     const noTools = { error: { status: 400, message: 'tiny does not support tools' } };
     const { dir, report, requests } = await runWith([noTools, ...texts.map((text) => ({ text }))]);
     expect(report).toMatchObject({ checks: [{ passed: true }], files: ['b.txt'], summary: 'Wrote it.' });
     expect(sh(dir, `git show ${report.branch}:b.txt`)).toBe('two');
+    expect(textOf(requests.at(-1)!)).toContain('still open');
     expect(requests.at(-1)!.messages[0]!.content).toMatch(/System: .+[^]*git[^]*Network: [^]*lower case/);
   });
 

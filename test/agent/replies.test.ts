@@ -100,7 +100,6 @@ describe('plain mode', () => {
     const texts = [
       block('sh', 'touch early'),
       `${block('plan', '1. Look\n2. Mend')}\n${block('bash', 'exit 3')}`,
-      block('finish', 'Too soon.'),
       `${block('tasks', '1 done\n2: skipped - not needed')}\n${block('finish', 'Mended.\ncheck: `npm test`')}`,
     ];
     const { model, requests } = await scriptedModel([noTools, ...texts.map((text) => ({ text }))]);
@@ -111,8 +110,8 @@ describe('plain mode', () => {
     expect(session.all('notice')[0]!.text).toContain('plain mode');
     const last = requests.at(-1)!;
     expect(last.tools).toBeUndefined();
-    expect(last.messages.map(({ role }) => role[0]).join('')).toBe('suauauau');
-    expect(textOf(last)).toMatch(/no plan yet.*the output.*still open/);
+    expect(last.messages.map(({ role }) => role[0]).join('')).toBe('suauau');
+    expect(textOf(last)).toMatch(/no plan yet.*the output/);
   });
 
   test("a shell block in an adviser's reply is part of its advice", async () => {
