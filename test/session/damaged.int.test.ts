@@ -84,3 +84,14 @@ test('a removal or an import that was killed is finished or undone at the next s
   expect([await home.json('list'), readdirSync(sessionsDir)]).toEqual([[], []]);
   expect(sh(dir, 'git branch --list "sandporch/*" --format "%(refname:short)"')).toBe(first.branch);
 });
+
+test('a copy whose every file was emptied gets its files and its own repository back', async () => {
+  const home = testHome();
+  const { client, session, exec, stop } = await home.start(makeProject());
+  await exec('echo work > b.txt');
+  await stop();
+  sh(join(home.home.stateDir, 'sessions', session, 'workspace/copy'), blank('$(find . -type f)'));
+  await client.request('session.resume', { session, env: home.env });
+  const { output } = await exec('cat a.txt b.txt; git status --short; git log --format=%s main');
+  expect(output).toBe('one\nwork\nfirst\n');
+});
