@@ -1,4 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { account, cannotBe } from '../support/accounts';
+import { lacksEngine, startEngine } from '../support/containers';
+import { requireEngine } from '../support/engines';
+import { afterThisTest } from '../support/folders';
 import { openRecorder, requireRunners } from '../support/recorder';
 
 const report = (cases: string) =>
@@ -74,5 +78,23 @@ describe('reports of other runners', () => {
     await box.run('chmod +x shims/python3');
     const got = await box.record('PATH=${PATH%%:*}:$PWD/shims:/usr/bin:/bin timeout 60 python3 -c "print(6 * 7)"');
     expect(got.output.trim()).toBe('42');
+  });
+});
+
+describe('an image with no Node and no C library', () => {
+  requireEngine(lacksEngine('podman') || cannotBe('root'));
+
+  test('gives reports, gains no programs, and runs the hook that stands in for Cargo', async () => {
+    const engine = await startEngine('podman', account('root', afterThisTest), afterThisTest);
+    const files = {
+      'results.txt': report('<testcase name="in XML"/>'),
+      // The real Cargo is tested elsewhere, and cannot run here.
+      cargo: `#!/bin/sh\nprintf '%s\\n' '   Doc-tests shop' 'running 1 test' 'test adds ... ok' 'test result: ok.'\n`,
+    };
+    const place = { image: await engine.load('busybox'), engineEnv: engine.env, env: { PATH: '/tmp:$PATH' } };
+    const box = await openRecorder(files, place);
+    await box.run('cp cargo /tmp && chmod +x /tmp/cargo');
+    const got = await box.record('cargo test && cp results.txt new.xml && ! command -v node');
+    expect(got, got.output).toMatchObject({ exitCode: 0, lines: ['? > adds: passed', '? > shop > in XML: passed'] });
   });
 });

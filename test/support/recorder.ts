@@ -19,24 +19,34 @@ interface Place {
   tools?: string[];
   readOnly?: string[];
   env?: Record<string, string>;
+  /** Makes it a container of the engine that `engineEnv` leads to. */
+  image?: string;
+  engineEnv?: Record<string, string>;
 }
 
-/** A bubblewrap sandbox on a project, and a way to record a command's tests in it. */
-export async function openRecorder(project: Record<string, string> | string, { tools = [], ...options }: Place = {}) {
+/** A sandbox on a project, and a way to record a command's tests in it. */
+export async function openRecorder(
+  project: Record<string, string> | string,
+  { tools = [], engineEnv, ...options }: Place = {},
+) {
   const root = typeof project === 'string' ? project : makeProject(project);
   const state = tempDir();
   const { signal } = new AbortController();
   const folders = { cacheDir: state, imagesDir: state, runDir: state };
   const sandbox = await createSandboxes({ distDir: DIST_DIR, ...folders, homeId: 'test', hiddenPaths: [] }).launch({
     id: randomUUID(),
-    kind: 'bubblewrap',
+    kind: options.image ? 'container' : 'bubblewrap',
     copyDir: root,
     root,
     dir: root,
     scratchDir: join(state, 'scratch'),
     objectDirs: [],
     options,
-    clientEnv: { ...TEST_ENV, PATH: [...tools.map((name) => join(devDir(name), 'bin')), TEST_ENV.PATH].join(':') },
+    clientEnv: {
+      ...TEST_ENV,
+      PATH: [...tools.map((name) => join(devDir(name), 'bin')), TEST_ENV.PATH].join(':'),
+      ...engineEnv,
+    },
     onProgress: () => undefined,
     signal,
   });
