@@ -31,7 +31,7 @@ export function storeHandlers({ env }: GuestContext): Handlers<typeof storeMetho
   };
 }
 
-function javaHome(): string {
+export function javaHome(): string {
   try {
     return userInfo().homedir;
   } catch {

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { basename, delimiter, dirname, join } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { SandporchError } from '../../protocol/errors';
 import type { recordingMethods } from '../../protocol/guest/recording';
@@ -7,6 +7,7 @@ import type { Handlers } from '../../protocol/link/methods';
 import { shellWord } from '../../protocol/shell';
 import type { GuestContext } from '../context';
 import { helperNode } from '../helper-node';
+import { javaHome } from '../stores';
 import { reportFiles } from './report-files';
 
 interface ActiveRecording {
@@ -37,7 +38,8 @@ export function recordingHandlers({
       }
       const node = shellWord(helperNode());
       write(join(dir, 'helper-node'), `#!/bin/sh\nNODE_OPTIONS= ELECTRON_RUN_AS_NODE=1 exec ${node} "$@"\n`);
-      const gradleHome = env.GRADLE_USER_HOME ?? join(env.HOME ?? dir, '.gradle');
+      const home = [javaHome(), env.HOME ?? ''].find(isAbsolute) ?? dir;
+      const gradleHome = env.GRADLE_USER_HOME || join(home, '.gradle');
       const initScript = join(gradleHome, 'init.d', `${basename(dir)}.gradle`);
       const hasInitScript = isolated && tryToWrite(initScript, files[gradleInitScript] ?? '');
       const before = { ...env };
