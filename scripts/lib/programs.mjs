@@ -70,7 +70,10 @@ export const CONDA = {
     program: 'pytest',
   },
   ...(process.env.TEST_STORES && {
-    'python-managers': { packages: ['python=3.11', 'poetry', 'pipenv', 'pdm', 'hatch'], program: 'poetry' },
+    'python-managers': {
+      packages: ['python=3.11', 'poetry', 'pipenv', 'setuptools<80', 'pdm', 'hatch'],
+      program: 'poetry',
+    },
   }),
   'node-24': { packages: ['nodejs=24'], program: 'node' },
   ...(findProgram('cargo') ? {} : { rust: { packages: ['rust'], program: 'cargo' } }),

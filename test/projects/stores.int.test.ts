@@ -106,6 +106,19 @@ describe('Cargo', () => {
     await (await user.start(unlocked)).run('cargo check --offline');
   });
 
+  test('a registry whose index is a git repository works offline', async () => {
+    const user = newUser([binOf('rust')]);
+    const registry = makeRegistry();
+    writeFiles(registry, { 'index/config.json': JSON.stringify({ dl: `file://${registry}/{crate}-{version}.crate` }) });
+    sh(join(registry, 'index'), 'git init -q; git add -A; git commit -qm index');
+    writeFiles(user.home, {
+      '.cargo/config.toml': `[source.crates-io]\nreplace-with = "own"\n[source.own]\nregistry = "file://${registry}/index"\n`,
+    });
+    const dir = library('top = "1"');
+    await user.onHost(dir, 'cargo fetch');
+    await (await user.start(dir)).run('cargo check --offline');
+  });
+
   test('a folder that stands in for the registry is brought in, and a crate that is nowhere is named', async () => {
     const user = newUser([binOf('rust')]);
     const source = `[source.crates-io]\nreplace-with = "disk"\n[source.disk]\nlocal-registry = "crates"\n`;
@@ -233,6 +246,7 @@ describe('Maven', () => {
     await user.onHost(dir, `MAVEN_OPTS=-Duser.home=$HOME mvn -B -q test >&2`);
     close();
     sh(served, `cp -r com/example/${PRIVATE} ${store}/com/example/`);
+    sh(store, 'mv junit ../junit; ln -s ../junit .; cd com/example/inner/1.0; mv *.jar ../..; ln -s ../../*.jar .');
     const before = contentsOf(store);
     const { run, said } = await user.start(dir);
     expect(said).toBe('');

@@ -20,6 +20,15 @@ test.each([
   expect(await resolve()).toEqual({ options, notices: [] });
 });
 
+test.each([
+  ['\ufeff/Cargo.lock\r\n[\r\n', 'cargo fetch'],
+  ['*.lock\n!Cargo.lock\n', 'cargo fetch --locked'],
+])('a lockfile is held to unless the project ignores it: %j', async (rules, setup) => {
+  const { resolve, approve } = withFiles({ 'Cargo.lock': '', '.gitignore': rules });
+  await approve();
+  expect((await resolve()).options.setup).toBe(setup);
+});
+
 test('every proposed registry is a preset that the proxy knows', async () => {
   const { parseRule } = await import('../../companion/egress/rules');
   const { resolve, approve } = withFiles(

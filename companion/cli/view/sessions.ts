@@ -30,6 +30,7 @@ export function renderStatus(status: SessionStatus, style: Style): string {
   const rows = {
     Session: `${style.strong(status.name)} ${style.dim(`(${status.session})`)}`,
     State: renderState(status, style),
+    Setup: oneLine(status.setupFailure?.split('\n', 1)[0] ?? '', 200),
     Sandbox: renderSandbox(status.sandbox, style),
     Folder: oneLine(status.dir),
     Branch: style.accent(status.branch),

@@ -1,6 +1,7 @@
-import { mkdir, realpath } from 'node:fs/promises';
+import { existsSync, lstatSync } from 'node:fs';
+import { copyFile, mkdir, realpath, rm, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { messageOf } from '../../protocol/errors';
 import { obstacleAbove, placeFile } from '../../protocol/files/place';
 import type { StoreName } from '../../protocol/guest/stores';
@@ -59,9 +60,22 @@ export async function copyStore({ parts, written }: Selection, homeDir: string, 
       const to = join(homeDir, part.to);
       await mkdir(to, { recursive: true });
       await copyPaths({ from, to, files, folders, signal });
+      await copyLinked(from, to, files);
       return true;
     }),
   );
   await forEach(Object.entries(written), ([path, content]) => placeFile(homeDir, path, 'file', Buffer.from(content)));
   return copied.includes(true);
+}
+
+/** Part of a store may be links to another disk or to the system's packages, which `copyPaths` does not follow. */
+async function copyLinked(from: string, to: string, files: string[]): Promise<void> {
+  const isLinked = (path: string): boolean =>
+    !lstatSync(join(to, path), { throwIfNoEntry: false })?.isFile() && existsSync(join(from, path));
+  await forEach([...new Set(files)].filter(isLinked), async (path) => {
+    if (!(await stat(join(from, path))).isFile() || (await obstacleAbove(to, path)) !== undefined) return;
+    await mkdir(dirname(join(to, path)), { recursive: true });
+    await rm(join(to, path), { force: true });
+    await copyFile(join(from, path), join(to, path));
+  });
 }
