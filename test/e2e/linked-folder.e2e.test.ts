@@ -30,7 +30,6 @@ test('in a folder that was opened through a link, Apply and Undo ask about unsav
   await window.notification('Applied 1 file').waitFor();
   expect(read()).toBe('my top\n-\n-\n-\nagent\n');
   await shows(window.page.locator('.editor-instance .view-lines').first(), 'agent');
-  if (process.env.SHOT) await window.page.screenshot({ path: process.env.SHOT });
 
   await type('own ');
   await window.command('Sandporch: Undo Last Apply');

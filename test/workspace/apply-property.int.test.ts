@@ -1,3 +1,4 @@
+// Random edits by both sides, applies and undos. APPLY_RUNS and APPLY_SEED ask for more of them, or others.
 import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import fc from 'fast-check';
@@ -103,12 +104,8 @@ test.each(Object.entries(SETUPS))(
           if (result.conflicts.length === 0)
             expect(wanted.filter((line) => !now.has(line) && !cut.has(line))).toEqual([]);
           // A line that the user cut comes back only inside markers, or if they had kept nothing of the work.
-          const keptWork = chosen.some(
-            (file) =>
-              result.files.includes(file) &&
-              linesBefore.size > 0 &&
-              linesIn(dir, file).some((line) => everGiven.has(line) && linesBefore.has(line) && start.has(`${file}-1`)),
-          );
+          const wasKept = (line: string) => everGiven.has(line) && linesBefore.has(line);
+          const keptWork = chosen.some((file) => start.has(`${file}-1`) && linesIn(dir, file).some(wasKept));
           const back = [...now].filter((line) => cut.has(line) && !linesBefore.has(line));
           if (result.conflicts.length === 0)
             expect(back.filter((line) => keptWork || !line.startsWith('agent'))).toEqual([]);
