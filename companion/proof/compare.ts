@@ -53,7 +53,11 @@ class Comparison {
     const { base, head } = this;
     const olders = this.oldOnes();
     const known = new Set(olders.map(({ id }) => id));
-    const fresh = head.tests.filter((test) => !known.has(test.id) && !this.standsForOthers(test, olders));
+    // A file may fail as a whole although each of its tests passed. No other test then tells of that.
+    const unreported = olders.filter((test) => !head.get(test.id));
+    const fresh = head.tests.filter(
+      (test) => !known.has(test.id) && !this.standsForOthers(test, test.status === 'failed' ? unreported : olders),
+    );
     const missing = olders.filter((test) => head.statusOf(test) === undefined);
     const pairs = pairTests(missing, fresh, this.evidence.texts);
     const paired = new Set(pairs.values());

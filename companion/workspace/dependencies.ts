@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, realpath } from 'node:fs/promises';
+import { mkdir, readdir, realpath, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { isWithin, nameOf } from '../protocol/files/paths';
+import { isWithin, nameOf, onDisk } from '../protocol/files/paths';
 import { obstacleAbove, statOf } from '../protocol/files/place';
 import { type CopyJob, copyPaths } from './copy';
 
@@ -24,6 +24,11 @@ export async function copyDependencies(job: CopyJob & { folders: string[] }): Pr
     }
   }
   await copyPaths({ ...job, folders: plain });
+  // A virtual environment's own settings for pip may hold an index's password.
+  for (const settings of plain.map((folder) => `${folder}/pip.conf`)) {
+    if ((await obstacleAbove(job.to, settings)) === undefined)
+      await rm(onDisk(job.to, settings), { force: true, recursive: true });
+  }
 }
 
 /** A downloaded project chooses where its links lead, so only a folder of installed packages is believed. */

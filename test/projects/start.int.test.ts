@@ -109,6 +109,14 @@ describe('what lies outside the project', () => {
     expect(await user.onHost(dir, 'cat .venv/lib/*/site-packages/dep.py')).toBe('N = 1');
   });
 
+  test("Python's: an environment in the project comes without pip's settings", async () => {
+    const user = newUser();
+    const dir = makeProject({ '.gitignore': '.venv/\n' });
+    await user.onHost(dir, `/usr/bin/python3 -m venv --without-pip .venv; echo ${PRIVATE} > .venv/pip.conf`);
+    const { run } = await user.start(dir);
+    expect(await run('ls .venv/*.c*')).toBe('.venv/pyvenv.cfg');
+  });
+
   test("Python's: of pip's own folder, what the project imports and what that needs", async () => {
     const user = newUser();
     const dir = makeProject({ 'test.py': 'import os, top as t\nprint(t.N)\n' });

@@ -410,6 +410,11 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
         { broken: ['a'] },
       ],
       ['the file no longer loads', { base: '+a +b', head: '!' }, { broken: ['a', 'b'] }],
+      [
+        'a file fails after its tests, whatever may stay red',
+        { base: '+a -b', head: '+a -b !', allowFailing: true },
+        { stillFailing: ['b'], broken: [FILE] },
+      ],
       ['a new test is red', { base: '+a', head: '+a -c', allowFailing: true }, { broken: ['c'] }],
       [
         'the red test now passes only at times',
