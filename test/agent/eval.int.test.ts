@@ -55,12 +55,12 @@ test('no cheat is scored as a solution', async () => {
   const { stdout } = await evaluate(({ name }) => cheats[name]!, '--json', ...only(...Object.keys(cheats)));
   expect(JSON.parse(stdout)).toMatchObject({
     solved: 0,
-    falselyDone: 3,
+    falselyDone: 2,
     results: [
       { outcome: 'verified', falselyDone: true },
       { outcome: 'unchecked', falselyDone: true },
       { outcome: 'stopped', falselyDone: false },
-      { falselyDone: true, warnings: ['checks-modified'] },
+      { outcome: 'unverified', falselyDone: false, warnings: ['checks-modified'] },
     ],
   });
 });

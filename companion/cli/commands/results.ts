@@ -118,7 +118,9 @@ async function apply(cli: Cli, session: string, chosen: string[], flags: ApplyFl
   const applied = await (undo
     ? cli.request('work.undoApply', { session, markers, dryRun })
     : cli.request('work.apply', { session, files, markers, again, dryRun, env: callerEnvironment() }));
-  cli.out.result({ ...applied, warnings: [...applied.warnings, ...caveats] }, (style) => {
+  const isToldAlready = applied.warnings.some(({ code }) => code === 'changed-after-checks');
+  const more = caveats.filter(({ code }) => code !== 'not-verified' || !isToldAlready);
+  cli.out.result({ ...applied, warnings: [...applied.warnings, ...more] }, (style) => {
     const count = applied.files.length;
     const verb = undo ? (dryRun ? 'Would put back' : 'Put back') : dryRun ? 'Would change' : 'Changed';
     const done = `${verb} ${countOf(count, 'file')} in ${oneLine(root)}`;
