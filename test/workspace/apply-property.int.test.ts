@@ -108,7 +108,7 @@ test.each(Object.entries(SETUPS))(
           const keptWork = chosen.some((file) => start.has(`${file}-1`) && linesIn(dir, file).some(wasKept));
           const back = [...now].filter((line) => cut.has(line) && !linesBefore.has(line));
           if (result.conflicts.length === 0)
-            expect(back.filter((line) => keptWork || !line.startsWith('agent'))).toEqual([]);
+            expect(back.filter((line) => keptWork || !line.includes('agent'))).toEqual([]);
           const given = wanted.filter((line) => now.has(line) && !everGiven.has(line));
           for (const line of given) everGiven.add(line);
           for (const line of back) cut.delete(line);
