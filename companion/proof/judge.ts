@@ -11,6 +11,7 @@ import { isRed, nameOf, Results } from './results';
 import { Rewrites } from './rewrites';
 import { commentMarkOf, tokensOf } from './tokens';
 import type { Attempts, CheckEvidence, Evidence } from './types';
+import { findUnrunRewrites } from './unrun-tests';
 
 type Outcome = 'verified' | 'unchecked' | 'unverified';
 
@@ -46,6 +47,7 @@ export function judge(evidence: Evidence, policy: Policy): Judgement {
       ),
     ),
   );
+  findings.push(...findUnrunRewrites(evidence, rewrites));
   const fails = compared.some(({ runs, findings }) => !isAcceptable(runs, findings, policy));
   const gaming = evidence.checks.length > 0 ? findGaming(evidence, findings, rewrites, policy.task) : [];
   const altered = findings.filter(({ list }) => list === 'changed' || list === 'gone' || list === 'skipped');

@@ -269,6 +269,20 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
         { changed: [FILE] },
       ],
       [
+        "the agent's check leaves out the tests that it deleted or rewrote",
+        {
+          base: '-a',
+          head: '+a',
+          source: 'agent',
+          files: {
+            'test/y.js': [testsOf(B), undefined],
+            'test/z.js': [testsOf(C), testsOf(['c', ''])],
+            'test/grown.js': [testsOf(A), testsOf(A, C)],
+          },
+        },
+        { fixed: ['a'], gone: ['test/y.js'], changed: ['test/z.js'] },
+      ],
+      [
         'a snapshot is updated',
         { base: '+a +b', head: '+a +b', oldTests: '-a +b', newTests: '-a +b', files: { 'test/a.snap': ['7', '8'] } },
         { changed: ['a'] },
