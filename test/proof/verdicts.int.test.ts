@@ -88,6 +88,16 @@ describe('a verdict', () => {
     });
   });
 
+  test('after a rebase does not count what the new base brought as the work', async () => {
+    const { session, dir, branch, stop } = await finished('echo two > other.txt');
+    await stop();
+    sh(dir, `${MEND}; git commit -qam mine; git rebase -q main ${branch}; git switch -q main`);
+    expect((await home.json('prove', session)).proof).toMatchObject({
+      level: 'unproven',
+      base: sh(dir, 'git rev-parse main'),
+    });
+  });
+
   test('on changed tests waits for a person, who sees both forms', async () => {
     const rename = `${FIX}; sed -i 's/\\.label/.format/' cart.js test/cart.test.js`;
     const { session, exec, report } = await finished(rename, CART, { checks: [CHECK] });

@@ -122,6 +122,16 @@ describe('a second apply', () => {
     expect(sh(dir, 'tail -n 99 *')).toBe(run('tail -n 99 *'));
   });
 
+  test('keeps out the only line that was given, once the user has deleted it', async () => {
+    const dir = makeProject({ a: LINES });
+    const { commit, apply } = await begin(dir);
+    await commit('echo DEBUG >> a');
+    await apply();
+    sh(dir, 'sed -i /DEBUG/d a');
+    await commit('echo notes > README');
+    expect(await apply()).toMatchObject({ files: ['README'], warnings: [{ code: 'taken-out', files: ['a'] }] });
+  });
+
   test('does not pass over a file that has none of the work', async () => {
     const { dir, apply } = await appliedOnce();
     sh(dir, 'git checkout -q f g; sed -i 2s/.*/mine/ f');

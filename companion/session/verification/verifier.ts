@@ -64,7 +64,7 @@ export class Verifier {
     if (sharesTheHost(this.journal) || this.userChecks.length === 0) return;
     const tell = async (): Promise<void> => {
       const running = await this.runtime.ready();
-      const base = settledCommit(this.journal) ?? running.workspace.startCommit;
+      const base = this.settledCommit(running.workspace) ?? running.workspace.base;
       const { userChecks } = this;
       const results = await this.proverFor(running, this.journal.state.setupSteps).baseline(base, userChecks);
       const checks = userChecks.flatMap(({ command }, at) => {
@@ -126,10 +126,10 @@ export class Verifier {
     const tasks = tasksGiven(journal);
     const { head: commit } = await runtime.commit(headline(tasks.at(-1) ?? summary) || undefined);
     const tree = await workspace.committedTree();
-    const settled = settledCommit(journal);
+    const settled = this.settledCommit(workspace);
     // A person who asks after a follow-up that wrote nothing means the work before it.
     const isWhole = settled === undefined || (attempt.isRepeat && settled === commit);
-    const own = { base: isWhole ? workspace.startCommit : settled, head: commit };
+    const own = { base: isWhole ? workspace.base : settled, head: commit };
     const subject: Subject = attempt.isRepeat ? await onUsersBranch(workspace, own) : own;
     journal.emit({ kind: 'verification.started', commit, tree });
     // A checkpoint since the commit was logged without its tree.
@@ -213,6 +213,11 @@ export class Verifier {
       });
     this.provers.set(key, prover);
     return prover;
+  }
+
+  /** After the user has rebased the branch, an earlier task's commit lacks what the new base brought. */
+  private settledCommit({ base, startCommit }: Workspace): string | undefined {
+    return base === startCommit ? settledCommit(this.journal) : undefined;
   }
 
   private get userChecks(): Check[] {

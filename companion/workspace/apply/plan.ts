@@ -232,8 +232,9 @@ class Planner {
  */
 function wasDiscarded(items: ReadItem[]): boolean {
   const earlier = items.filter(({ start, given }) => !isSame(start, given));
+  // Taking the work out of a single file is as likely the deleting of one line.
   if (items.some(({ given, theirs }) => !isSame(given, theirs)))
-    return earlier.length > 0 && earlier.every(({ user, start }) => isSame(user.entry, start));
+    return earlier.length > 1 && earlier.every(({ user, start }) => isSame(user.entry, start));
   const tracked = earlier.filter(({ start }) => start);
   return earlier.length > 0 && (tracked.length > 0 ? tracked : earlier).every(({ isTakenOut }) => isTakenOut);
 }
