@@ -26,6 +26,7 @@ test('in a folder that was opened through a link, Apply and Undo ask about unsav
 
   await type('my ');
   await window.command('Sandporch: Apply Changes');
+  await window.confirm('This work is not verified', 'Apply Anyway');
   await window.confirm('Save your edits first', 'Save and Apply');
   await window.notification('Applied 1 file').waitFor();
   expect(read()).toBe('my top\n-\n-\n-\nagent\n');
