@@ -78,7 +78,7 @@ test('a task goes from the palette to a verified branch, and the files change on
   finishing.open();
   await shows(
     window.result,
-    /Verified.*npm test failed before, passes now your check.*Review.*Apply.*Publish.*own words/s,
+    /Verified.*Fixed 1 test, broke none.*Review.*Apply.*Publish.*npm test failed before, passes now your check.*own words/s,
   );
   await shows(window.statusItem, 'Verified');
   await camera.frame(page, 3.5, 'screenshot');
