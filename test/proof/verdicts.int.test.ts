@@ -112,6 +112,7 @@ describe('a verdict', () => {
       proof: { level: 'changed', accepted: true },
     });
     expect((await report()).outcome).toBe('verified');
+    expect((await home.json('prove', session)).outcome).toBe('verified');
   });
 });
 

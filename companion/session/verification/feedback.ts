@@ -57,7 +57,7 @@ export function describeVerdict(
     evidence,
     ...(failsOnlyAsBefore(proof) ? ['What fails was red before the work too. Only the user can let it stay red.'] : []),
     advice + heldBack,
-    `Mend the cause and call finish again. Tries left: ${attemptsLeft}. If you cannot, say why in the summary and pass "give_up": true.`,
+    `Mend the cause and call finish again. Tries left: ${attemptsLeft}. If you cannot, or were asked only for an answer, say so in the summary and pass "give_up": true.`,
   ].join('\n');
 }
 

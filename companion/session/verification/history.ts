@@ -1,4 +1,5 @@
 import type { EventOf, SessionEvent } from '../../protocol/events';
+import type { Proof } from '../../protocol/proof';
 import { effectiveEvents, type Verdict } from '../../protocol/state';
 import { hasSameChecks } from '../../protocol/status';
 import type { Journal } from '../journal';
@@ -19,10 +20,21 @@ export function tasksGiven({ events }: Journal): string[] {
  */
 export function settledCommit({ events, state }: Journal): string | undefined {
   const effective = effectiveEvents(events);
-  const earlier = new Set(effective.slice(0, Math.max(0, effective.findLastIndex(isTask))).map(({ seq }) => seq));
+  const before = effective.slice(0, Math.max(0, effective.findLastIndex(isTask)));
+  // A rewind may have brought back a verdict that it also skipped.
+  const earlier = new Set(before.map((event) => (event.kind === 'rewound' ? event.verdict : event.seq)));
   const isSound = ({ proof, outcome }: Verdict): boolean =>
     outcome === 'verified' || proof?.level === 'unproven' || proof?.accepted === true;
   return state.verdicts.findLast((one) => earlier.has(one.seq) && isSound(one) && hasSameChecks(one, state))?.commit;
+}
+
+/** Whether a person has accepted exactly these changes to the tests before. */
+export function wereAccepted({ state }: Journal, proof: Proof): boolean {
+  const alteredIn = ({ tests }: Proof): string =>
+    JSON.stringify([tests.changed, tests.gone, tests.skipped], ['name', 'file', 'before', 'after']);
+  const isSame = (earlier: Verdict): boolean =>
+    earlier.proof?.accepted === true && earlier.tree === state.tree && alteredIn(earlier.proof) === alteredIn(proof);
+  return proof.level === 'changed' && state.verdicts.some(isSame);
 }
 
 /** The results that went back to the agent since it was last given a task, or last finished. */

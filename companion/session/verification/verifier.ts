@@ -16,7 +16,7 @@ import { headline, listSome } from '../text';
 import { cleanSandboxes, sharesTheHost } from './clean-sandboxes';
 import { describeVerdict, sessionWarnings } from './feedback';
 import { passFinishGates } from './finish-gates';
-import { refusedAttempts, settledCommit, tasksGiven } from './history';
+import { refusedAttempts, settledCommit, tasksGiven, wereAccepted } from './history';
 
 /** How soon a change that no command announces, such as a save in an open `vim`, ends a verdict. */
 const WATCH_MS = 500;
@@ -69,7 +69,8 @@ export class Verifier {
       const results = await this.proverFor(running, this.journal.state.setupSteps).baseline(base, userChecks);
       const checks = userChecks.flatMap(({ command }, at) => {
         const attempts = results[at] ?? [];
-        const isNews = !attempts.some(isGreen) && !this.told.has(`${base} ${command}`);
+        const isStillWanted = this.journal.state.options.checks?.includes(command);
+        const isNews = isStillWanted && !attempts.some(isGreen) && !this.told.has(`${base} ${command}`);
         this.told.add(`${base} ${command}`);
         return isNews ? { command, failure: describeFailure(attempts) } : [];
       });
@@ -153,7 +154,9 @@ export class Verifier {
     const result = { ...judgement, accepted, commit, tree, onto: subject.onto, warnings, summary, artifacts };
     // What changed while the checks ran must be known before anybody reads the verdict.
     await runtime.checkpoint();
-    journal.emit({ kind: 'verification.finished', ...result });
+    const { seq } = journal.emit({ kind: 'verification.finished', ...result });
+    if (attempt.isRepeat && wereAccepted(journal, result.proof))
+      journal.emit({ kind: 'tests.accepted', by: 'owner', verdict: seq });
     return { result, text: describeVerdict(journal.state, result, attemptsLeft) };
   }
 
