@@ -46,7 +46,12 @@ export async function runTrial(open: OpenSandbox, trial: Trial, signal: AbortSig
     for (const check of checks) results.push([await runCheck(sandbox, check, coverageOf, only)]);
     // Only now, so that each check's first run meets what it would meet on any other tree.
     for (const [at, attempts] of results.entries()) {
-      for (let left = retries; left > 0 && isWorthRepeating(attempts); left--) {
+      // A check that cannot be narrowed to its red files would cost its whole time again and again.
+      for (
+        let left = redFilesOf(attempts) ? retries : Math.min(1, retries);
+        left > 0 && isWorthRepeating(attempts);
+        left--
+      ) {
         attempts.push(await runCheck(sandbox, checks[at] as Check, coverageOf, redFilesOf(attempts) ?? only));
       }
     }

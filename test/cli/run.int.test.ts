@@ -27,7 +27,9 @@ describe('run', () => {
     const { exitCode, stdout, stderr } = await porch.cli(args);
     expect(exitCode).toBe(0);
     expect(stderr).toContain('○ 1. Do it\n│ Writing it.\nwrite_file b.txt');
-    expect(stdout).toMatch(/^\nVerified\..*\n.*failed before, passes now\n\n.*own words.*\n.*Wrote b\.txt/);
+    expect(stdout).toMatch(
+      /^\nVerified\. Fixed 1 test, broke none\.\n[^]*failed before, passes now\n[^]*own words.*\n.*Wrote b\.txt/,
+    );
     expect(stdout + stderr).not.toMatch(/[\x1b\r]/);
     expect(sh(dir, 'git status --porcelain; git show sandporch/piped:b.txt')).toBe('two');
     expect((await porch.cli(['report', 'piped', '--markdown'])).stdout).toMatch(/^## Verified/);
