@@ -96,7 +96,7 @@ const bundles = {
     target: 'node14',
     supported: { 'dynamic-import': true },
   }),
-  reader: node('reader', 'companion/egress/web/reader-worker.ts'),
+  reader: node('reader', 'companion/web/reader-worker.ts'),
   viewer: node('viewer', 'companion/terminal/viewers/pty-main.ts'),
   extension: node('extension', 'extension/main.ts', { plugins: [oneVscode] }),
   webview: page('webview', 'webview/main.tsx'),

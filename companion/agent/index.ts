@@ -1,6 +1,6 @@
 export { answerQuestion } from './answer';
 export { runAgent } from './loop';
 export { checkModelChoice, findModels } from './models';
-export { checkAgentAccess, withAgentAccess } from './outside/access';
-export { runOutsideAgent } from './outside/loop';
-export { listRunners } from './outside/runners';
+export { checkAgentAccess, withAgentAccess } from './installed/access';
+export { runOutsideAgent } from './installed/loop';
+export { listRunners } from './installed/runners';

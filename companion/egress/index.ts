@@ -4,10 +4,10 @@ import { Policy } from './policy';
 import { type Lookup, systemLookup } from './resolver';
 import { holdSecrets } from './secrets';
 import type { Egress, EgressConfig } from './types';
-import { searchEndpoint } from './web/search';
+import { searchEndpoint } from '../web/search';
 
 export type { Egress } from './types';
-export { mayResearch, SOURCE_NAMES } from './web/research';
+export { mayResearch, SOURCE_NAMES } from '../web/research';
 
 /** Throws `usage` for a malformed rule or search address, or a secret with no value. */
 export function checkNetworkOptions(options: EgressConfig['options'], env: Environment): void {

@@ -20,7 +20,7 @@ import { type Lookup, Resolver } from './resolver';
 import { type HeldSecret, holdSecrets } from './secrets';
 import { Trust } from './trust';
 import type { Egress, EgressConfig } from './types';
-import { Web } from './web';
+import { Web } from '../web';
 
 /** One session's network, put together. */
 export class SessionNetwork implements Egress {

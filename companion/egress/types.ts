@@ -4,7 +4,7 @@ import type { Options } from '../protocol/options';
 import type { Environment, Question } from '../protocol/shapes';
 import type { StoredLogin } from './logins';
 import type { Reachability } from './reachability';
-import type { Web } from './web';
+import type { Web } from '../web';
 
 export interface EgressConfig {
   options: Pick<

@@ -6,7 +6,7 @@ import type { Methods } from '../protocol/methods';
 import type { ClientMethods } from '../protocol/methods/client';
 import type { SessionStatus } from '../protocol/methods/session';
 import { markedFor } from '../protocol/room-state';
-import type { Journal } from '../session/journal';
+import type { Journal } from '../session/log/journal';
 import type { ListChange, Registry } from '../session/registry';
 import type { Session } from '../session/session';
 

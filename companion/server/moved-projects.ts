@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import type { Dispatch } from '../protocol/link/methods';
 import type { Registry } from '../session/registry';
-import { followProject } from '../session/relocation';
+import { followProject } from '../session/lifecycle/relocation';
 
 /** These need the project's folder or its repository. */
 const NEEDS_PROJECT =

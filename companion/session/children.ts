@@ -11,10 +11,10 @@ import { createChildWorkspace, findProject, takenBranches } from '../workspace';
 import type { Applied } from '../workspace/types';
 import { branchOf, freeName } from './names';
 import type { Registry } from './registry';
-import { logCheckpoint } from './saving';
+import { logCheckpoint } from './lifecycle/saving';
 import type { Session } from './session';
 import { withAnySignal } from './signals';
-import { openSession, requireModel } from './opening';
+import { openSession, requireModel } from './lifecycle/opening';
 import { listSome } from './text';
 
 const USUAL_STEPS = 30;

@@ -1,6 +1,6 @@
 import { mkdir, readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import type { SessionHost } from './host';
+import type { SessionHost } from './services';
 import { slugOf } from './names';
 
 /** Named projects are plain folders in Sandporch's own storage, for work that starts with no folder open. */

@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { messageOf, SandporchError } from '../protocol/errors';
 import type { SessionStatus } from '../protocol/methods/session';
 import { removeTree } from '../system/remove';
-import type { SessionHost } from './host';
-import { discardCopy, recover, recoverWrites } from './recovery';
+import type { SessionHost } from './services';
+import { discardCopy, recover, recoverWrites } from './lifecycle/recovery';
 import { Session } from './session';
-import { bundlesDir, REMOVED, sessionsDir } from './storage';
+import { bundlesDir, REMOVED, sessionsDir } from './log/storage';
 import { listSome } from './text';
 
 const SESSION_ID = /^[0-9a-f]{8}$/;

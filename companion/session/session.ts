@@ -9,16 +9,16 @@ import { branchDeleted, recordedStart } from '../workspace';
 import type { Workspace } from '../workspace/types';
 import { Children } from './children';
 import { deliver } from './delivery';
-import { EventLog } from './event-log';
-import type { SessionHost } from './host';
-import { Journal } from './journal';
-import { logLostEvents, lostFirstEvent } from './lost-events';
-import { OpenSession } from './open-session';
-import { saveLeftovers } from './recovery';
+import { EventLog } from './log/event-log';
+import type { SessionHost } from './services';
+import { Journal } from './log/journal';
+import { logLostEvents, lostFirstEvent } from './log/lost-events';
+import { OpenSession } from './lifecycle/open-session';
+import { saveLeftovers } from './lifecycle/recovery';
 import type { Registry } from './registry';
-import type { OpenWorkspace } from './runtime';
-import { carryOn, checkBranch, followBranch, reopenWorkspace } from './saving';
-import { SessionStorage } from './storage';
+import type { OpenWorkspace } from './lifecycle/runtime';
+import { carryOn, checkBranch, followBranch, reopenWorkspace } from './lifecycle/saving';
+import { SessionStorage } from './log/storage';
 
 export type Created = Omit<EventOf<'session.created'>, 'seq' | 'time'>;
 

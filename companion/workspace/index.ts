@@ -1,11 +1,11 @@
 export { hasInterruptedApply } from './apply';
-export { moveIntoPlace } from './artifacts';
-export { createWorkspace } from './create';
-export { restoreDependencies, saveDependencies } from './dependency-cache';
-export { importWorkspace } from './import';
+export { moveIntoPlace } from './apply/artifacts';
+export { createWorkspace } from './copy/create';
+export { restoreDependencies, saveDependencies } from './copy/dependency-cache';
+export { importWorkspace } from './copy/import';
 export { diagnoseGit, findProject, takenBranches } from './project';
 export { findMovedProject, isProjectGone, planRelocation } from './relocate';
-export { branchDeleted } from './branch';
+export { branchDeleted } from './history/branch';
 export { copyDirOf, recordedStart } from './state';
 export { createChildWorkspace, openWorkspace } from './workspace';
-export { hasSecretName, isScratch, withoutKnownSecrets } from './hold-back';
+export { hasSecretName, isScratch, withoutKnownSecrets } from './history/hold-back';

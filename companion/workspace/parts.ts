@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import type { Environment } from '../protocol/shapes';
-import { Branch } from './branch';
-import { attributesIn } from './conversion';
-import { History } from './history';
-import { Home } from './home';
-import type { GitConfig } from './repository';
+import { Branch } from './history/branch';
+import { attributesIn } from './git/conversion';
+import { History } from './copy/shared-history';
+import { Home } from './copy/home';
+import type { GitConfig } from './git/repository';
 import type { Origin, Progress, Storage } from './state';
-import { Store } from './store';
+import { Store } from './git/store';
 
 /** What the pieces of one open workspace share. */
 export class Parts {

@@ -3,8 +3,8 @@ import { SandporchError } from '../protocol/errors';
 import type { Diagnosis, Environment } from '../protocol/shapes';
 import { installHint } from '../system/install';
 import { findProgram } from '../system/programs';
-import { Git, gitFailure } from './git';
-import type { ObjectFormat } from './repository';
+import { Git, gitFailure } from './git/git';
+import type { ObjectFormat } from './git/repository';
 import type { Storage } from './state';
 import type { Project } from './types';
 

@@ -3,8 +3,8 @@ import { readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import type { Environment } from '../protocol/shapes';
-import { Git } from './git';
-import { locateRepository } from './repository';
+import { Git } from './git/git';
+import { locateRepository } from './git/repository';
 import { type Origin, Storage } from './state';
 
 const MOST_SIBLINGS = 5000;

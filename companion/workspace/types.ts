@@ -2,7 +2,7 @@ import type { Readable } from 'node:stream';
 import type { GuestLink } from '../protocol/guest';
 import type { StoreName } from '../protocol/guest/stores';
 import type { Environment, FileChange, HeldBack, Warning } from '../protocol/shapes';
-import type { Revisions } from './revisions';
+import type { Revisions } from './history/revisions';
 
 export interface Project {
   /** The real path of the repository's top folder, or of the folder itself if it is in none. */

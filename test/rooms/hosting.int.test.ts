@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Hosting } from '../../companion/server/rooms/hosting';
-import { journalInMemory } from '../../companion/session/journal';
+import { journalInMemory } from '../../companion/session/log/journal';
 import type { Session } from '../../companion/session/session';
 import { afterThisTest } from '../support/folders';
 

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { EventLog } from '../../companion/session/event-log';
+import { EventLog } from '../../companion/session/log/event-log';
 import { tempDir } from '../support/folders';
 
 const notice = (text: string) => ({ kind: 'notice', level: 'info', text }) as const;

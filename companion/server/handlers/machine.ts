@@ -4,8 +4,8 @@ import { splice } from '../../protocol/link/relay';
 import type { ImageInfo, machineMethods } from '../../protocol/methods/machine';
 import type { Environment } from '../../protocol/shapes';
 import type { Job, Machine } from '../../sandbox/vm/types';
-import type { Box } from '../../session/boxes';
-import { readPicture } from '../../session/pictures';
+import type { Box } from '../../session/sandboxes/launcher';
+import { readPicture } from '../../session/log/pictures';
 import type { Companion } from '../companion';
 
 export function machineHandlers({ registry }: Companion): Handlers<typeof machineMethods> {

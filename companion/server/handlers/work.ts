@@ -1,8 +1,8 @@
 import type { Handlers } from '../../protocol/link/methods';
 import type { workMethods } from '../../protocol/methods/work';
 import { applyWork, publishWork, undoWork } from '../../session/delivery';
-import { markCheckpoint } from '../../session/rewind';
-import { getFile, putFile, sendAll, sendSide } from '../../session/transfer';
+import { markCheckpoint } from '../../session/lifecycle/rewind';
+import { getFile, putFile, sendAll, sendSide } from '../../session/calls/transfer';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 

@@ -3,7 +3,7 @@ import { SandporchError } from '../../protocol/errors';
 import type { SessionStatus } from '../../protocol/methods/session';
 import { statusOf } from '../../protocol/status';
 import { describeRefusal } from '../../room/handshake';
-import type { Journal } from '../../session/journal';
+import type { Journal } from '../../session/log/journal';
 import { withAnySignal } from '../../session/signals';
 import type { HostCaller } from './host-caller';
 import type { Mirror } from './mirror';

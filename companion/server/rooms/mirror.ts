@@ -8,7 +8,7 @@ import type { Methods } from '../../protocol/methods';
 import { MemberName } from '../../protocol/room';
 import { Seq } from '../../protocol/shapes';
 import type { Live } from '../../protocol/update';
-import { type Journal, journalInMemory } from '../../session/journal';
+import { type Journal, journalInMemory } from '../../session/log/journal';
 
 const Names = z.array(MemberName).max(LIMITS.roomMembers + 1);
 const Text = z.string().max(LIMITS.replyChars);

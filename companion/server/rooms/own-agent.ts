@@ -7,7 +7,7 @@ import { LIMITS } from '../../protocol/limits';
 import type { VerbInfo } from '../../protocol/methods/session';
 import type { Environment, ModelChoice } from '../../protocol/shapes';
 import { Allowance } from '../../room/allowance';
-import { type Journal, journalInMemory } from '../../session/journal';
+import { type Journal, journalInMemory } from '../../session/log/journal';
 import { refuseAfterFailedCall } from '../../session/verification/finish-gates';
 import { isAnswered } from './asks';
 import { questionOf } from './chat';

@@ -11,7 +11,7 @@ import type { Door } from '../../room/door';
 import { describeRefusal, type Farewell, type Hello, type Refusal } from '../../room/handshake';
 import type { Link } from '../../room/link';
 import type { Wire } from '../../room/wire';
-import type { Journal } from '../../session/journal';
+import type { Journal } from '../../session/log/journal';
 import { failAsksOf } from './asks';
 import { Seat } from './seat';
 

@@ -5,7 +5,7 @@ import { newSecret } from '../../room/ciphers';
 import type { Farewell, Hello } from '../../room/handshake';
 import { Link } from '../../room/link';
 import type { Wire } from '../../room/wire';
-import type { Journal } from '../../session/journal';
+import type { Journal } from '../../session/log/journal';
 
 /** A member's keys are logged as one event, unless they pause for this long. */
 const TYPING_BURST_MS = 10_000;

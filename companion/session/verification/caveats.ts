@@ -2,7 +2,7 @@ import { headingOf } from '../../protocol/report-text';
 import type { Warning } from '../../protocol/shapes';
 import { reportOf } from '../../protocol/status';
 import type { Workspace } from '../../workspace/types';
-import type { Journal } from '../journal';
+import type { Journal } from '../log/journal';
 
 /** Why the work may not be what the user takes it for, before it is applied or published. */
 export async function deliveryCaveats({ state }: Journal, workspace: Workspace): Promise<Warning[]> {

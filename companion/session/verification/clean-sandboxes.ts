@@ -4,12 +4,12 @@ import type { SetupStep } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
 import { runCommand } from '../../terminal';
 import type { Workspace } from '../../workspace/types';
-import type { Box, Boxes } from '../boxes';
-import { BuildCache } from '../build-cache';
-import type { SessionHost } from '../host';
-import type { Journal } from '../journal';
-import { ProjectSetup } from '../project-setup';
-import { type Run, runSetup, startServices } from '../provision';
+import type { Box, Boxes } from '../sandboxes/launcher';
+import { BuildCache } from '../sandboxes/build-cache';
+import type { SessionHost } from '../services';
+import type { Journal } from '../log/journal';
+import { ProjectSetup } from '../sandboxes/project-setup';
+import { type Run, runSetup, startServices } from '../sandboxes/provision';
 import { listSome } from '../text';
 
 export interface CleanSandboxParts {

@@ -4,7 +4,7 @@ import type { SessionEvent } from '../../protocol/events';
 import { effectiveEvents } from '../../protocol/state';
 import { VERB_TABLE } from '../../verbs';
 import { describeTasks } from '../../verbs/tasks';
-import type { Journal } from '../journal';
+import type { Journal } from '../log/journal';
 
 /** They change the record of the work, and are no work themselves. */
 const BOOKKEEPING = new Set(['git_commit', 'propose_setup', 'handoff']);

@@ -2,7 +2,7 @@ import type { EventOf, SessionEvent } from '../../protocol/events';
 import type { Proof } from '../../protocol/proof';
 import { effectiveEvents, type Verdict } from '../../protocol/state';
 import { hasSameChecks } from '../../protocol/status';
-import type { Journal } from '../journal';
+import type { Journal } from '../log/journal';
 
 function isTask(event: SessionEvent): event is EventOf<'message'> {
   return event.kind === 'message' && event.intent === 'task';

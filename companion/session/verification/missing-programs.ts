@@ -2,7 +2,7 @@ import { describeMissing, findMissingPrograms } from '../../proof';
 import { SandporchError } from '../../protocol/errors';
 import type { GuestLink } from '../../protocol/guest';
 import { runCommand } from '../../terminal';
-import type { Journal } from '../journal';
+import type { Journal } from '../log/journal';
 
 const LOOK_TIMEOUT_MS = 60_000;
 

@@ -21,10 +21,10 @@ import { LOG_VERSION } from '../../protocol/version';
 import { removeTree } from '../../system/remove';
 import { createWorkspace, findProject } from '../../workspace';
 import type { Workspace } from '../../workspace/types';
-import { Boxes } from '../boxes';
-import { describeGaps, type WithGuest } from '../gaps';
-import type { SessionHost } from '../host';
-import { journalInMemory } from '../journal';
+import { Boxes } from '../sandboxes/launcher';
+import { describeGaps, type WithGuest } from '../sandboxes/gaps';
+import type { SessionHost } from '../services';
+import { journalInMemory } from '../log/journal';
 import { withAnySignal } from '../signals';
 import { type CleanSandboxParts, cleanSandboxes, sharesTheHost } from './clean-sandboxes';
 

@@ -1,8 +1,8 @@
-import { asCheckedOut, isRegular, mergeText, readSides, type Resolution, resolveFile, type Versions } from '../merge';
-import type { LocalFile } from '../local-files';
+import { asCheckedOut, isRegular, mergeText, readSides, type Resolution, resolveFile, type Versions } from '../git/merge';
+import type { LocalFile } from '../copy/local-files';
 import type { Parts } from '../parts';
-import { isOff } from '../repository';
-import { type Entry, type FileEntry, isFile, isSame } from '../trees';
+import { isOff } from '../git/repository';
+import { type Entry, type FileEntry, isFile, isSame } from '../git/trees';
 import { differOnlyInLineEnds, extraLines, mergeLines, withLineEndsOf } from './lines';
 import type { UserRepository } from './user-repository';
 import type { DiskFile, UserTree } from './user-tree';

@@ -1,8 +1,8 @@
 import { errnoOf, messageOf, SandporchError } from '../../protocol/errors';
 import { foldersAbove, foldPath } from '../../protocol/files/paths';
 import { withoutInterruption } from '../../system/shutdown';
-import { baseOf } from '../branch-base';
-import { mergeTrees } from '../merge';
+import { baseOf } from '../history/branch-base';
+import { mergeTrees } from '../git/merge';
 import type { Parts } from '../parts';
 import type { ApplyProgress } from '../state';
 import type { Applied, ApplyRequest, UndoRequest } from '../types';

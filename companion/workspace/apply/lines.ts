@@ -1,5 +1,5 @@
 import { diffArrays } from 'diff';
-import type { Sides } from '../merge';
+import type { Sides } from '../git/merge';
 
 /** Comparing takes time by the square of this. */
 const MOST_EDITS = 2000;

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { foldersAbove, foldPath, isSafePath, isWithin, nameOf } from '../../protocol/files/paths';
-import { baseOf } from '../branch-base';
+import { baseOf } from '../history/branch-base';
 import { forEach } from '../parallel';
 import type { Parts } from '../parts';
-import { type Edits, type Entry, isFile, isSame } from '../trees';
+import { type Edits, type Entry, isFile, isSame } from '../git/trees';
 import type { ApplyRequest } from '../types';
 import { type Changes, findBlocked, foldersFor, type Step } from './changes';
 import { type ConflictCause, FileMerger, type UserFile } from './file-merger';

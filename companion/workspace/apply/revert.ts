@@ -1,6 +1,6 @@
-import { isRegular, mergeText } from '../merge';
+import { isRegular, mergeText } from '../git/merge';
 import { forEach } from '../parallel';
-import type { Store } from '../store';
+import type { Store } from '../git/store';
 import { type Changes, findBlocked, type Folder, foldersFor, type Step } from './changes';
 import { type DiskFile, hasSameContent, isSameFile, UserTree } from './user-tree';
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { Parts } from '../parts';
-import { RELOCATE_ADVICE } from '../store';
+import { RELOCATE_ADVICE } from '../git/store';
 import type { Step } from './changes';
 import { Journal, type JournalEntry } from './journal';
 import { planReversal } from './revert';

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodePath } from '../../protocol/files/paths';
 import { FILE_KINDS } from '../../protocol/files/records';
-import { baseOf, excluding } from '../branch-base';
-import type { Git } from '../git';
+import { baseOf, excluding } from '../history/branch-base';
+import type { Git } from '../git/git';
 import type { Parts } from '../parts';
-import { type Edits, type Entry, isSame, MODES } from '../trees';
+import { type Edits, type Entry, isSame, MODES } from '../git/trees';
 
 /** How far back to look for the session's work among the user's commits. */
 const SEARCHED_COMMITS = 1000;

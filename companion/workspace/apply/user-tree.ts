@@ -3,7 +3,7 @@ import { errnoOf, SandporchError } from '../../protocol/errors';
 import { type FolderEntry, listFolder } from '../../protocol/files/folders';
 import { childOf, foldersAbove, foldPath, nameOf, onDisk, parentOf } from '../../protocol/files/paths';
 import { LIMITS } from '../../protocol/limits';
-import type { LocalFile } from '../local-files';
+import type { LocalFile } from '../copy/local-files';
 
 export interface DiskFile extends LocalFile {
   /** Permission bits. A new file has none, and gets the user's default. */

@@ -1,7 +1,7 @@
 import { posix, relative, resolve } from 'node:path';
 import { foldPath, isWithin, parentOf } from '../../protocol/files/paths';
 import type { Warning } from '../../protocol/shapes';
-import type { GitConfig } from '../repository';
+import type { GitConfig } from '../git/repository';
 import { byPath, type Step } from './changes';
 import type { ConflictCause } from './file-merger';
 

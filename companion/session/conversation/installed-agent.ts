@@ -1,0 +1,32 @@
+import type { OutsideHost } from '../../agent/installed/types';
+import type { AgentHost } from '../../agent/types';
+import { runCommand } from '../../terminal';
+import type { Questions } from './questions';
+import type { Runtime } from '../lifecycle/runtime';
+
+/** The longest that a timer can wait. The agent's own limits end it sooner. */
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
+const LOOK_TIMEOUT_MS = 60_000;
+
+export interface OutsideParts {
+  runtime: Runtime;
+  questions: Questions;
+}
+
+/** What an outside agent's driver sees of a session. Resolves once the sandbox is ready. */
+export async function outsideHostOf(host: AgentHost, parts: OutsideParts, signal: AbortSignal): Promise<OutsideHost> {
+  const { runtime, questions } = parts;
+  const { box, terminals } = await runtime.ready(signal);
+  return {
+    ...host,
+    guest: box.guest,
+    dir: box.dir,
+    runInPane: (request) => terminals.main.host({ ...request, by: 'agent', timeoutMs: NO_TIMEOUT_MS }),
+    runHidden: (command, signal) =>
+      runCommand(box.guest, { command, signal, timeoutMs: LOOK_TIMEOUT_MS, noInput: true }),
+    checkpoint: async () => (await runtime.checkpoint()) !== undefined,
+    traffic: () => runtime.egress.traffic,
+    holdLogin: (login) => runtime.egress.holdLogin(login),
+    requireApproval: (question, signal) => questions.requireApproval(question, signal),
+  };
+}

@@ -1,0 +1,95 @@
+import { checkModelChoice } from '../../agent';
+import { SandporchError } from '../../protocol/errors';
+import type { Options } from '../../protocol/options';
+import { outsideAgentOf } from '../../protocol/agent-choice';
+import type { Actor, Environment, SandboxKind } from '../../protocol/shapes';
+import { LOG_VERSION } from '../../protocol/version';
+import type { Project, Workspace, WorkspaceSpec } from '../../workspace/types';
+import { branchOf } from '../names';
+import type { Registry } from '../registry';
+import type { Created, Session } from '../session';
+import { listSome } from '../text';
+
+/** What has been settled about a new session. */
+export interface Settled {
+  name: string;
+  project: Project;
+  sandbox: SandboxKind;
+  options: Options;
+  env: Environment;
+  copyDependencies: boolean;
+  family?: { parent: string; depth: number; parentCheck?: string };
+}
+
+interface Opening extends Settled {
+  task?: { by: Actor; text: string };
+  keepOpen: boolean;
+  createWorkspace(spec: WorkspaceSpec): Promise<Workspace>;
+  /** Called once the log exists, before anything starts. */
+  onCreated?(session: Session): void;
+}
+
+/** Makes a session and sets it going. It awaits nothing, so its name cannot be taken meanwhile. */
+export function openSession(registry: Registry, opening: Opening): Session {
+  const { task } = opening;
+  const session = registry.add(opening.name);
+  try {
+    const journal = session.create(createdEvent(session, opening));
+    session.env = opening.env;
+    opening.onCreated?.(session);
+    const onWithheld = (paths: string[]): void =>
+      journal.notice(
+        'warning',
+        `The sandbox has git's version of ${listSome(paths)}, without the edits that you keep local. ` +
+          'To let those in, name the file under "include" in the settings.',
+      );
+    const open = session.begin(opening.keepOpen, (signal, onPlaced) =>
+      opening.createWorkspace({ ...workspaceSpec(session, opening, signal), onPlaced, onWithheld }),
+    );
+    if (task) {
+      journal.emit({ kind: 'message', ...task, intent: 'task' });
+      open.startAgent();
+    }
+    return session;
+  } catch (error) {
+    registry.remove(session).catch(console.error);
+    throw error;
+  }
+}
+
+export function createdEvent({ id }: Session, { name, project, sandbox, options, family }: Settled): Created {
+  const { root, dir } = project;
+  return {
+    kind: 'session.created',
+    version: LOG_VERSION,
+    session: id,
+    name,
+    root,
+    dir,
+    branch: branchOf(name),
+    sandbox,
+    options,
+    ...family,
+  };
+}
+
+export function workspaceSpec(session: Session, settled: Settled, signal: AbortSignal): WorkspaceSpec {
+  const { host, storage } = session;
+  const { name, project, options, env, copyDependencies } = settled;
+  return {
+    ...{ project, env, copyDependencies, signal },
+    branch: branchOf(name),
+    storageDir: storage.workspaceDir,
+    include: options.include ?? [],
+    hiddenPaths: [host.stateDir, host.cacheDir, host.runDir],
+    cacheDir: host.cacheDir,
+    onProgress: (text) => void session.journal.emit({ kind: 'session.progress', text }),
+  };
+}
+
+/** An outside agent brings its own. */
+export function requireModel({ model, agent }: Options, env: Environment): void {
+  if (outsideAgentOf({ agent })) return;
+  if (!model) throw new SandporchError('usage', 'No model is set. Choose one of those that `sandporch models` lists.');
+  checkModelChoice(model, env);
+}

@@ -1,0 +1,163 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../protocol/errors';
+import type { SessionState } from '../../protocol/state';
+import { openWorkspace } from '../../workspace';
+import type { BranchSummary, Followed, Past, Workspace } from '../../workspace/types';
+import type { Boxes } from '../sandboxes/launcher';
+import type { Journal } from '../log/journal';
+import type { Session } from '../session';
+import { headline, listSome } from '../text';
+
+const CHANGES_PER_EVENT = 200;
+const FETCH_PAUSE_MS = 500;
+const LONGEST_FETCH_PAUSE_MS = 5000;
+/** A power cut sets a file back by seconds, so by no more checkpoints than this. */
+const RECENT_CHECKPOINTS = 100;
+
+export function reopenWorkspace({ storage, env, journal }: Session): Promise<Workspace> {
+  return openWorkspace(storage.workspaceDir, env, pastOf(journal));
+}
+
+export function pastOf(journal: Journal): Past {
+  const snapshots = journal.events.flatMap((event) => (event.kind === 'checkpoint' ? event.snapshot : []));
+  const onRepair = (text: string): void => {
+    journal.notice('warning', text);
+    if (journal.state.options.model) journal.emit({ kind: 'agent.told', text });
+  };
+  return { snapshots: snapshots.slice(-RECENT_CHECKPOINTS), onRepair };
+}
+
+/** Logs that the branch has gone or is back, so that no report names a branch that is not there. */
+export async function checkBranch(journal: Journal, workspace: Workspace): Promise<void> {
+  const isGone = workspace.wasBranchGone;
+  const foundOn = isGone ? await workspace.refWithWork() : undefined;
+  const { branchGone } = journal.state;
+  if (isGone !== Boolean(branchGone) || foundOn !== branchGone?.foundOn)
+    journal.emit({ kind: 'branch.checked', isGone, foundOn });
+}
+
+/** Takes in what changed in the working copy. Gives the checkpoint's number, if anything had. */
+export async function takeCheckpoint(
+  journal: Journal,
+  workspace: Workspace,
+  full = false,
+): Promise<number | undefined> {
+  const taken = await workspace.checkpoint({ full });
+  const seq = taken && (await logCheckpoint(journal, workspace, taken));
+  return (full ? await followBranch(journal, workspace) : undefined) ?? seq;
+}
+
+/** Takes in the user's own commits on the branch. Gives the checkpoint's number, if there were any. */
+export async function followBranch(journal: Journal, workspace: Workspace): Promise<number | undefined> {
+  const followed = await workspace.followBranch();
+  if (!followed) return void (await checkBranch(journal, workspace));
+  const { commits, files, heldBack, changed, conflicts } = followed;
+  const seq = await logCheckpoint(journal, workspace, followed);
+  journal.emit({ kind: 'committed', message: 'Commits from outside the session', commits, files, heldBack });
+  await checkBranch(journal, workspace);
+  if (conflicts.length > 0) {
+    const text =
+      `Commits on the branch conflict with the session's own changes to ${listSome(conflicts)}. ` +
+      "Text files now have conflict markers, and the others keep the session's version.";
+    journal.notice('warning', text);
+    journal.emit({ kind: 'agent.told', text });
+  } else if (changed.length > 0 && journal.state.options.model) {
+    const text = `The user committed on the branch, which changed ${listSome(changed.map(({ path }) => path))}.`;
+    journal.emit({ kind: 'agent.told', text });
+  }
+  return seq;
+}
+
+/** Gives the checkpoint's number. */
+export async function logCheckpoint(
+  journal: Journal,
+  workspace: Workspace,
+  { snapshot, changed }: Pick<Followed, 'snapshot' | 'changed'>,
+): Promise<number> {
+  const tree = await treeForVerdicts(journal, workspace);
+  return journal.emit({ kind: 'checkpoint', snapshot, changed: changed.slice(0, CHANGES_PER_EVENT), tree }).seq;
+}
+
+/** What tells whether a verdict still holds. Before there is one, no step pays for finding it. */
+export async function treeForVerdicts({ state }: Journal, workspace: Workspace): Promise<string | undefined> {
+  return state.verifying || state.verdicts.length > 0 ? workspace.committableTree() : undefined;
+}
+
+/** A sandbox with a copy of its own may go at any moment, so its changes are not left there until a command ends. */
+export async function fetchChangesUntil(signal: AbortSignal, checkpoint: () => Promise<unknown>): Promise<void> {
+  for (let tookMs = 0; ;) {
+    const pauseMs = Math.min(LONGEST_FETCH_PAUSE_MS, Math.max(FETCH_PAUSE_MS, tookMs * 5));
+    await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
+    if (signal.aborted) return;
+    const since = performance.now();
+    await checkpoint().catch(() => undefined);
+    tookMs = performance.now() - since;
+  }
+}
+
+/** Commits the latest checkpoint to the session's branch. */
+export async function commitWork(
+  journal: Journal,
+  workspace: Workspace,
+  message: string,
+): Promise<BranchSummary & { made: boolean }> {
+  const summary = await workspace.commit(message);
+  const { commits, files, heldBack } = summary;
+  const made = commits.at(-1) !== journal.state.commits.at(-1);
+  if (made || JSON.stringify(heldBack) !== JSON.stringify(journal.state.heldBack)) {
+    journal.emit({ kind: 'committed', message: headline(message), commits, files, heldBack });
+  }
+  await checkBranch(journal, workspace);
+  return { ...summary, made };
+}
+
+/** The message of a commit that nobody asked for by name. */
+export function savingMessage({ task, name }: SessionState): string {
+  return task ? headline(`Work in progress: ${task}`) : `Save the work of session ${name}`;
+}
+
+/** Commits the work once its sandbox has stopped. Unless the snapshots are `complete`, the copy is read first. */
+export function saveWithoutSandbox(
+  journal: Journal,
+  workspace: Workspace,
+  boxes: Boxes,
+  complete: boolean,
+): Promise<boolean> {
+  const commit = (): Promise<unknown> => commitWork(journal, workspace, savingMessage(journal.state));
+  return carryOn(journal, {
+    'read the files': () => complete || salvage(journal, workspace, boxes),
+    'commit the work': () =>
+      commit().catch(async (error: unknown) => {
+        // Committing may find that the snapshot is damaged.
+        if (!complete || !workspace.needsRescan) throw error;
+        await salvage(journal, workspace, boxes);
+        await commit();
+      }),
+  });
+}
+
+/** Reads the copy through a new sandbox, when the one that worked on it is gone. The host never reads it itself. */
+async function salvage(journal: Journal, workspace: Workspace, boxes: Boxes): Promise<void> {
+  if (workspace.copyLags) return void (await followBranch(journal, workspace));
+  const box = await boxes.launch(workspace, 'other', new AbortController().signal);
+  try {
+    await workspace.track(box.guest, box.ownCopy);
+    await takeCheckpoint(journal, workspace, true);
+  } finally {
+    await box.stop();
+  }
+}
+
+/** Runs every step of a clean-up, whichever of them fail. Says whether none did. */
+export async function carryOn(journal: Journal, steps: Record<string, () => unknown>): Promise<boolean> {
+  let isWhole = true;
+  for (const [what, step] of Object.entries(steps)) {
+    try {
+      await step();
+    } catch (error) {
+      isWhole = false;
+      journal.notice('error', `Could not ${what}: ${messageOf(error)}`);
+    }
+  }
+  return isWhole;
+}

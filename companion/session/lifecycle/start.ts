@@ -1,0 +1,96 @@
+import { basename, isAbsolute } from 'node:path';
+import type { z } from 'zod';
+import { withAgentAccess } from '../../agent';
+import { checkNetworkOptions } from '../../egress';
+import { SandporchError } from '../../protocol/errors';
+import type { Methods } from '../../protocol/methods';
+import { outsideAgentOf } from '../../protocol/agent-choice';
+import { requireTmux } from '../../terminal';
+import { createWorkspace, findProject, takenBranches } from '../../workspace';
+import type { Project } from '../../workspace/types';
+import { findHandoff } from '../handoff/handoff';
+import { branchOf, checkName, freeName, slugOf } from '../names';
+import { openSession, requireModel } from './opening';
+import { openNamedProject } from '../projects';
+import type { Registry } from '../registry';
+import type { Session } from '../session';
+
+type StartRequest = z.output<Methods['session.start']['params']>;
+
+/** Refuses what can be known to fail before anything is made, then opens the session. */
+export async function startSession(
+  registry: Registry,
+  request: StartRequest,
+  onCreated: (id: string) => void,
+): Promise<Session> {
+  const { host } = registry;
+  const { env, task } = request;
+  if (request.name !== undefined) checkName(request.name);
+  if (task?.trim() === '') throw new SandporchError('usage', 'The task is empty. Say what the agent should do.');
+  const project = await findProject(await folderOf(registry, request), env);
+  const [{ options: resolved, notices }, branches, logHandoff] = await Promise.all([
+    host.settings.resolve(project, request.options, env),
+    takenBranches(project, env),
+    findHandoff(host, project.root),
+  ]);
+  checkNetworkOptions(resolved, env);
+  if (task !== undefined) requireModel(resolved, env);
+  const [sandbox] = await Promise.all([host.sandboxes.choose(resolved.sandbox, env), requireTmux(env)]);
+  // An agent that only the settings name gets no access to a session that has no task for it.
+  const isForAgent = task !== undefined || request.options.agent !== undefined;
+  const options = isForAgent
+    ? withAgentAccess(resolved, sandbox, project.root, env)
+    : { ...resolved, agent: undefined };
+  if (outsideAgentOf(options)) checkNetworkOptions(options, env);
+  // A later sandbox of the session must not pick another.
+  if (sandbox === 'vm') options.image = host.sandboxes.images.choose(options.image);
+  const copyDependencies = await host.sandboxes.runsHostBinaries(sandbox, project.root);
+
+  const name = chooseName(registry, request, project, branches);
+  const earlierStorageDirs = project.isRepository ? [] : earlierStorageOf(registry, project);
+  return openSession(registry, {
+    ...{ name, project, sandbox, options, env, copyDependencies },
+    createWorkspace: (spec) => createWorkspace({ ...spec, earlierStorageDirs }),
+    task: task === undefined ? undefined : { by: 'owner', text: task },
+    keepOpen: request.keepOpen || task === undefined,
+    onCreated({ id, journal }) {
+      onCreated(id);
+      for (const notice of notices) journal.notice('warning', notice);
+      logHandoff(journal);
+    },
+  });
+}
+
+function earlierStorageOf(registry: Registry, project: Project): string[] {
+  const earlier = registry.list().filter(({ root, parent }) => root === project.root && parent === undefined);
+  return earlier.reverse().map(({ session }) => registry.find(session).storage.workspaceDir);
+}
+
+async function folderOf({ host }: Registry, { dir, project, task }: StartRequest): Promise<string> {
+  if (dir === undefined) return openNamedProject(host, project ?? task ?? '');
+  if (!isAbsolute(dir))
+    throw new SandporchError('invalid-arguments', `The folder must be an absolute path, not ${dir}.`);
+  return dir;
+}
+
+export function chooseName(
+  registry: Registry,
+  { name, task }: Pick<StartRequest, 'name' | 'task'>,
+  project: Project,
+  branches: Set<string>,
+): string {
+  if (name === undefined) {
+    const wanted = slugOf(task?.trimStart().split('\n', 1)[0] ?? '') || slugOf(basename(project.dir)) || 'session';
+    return freeName(wanted, (one) => registry.isTaken(one) || branches.has(branchOf(one)));
+  }
+  if (registry.named(name).some(({ isActive }) => isActive)) {
+    throw new SandporchError('conflict', `A session named ${name} is open. Stop it, or choose another name.`);
+  }
+  if (branches.has(branchOf(name))) {
+    throw new SandporchError(
+      'conflict',
+      `The branch ${branchOf(name)} exists. Choose another name, or delete the branch.`,
+    );
+  }
+  return name;
+}

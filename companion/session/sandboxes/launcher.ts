@@ -1,0 +1,100 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Egress } from '../../egress';
+import type { GuestLink } from '../../protocol/guest';
+import type { Environment } from '../../protocol/shapes';
+import type { Sandbox, SandboxSpec } from '../../sandbox/types';
+import { removeTree } from '../../system/remove';
+import type { Copy, Workspace } from '../../workspace/types';
+import { BuildCache } from './build-cache';
+import type { SessionHost } from '../services';
+import type { Journal } from '../log/journal';
+import type { SessionStorage } from '../log/storage';
+
+/** A sandbox with the session's network attached. */
+export interface Box extends Sandbox {
+  copyDir: string;
+  /** The host's side of its home folder, if the two share that. */
+  homeDir?: string;
+  hasRoot: boolean;
+  watchRefusals: Egress['watchRefusals'];
+}
+
+export interface BoxParts {
+  host: SessionHost;
+  journal: Journal;
+  storage: Pick<SessionStorage, 'temporaryDir'>;
+  env(): Environment;
+  /** Absent for a sandbox that only reads the files. */
+  egress?: Egress;
+}
+
+/** Starts one session's sandboxes: its own, and those for checks and forks. */
+export class Boxes {
+  private launched = 0;
+
+  constructor(private readonly parts: BoxParts) {}
+
+  async launch(copy: Copy, role: 'main' | 'other', signal: AbortSignal, filled?: Promise<Copy>): Promise<Box> {
+    const { host, journal, storage, env, egress } = this.parts;
+    const { session, sandbox: kind, root, dir, options } = journal.state;
+    const id = `${session}-${++this.launched}`;
+    const scratchDir = join(storage.temporaryDir, id);
+    await mkdir(scratchDir, { recursive: true });
+    let sharedHome: string | undefined;
+    const fillHome: SandboxSpec['fillHome'] = async (homeDir, programs) => {
+      await new BuildCache(host, journal.state).restore((sharedHome = homeDir));
+      return ((await filled) ?? copy).fillHome?.({ homeDir, programs, signal });
+    };
+    const spec: SandboxSpec = {
+      ...{ id, kind, root, dir, options, scratchDir, signal, filled },
+      copyDir: copy.copyDir,
+      objectDirs: copy.objectDirs,
+      packHistory: async () => ((await filled) ?? copy).packHistory?.(signal),
+      dependencies: async () => ((await filled) ?? copy).dependencies,
+      fillHome: egress && fillHome,
+      clientEnv: env(),
+      onProgress: (text) => void (role === 'main' && journal.emit({ kind: 'session.progress', text })),
+    };
+    const sandbox = await host.sandboxes.launch(spec);
+    try {
+      await egress?.attach(sandbox.guest, role);
+    } catch (error) {
+      await sandbox.stop();
+      throw error;
+    }
+    return {
+      ...sandbox,
+      copyDir: copy.copyDir,
+      homeDir: sandbox.ownCopy ? undefined : sharedHome,
+      hasRoot: kind === 'container' || kind === 'vm',
+      watchRefusals: () => egress?.watchRefusals() ?? (() => undefined),
+      stop: () => sandbox.stop(),
+      asRoot: <T>(use: (guest: GuestLink) => Promise<T>) =>
+        sandbox.asRoot(async (guest) => {
+          if (guest !== sandbox.guest) await egress?.attach(guest, 'other');
+          return use(guest);
+        }),
+    };
+  }
+
+  /** A fresh sandbox on a clean checkout. Stopping it removes the checkout. */
+  async launchClean(
+    workspace: Workspace,
+    from: { revision: string },
+    signal: AbortSignal,
+    prepare?: (copy: Copy) => Promise<void>,
+  ): Promise<Box> {
+    const parent = join(this.parts.storage.temporaryDir, `checkout-${++this.launched}`);
+    await mkdir(parent, { recursive: true });
+    try {
+      const copy = await workspace.checkout({ ...from, into: join(parent, 'project'), signal });
+      await prepare?.(copy);
+      const box = await this.launch(copy, 'other', signal);
+      return { ...box, stop: () => box.stop().finally(() => removeTree(parent)) };
+    } catch (error) {
+      await removeTree(parent);
+      throw error;
+    }
+  }
+}

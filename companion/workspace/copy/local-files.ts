@@ -1,0 +1,17 @@
+import { readFile, readlink } from 'node:fs/promises';
+import { onDisk } from '../../protocol/files/paths';
+import { obstacleAbove, statOf } from '../../protocol/files/place';
+import type { FileKind } from '../../protocol/files/records';
+
+export interface LocalFile {
+  kind: FileKind;
+  content: Buffer;
+}
+
+/** A file or a link, in a folder that no sandbox can write. No link is followed on the way. */
+export async function readLocalFile(root: string, path: string): Promise<LocalFile | undefined> {
+  const stats = (await obstacleAbove(root, path)) === undefined ? await statOf(root, path) : undefined;
+  if (stats?.isSymbolicLink()) return { kind: 'link', content: await readlink(onDisk(root, path), 'buffer') };
+  if (!stats?.isFile()) return undefined;
+  return { kind: stats.mode & 0o100 ? 'executable' : 'file', content: await readFile(onDisk(root, path)) };
+}

@@ -1,0 +1,101 @@
+import { existsSync } from 'node:fs';
+import { copyFile, readFile, rm } from 'node:fs/promises';
+import { SandporchError } from '../../protocol/errors';
+import { type FileRecord, NO_CONTENT } from '../../protocol/files/records';
+import type { HeldBack } from '../../protocol/shapes';
+import { baseOf } from './branch-base';
+import { HoldBack } from './hold-back';
+import { headFiles, MERGE_HEAD_FILE } from '../copy/inner-git';
+import type { Parts } from '../parts';
+import { asChange, asEdits, type Edits, isSame } from '../git/trees';
+import type { BranchSummary } from '../types';
+
+/** Turns snapshots into commits on the session's branch. */
+export class Commits {
+  private readonly holdBack: HoldBack;
+
+  constructor(private readonly parts: Parts) {
+    this.holdBack = new HoldBack(parts.store, parts.origin.localEdits);
+  }
+
+  /** The latest snapshot, with each file that is held back as it was last committed. */
+  async committable(): Promise<{ tree: string; heldBack: HeldBack[] }> {
+    const { store, origin, progress } = this.parts;
+    const { committed, unsaved } = progress;
+    const snapshot = progress.rewriting?.from ?? progress.snapshot;
+    const held: HeldBack[] = [];
+    const reverted: Edits = new Map();
+    for (const one of await this.holdBack.among(await store.trees.compare(origin.copiedCommit, snapshot))) {
+      const entry = await store.trees.find(committed, one.path);
+      // The user may have committed it themselves.
+      if (isSame(entry, await store.trees.find(snapshot, one.path))) continue;
+      held.push(one);
+      reverted.set(one.path, entry);
+    }
+    const heldBack = [...held, ...unsaved.filter(({ path }) => !reverted.has(path))];
+    return {
+      tree: await store.trees.edit(snapshot, reverted),
+      heldBack: heldBack.sort((a, b) => (a.path < b.path ? -1 : 1)),
+    };
+  }
+
+  async commit(message: string): Promise<{ head: string; isNew: boolean }> {
+    const { store, branch, origin, progress } = this.parts;
+    const { trees } = store;
+    if (progress.needsRescan) throw new SandporchError('failed', 'The working copy has to be read again first.');
+    const [{ tree, heldBack }, tip] = await Promise.all([this.committable(), branch.tip()]);
+    // Only what is new is laid on the branch, so that a commit which has not been followed yet keeps its other files.
+    const parent = tip?.commit ?? progress.head;
+    const next = await trees.edit(parent, asEdits(await trees.compare(progress.committed, tree)));
+    const isNew = next !== (await trees.idOf(parent));
+    if (isNew && tip?.checkedOutAt) {
+      throw new SandporchError(
+        'conflict',
+        `${origin.branch} is checked out in ${tip.checkedOutAt}, and a commit would leave the files there behind. ` +
+          'Switch to another branch there.',
+      );
+    }
+    if (isNew && branch.isBeingRebased())
+      throw new SandporchError('conflict', `${origin.branch} is being rebased. Finish or abort that first.`);
+    if (isNew && !tip) await branch.admit(parent);
+    const head = isNew ? await branch.makeCommit(next, parent, message) : parent;
+    // A branch that the user deleted comes back only for new work.
+    if (isNew) await branch.move(tip?.commit, head);
+    this.parts.record({ head, committed: tree, heldBack });
+    return { head, isNew };
+  }
+
+  /** A commit of what `commit` would take, which the branch does not move to. */
+  async commitAside(message: string): Promise<string> {
+    const { store, branch, progress } = this.parts;
+    const { tree } = await this.committable();
+    await branch.admit(progress.head);
+    return tree === (await store.trees.idOf(progress.head))
+      ? progress.head
+      : branch.makeCommit(tree, progress.head, message);
+  }
+
+  async summaryAt(head: string): Promise<BranchSummary> {
+    const { store, branch, progress } = this.parts;
+    const base = baseOf(this.parts);
+    const [own, differences] = await Promise.all([
+      branch.commitsBetween(base.commits, head),
+      store.trees.compare(base.tree, head),
+    ]);
+    // The base branch may have merged all of them.
+    const commits = own.length === 0 && differences.length > 0 ? [head] : own;
+    return { head, commits, files: differences.map(asChange), heldBack: progress.heldBack };
+  }
+
+  /** The files that move the copy's own repository to a commit, so that `git status` and `git log` there are true. */
+  async innerGitAt(head: string): Promise<FileRecord[]> {
+    const { store, storage, origin } = this.parts;
+    const draft = `${storage.indexFile}.new`;
+    await rm(`${draft}.lock`, { force: true });
+    await (existsSync(storage.indexFile) ? copyFile(storage.indexFile, draft) : rm(draft, { force: true }));
+    await store.updateIndex(draft, asEdits(await store.trees.compare(origin.copiedCommit, head)));
+    const files = Object.entries({ ...headFiles(origin.branch, head), '.git/index': await readFile(draft) });
+    const records = files.map(([path, content]): FileRecord => ({ path, kind: 'file', content: Buffer.from(content) }));
+    return origin.conflict ? [...records, { path: MERGE_HEAD_FILE, kind: 'deleted', content: NO_CONTENT }] : records;
+  }
+}
