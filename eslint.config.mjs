@@ -16,9 +16,10 @@ const mayImport = {
   ...Object.fromEntries(leaves.map((leaf) => [leaf, ['protocol', 'system']])),
   publish: ['protocol', 'system', 'egress'],
   settings: ['protocol', 'system', 'egress'],
-  verbs: ['protocol', 'system', ...leaves],
+  web: ['protocol', 'system', 'egress'],
+  verbs: ['protocol', 'system', 'web', ...leaves],
   agent: ['protocol', 'system', 'verbs', 'egress'],
-  session: ['protocol', 'system', 'verbs', 'agent', ...leaves],
+  session: ['protocol', 'system', 'web', 'verbs', 'agent', ...leaves],
   server: ['protocol', 'system', 'client', 'verbs', 'agent', 'session', ...leaves],
 };
 

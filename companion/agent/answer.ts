@@ -9,7 +9,7 @@ import { describeFacts } from './prompt';
 import { withoutThoughts } from './replies/thoughts';
 import { withRetries } from './retry';
 import { abridge, paragraphs } from './text';
-import type { AgentHost } from './types';
+import type { AgentContext } from './types';
 
 const ROLE =
   "Answer the user's question about a coding session. You cannot run or change anything now, so never say that " +
@@ -23,23 +23,27 @@ const EMBEDDING_MS = 20_000;
 const vectors = new WeakMap<object, Map<string, Embedder['known']>>();
 
 /** Streams and logs the answer to a question, which is already in the log. The model is given no verbs. */
-export async function answerQuestion(host: AgentHost, question: string, signal: AbortSignal): Promise<void> {
-  const { chatModel, model } = host.state().options;
+export async function answerQuestion(context: AgentContext, question: string, signal: AbortSignal): Promise<void> {
+  const { chatModel, model } = context.state().options;
   const choice = chatModel ?? model;
   if (!choice) throw new SandporchError('usage', 'No model is set. Choose one of those that `sandporch models` lists.');
-  if (choice.id.startsWith('editor/') && !host.editors.current()) {
+  if (choice.id.startsWith('editor/') && !context.editors.current()) {
     throw new SandporchError('model', `${choice.id} is the editor's model. Open a VS Code window, and ask again.`);
   }
-  const events = effectiveEvents(host.events());
+  const events = effectiveEvents(context.events());
   const asked = events.findLast((event) => event.kind === 'message' && event.text === question);
   const passages = passagesOf(events.filter((event) => event !== asked));
-  const recalled = await recall(passages, question, embedderOf(host, signal), (error) => {
+  const recalled = await recall(passages, question, embedderOf(context, signal), (error) => {
     if (signal.aborted) return;
-    host.emit({ kind: 'notice', level: 'warning', text: `This answer may miss earlier steps. ${messageOf(error)}` });
+    context.emit({ kind: 'notice', level: 'warning', text: `This answer may miss earlier steps. ${messageOf(error)}` });
   });
 
   const build = ({ budget }: Caller): SizedPrompt => {
-    const head = paragraphs(ROLE, describeFacts(host.facts()), abridge(describeState(host.state()), budget.bytes / 4));
+    const head = paragraphs(
+      ROLE,
+      describeFacts(context.facts()),
+      abridge(describeState(context.state()), budget.bytes / 4),
+    );
     const room = Math.min(LARGEST_RECORD_BYTES, budget.bytes - Buffer.byteLength(head + question) - 200);
     const system = paragraphs(head, `Parts of the record, oldest first:\n\n${choose(passages, recalled, room)}`);
     return {
@@ -51,17 +55,17 @@ export async function answerQuestion(host: AgentHost, question: string, signal: 
   };
   const { text, usage } = await withRetries(
     async () => {
-      const caller = await Caller.open(host, choice, host.editors, signal);
+      const caller = await Caller.open(context, choice, context.editors, signal);
       return caller.reply(
         () => build(caller),
-        (more) => host.show({ live: 'answer', text: more }),
+        (more) => context.show({ live: 'answer', text: more }),
         signal,
       );
     },
-    host,
+    context,
     signal,
   );
-  host.emit({ kind: 'agent.answer', text: withoutThoughts(text) || 'The model gave no answer. Ask again.', usage });
+  context.emit({ kind: 'agent.answer', text: withoutThoughts(text) || 'The model gave no answer. Ask again.', usage });
 }
 
 function describeState(state: SessionState): string {
@@ -95,18 +99,18 @@ function choose(passages: Passage[], recalled: Passage[], bytes: number): string
   return paragraphs(...[...chosen].sort((one, other) => one.id - other.id).map(({ text }) => text));
 }
 
-function embedderOf(host: AgentHost, signal: AbortSignal): Embedder | undefined {
-  const choice = host.state().options.embeddingModel;
+function embedderOf(context: AgentContext, signal: AbortSignal): Embedder | undefined {
+  const choice = context.state().options.embeddingModel;
   if (!choice) return undefined;
-  const byModel = vectors.get(host.events()) ?? new Map<string, Embedder['known']>();
+  const byModel = vectors.get(context.events()) ?? new Map<string, Embedder['known']>();
   const known = byModel.get(choice.id) ?? new Map<string, number[]>();
-  vectors.set(host.events(), byModel.set(choice.id, known));
+  vectors.set(context.events(), byModel.set(choice.id, known));
   const deadline = AbortSignal.timeout(EMBEDDING_MS);
   return {
     known,
     async embed(texts) {
       signal.throwIfAborted();
-      const { provider, access } = providerOf(choice, host.env());
+      const { provider, access } = providerOf(choice, context.env());
       if (provider.embed) return provider.embed(access, texts, deadline);
       throw new SandporchError(
         'usage',

@@ -6,7 +6,7 @@ import { providerOf } from './models';
 import { endless, ModelError } from './models/errors';
 import { findListing, type Listing } from './models/prices';
 import type { Model, Prompt, RawReply, Traits } from './models/types';
-import type { AgentHost, EditorWindows } from './types';
+import type { AgentContext, EditorWindows } from './types';
 
 const MOST_SHRINKS = 6;
 
@@ -21,7 +21,7 @@ export type Answer = RawReply & { usage: Usage };
 /** Calls one model for a session, and sends less when the model cannot take a prompt. */
 export class Caller {
   private constructor(
-    private readonly host: AgentHost,
+    private readonly context: AgentContext,
     readonly choice: ModelChoice,
     private readonly model: Model,
     readonly budget: Budget,
@@ -30,16 +30,16 @@ export class Caller {
   ) {}
 
   static async open(
-    host: AgentHost,
+    context: AgentContext,
     choice: ModelChoice,
     editors: EditorWindows,
     signal: AbortSignal,
   ): Promise<Caller> {
-    const { provider, access } = providerOf(choice, host.env());
+    const { provider, access } = providerOf(choice, context.env());
     const model = await provider.open(access, editors, signal);
     const listing = model.billedAt ? await findListing(access.name, model.billedAt) : undefined;
     const { tools, images } = model.traits;
-    return new Caller(host, choice, model, new Budget(model.traits), { tools, images }, listing);
+    return new Caller(context, choice, model, new Budget(model.traits), { tools, images }, listing);
   }
 
   get effort(): Traits['effort'] {
@@ -62,7 +62,7 @@ export class Caller {
           refusal = error.message;
           this.budget.refused((refusedBytes = prompt.bytes), error.hints.contextTokens);
           shrinks++;
-          this.host.emit({
+          this.context.emit({
             kind: 'agent.retrying',
             text: `${error.message} Sending less.`,
             attempt: shrinks,
@@ -76,7 +76,7 @@ export class Caller {
   /** Turns off what the server has refused, if this prompt had any of it. */
   private goWithout({ kind, message }: ModelError, { tools, messages, dropReasoning }: SizedPrompt): boolean {
     const warn = (text: string): unknown =>
-      this.host.emit({ kind: 'notice', level: 'warning', text: `${message} ${text}` });
+      this.context.emit({ kind: 'notice', level: 'warning', text: `${message} ${text}` });
     if (kind === 'no-tools' && tools.length > 0) this.style.tools = false;
     else if (kind === 'no-images' && messages.some((one) => 'images' in one)) {
       this.style.images = false;

@@ -2,5 +2,5 @@ export { answerQuestion } from './answer';
 export { runAgent } from './loop';
 export { checkModelChoice, findModels } from './models';
 export { checkAgentAccess, withAgentAccess } from './installed/access';
-export { runOutsideAgent } from './installed/loop';
+export { runInstalledAgent } from './installed/loop';
 export { listRunners } from './installed/runners';

@@ -2,7 +2,7 @@ import { delegatedSince } from '../protocol/budget';
 import type { AgentStop } from '../protocol/events/agent';
 import { LIMITS } from '../protocol/limits';
 import type { SessionState } from '../protocol/state';
-import type { AgentHost } from './types';
+import type { AgentContext } from './types';
 
 /** The user's limits. They count from when the agent was last set to work, so that "go on" gets as much again. */
 export class RunLimits {
@@ -11,8 +11,8 @@ export class RunLimits {
   private steps = 0;
   private tokens = 0;
 
-  constructor(private readonly host: AgentHost) {
-    const events = host.events();
+  constructor(private readonly context: AgentContext) {
+    const events = context.events();
     const start = events.findLast(({ kind }) => kind === 'agent.started');
     this.startedAt = start ? Date.parse(start.time) : Date.now();
     this.startSeq = start?.seq ?? events.length;
@@ -26,19 +26,19 @@ export class RunLimits {
 
   /** Undefined without a limit of time. */
   get millisecondsLeft(): number | undefined {
-    const { maxSeconds } = this.host.state().options;
+    const { maxSeconds } = this.context.state().options;
     return maxSeconds && this.startedAt + maxSeconds * 1000 - Date.now();
   }
 
   reached(): AgentStop | undefined {
-    const { maxSteps = LIMITS.defaultSteps, maxTokens = Infinity } = this.host.state().options;
-    const delegated = delegatedSince(this.host.state(), this.startSeq);
+    const { maxSteps = LIMITS.defaultSteps, maxTokens = Infinity } = this.context.state().options;
+    const delegated = delegatedSince(this.context.state(), this.startSeq);
     if (this.steps + delegated.steps >= maxSteps) return stopAt(`${maxSteps} ${maxSteps === 1 ? 'step' : 'steps'}`);
     return this.tokens + delegated.tokens >= maxTokens ? stopAt(`${maxTokens} tokens`) : undefined;
   }
 
   outOfTime(): AgentStop {
-    return stopAt(`${this.host.state().options.maxSeconds} seconds`);
+    return stopAt(`${this.context.state().options.maxSeconds} seconds`);
   }
 }
 

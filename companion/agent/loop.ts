@@ -8,7 +8,7 @@ import { Progress, type Verdict } from './progress';
 import { systemPrompt, verbsThatFit } from './prompt';
 import { readReply, type Reading } from './replies';
 import { withRetries } from './retry';
-import type { AgentHost } from './types';
+import type { AgentContext } from './types';
 import { pausingEditors } from './waiting';
 
 const NUDGES = {
@@ -17,8 +17,8 @@ const NUDGES = {
 };
 
 /** Lets the built-in agent work until it finishes or must stop. It never rejects: a failure is a reason to stop. */
-export async function runAgent(host: AgentHost, cancelled: AbortSignal): Promise<AgentStop> {
-  const limits = new RunLimits(host);
+export async function runAgent(context: AgentContext, cancelled: AbortSignal): Promise<AgentStop> {
+  const limits = new RunLimits(context);
   const controller = new AbortController();
   const abort = (): void => controller.abort();
   const { millisecondsLeft } = limits;
@@ -26,7 +26,7 @@ export async function runAgent(host: AgentHost, cancelled: AbortSignal): Promise
   cancelled.addEventListener('abort', abort);
   try {
     cancelled.throwIfAborted();
-    return await new Run(host, limits, controller.signal).toEnd();
+    return await new Run(context, limits, controller.signal).toEnd();
   } catch (error) {
     if (cancelled.aborted) return { reason: 'cancelled' };
     if (controller.signal.aborted) return limits.outOfTime();
@@ -45,7 +45,7 @@ class Run {
   private caller?: Caller;
 
   constructor(
-    private readonly host: AgentHost,
+    private readonly context: AgentContext,
     private readonly limits: RunLimits,
     private readonly signal: AbortSignal,
   ) {}
@@ -63,24 +63,24 @@ class Run {
   }
 
   private get isAdviser(): boolean {
-    return this.host.state().options.adviceOnly === true;
+    return this.context.state().options.adviceOnly === true;
   }
 
   /** Asks the model, and logs its reply once that is whole. */
   private async nextReply(): Promise<Reading> {
-    const { host, conversation, signal } = this;
+    const { context, conversation, signal } = this;
     const ask = async (): Promise<Reading> => {
       const caller = await this.currentCaller();
       const reply = await caller.reply(
         () => this.promptFor(caller),
-        (text) => host.show({ live: 'reply', text }),
+        (text) => context.show({ live: 'reply', text }),
         signal,
       );
       signal.throwIfAborted();
       const { problem, ...read } = readReply(reply, {
         // A shell block in advice is for the user to run.
         actsByBlocks: !caller.style.tools && !this.isAdviser,
-        hasPlan: host.state().tasks.length > 0,
+        hasPlan: context.state().tasks.length > 0,
         isIdTaken: (id) => conversation.hasCall(id),
       });
       // An adviser's words are its result. They still go through `finish`, so that the report is made as ever.
@@ -88,54 +88,54 @@ class Run {
         read.calls = [{ id: `advice${conversation.seen}`, verb: 'finish', args: { summary: read.text } }];
       }
       const reasoning = reply.reasoning === undefined ? undefined : { model: caller.choice.id, data: reply.reasoning };
-      host.emit({ kind: 'agent.reply', ...read, usage: reply.usage, seen: conversation.seen, reasoning });
+      context.emit({ kind: 'agent.reply', ...read, usage: reply.usage, seen: conversation.seen, reasoning });
       this.limits.count(reply.usage);
       return { ...read, problem };
     };
-    return withRetries(ask, host, signal);
+    return withRetries(ask, context, signal);
   }
 
   /** Makes a reply's calls in order. */
   private async act({ calls, problem }: Reading): Promise<AgentStop | undefined> {
-    const { host, conversation, progress, signal } = this;
+    const { context, conversation, progress, signal } = this;
     const verdicts: (Verdict | undefined)[] = [];
     for (const call of calls) {
-      const { finished, image, ...result } = await host.call(call, signal);
-      conversation.catchUp(host.events());
+      const { finished, image, ...result } = await context.call(call, signal);
+      conversation.catchUp(context.events());
       if (finished) return conversation.hasUnread ? undefined : { reason: 'finished' };
       signal.throwIfAborted();
       if (image) conversation.attach(call.id, image);
       verdicts.push(
-        progress.called(call, conversation.context.latest.results.get(call.id) ?? result, host.state().snapshot),
+        progress.called(call, conversation.context.latest.results.get(call.id) ?? result, context.state().snapshot),
       );
     }
-    conversation.catchUp(host.events());
+    conversation.catchUp(context.events());
     if (conversation.hasUnread) progress.startOver();
     if (calls.length === 0)
       verdicts.push(progress.talked(problem ?? (this.caller?.style.tools ? NUDGES.tools : NUDGES.plain)));
-    else if (problem) host.emit({ kind: 'agent.told', text: problem });
+    else if (problem) context.emit({ kind: 'agent.told', text: problem });
 
     const verdict = verdicts.find((one) => one && 'stop' in one) ?? verdicts.findLast(Boolean);
-    if (verdict && 'tell' in verdict) host.emit({ kind: 'agent.told', text: verdict.tell });
+    if (verdict && 'tell' in verdict) context.emit({ kind: 'agent.told', text: verdict.tell });
     return verdict && 'stop' in verdict && !conversation.hasUnread ? verdict.stop : undefined;
   }
 
   private promptFor({ choice, budget, style, effort }: Caller): SizedPrompt {
-    const { host, conversation } = this;
+    const { context, conversation } = this;
     if (!style.tools)
       this.announce(`${choice.id} cannot call tools, so it works in plain mode, by fenced shell blocks.`);
     if (effort !== choice.effort)
       this.announce(`${choice.id} has no effort "${choice.effort}", so it works at ${effort ?? 'its default'}.`);
-    conversation.catchUp(host.events());
-    const { options, tasks, parentCheck, session } = host.state();
+    conversation.catchUp(context.events());
+    const { options, tasks, parentCheck, session } = context.state();
     const system = systemPrompt({
-      facts: host.facts(),
+      facts: context.facts(),
       checks: [...(options.checks ?? []), ...(parentCheck ? [parentCheck] : [])],
       hasTools: style.tools,
       adviceOnly: this.isAdviser,
       budgetBytes: budget.steadyBytes,
     });
-    const tools = style.tools ? verbsThatFit(host.verbs(), budget.steadyBytes) : [];
+    const tools = style.tools ? verbsThatFit(context.verbs(), budget.steadyBytes) : [];
     const fixedBytes = Buffer.byteLength(system) + JSON.stringify(tools).length;
     const { messages, bytes } = conversation.context.fit(budget.bytes - fixedBytes, style, tasks);
     const dropReasoning = (): void => conversation.context.dropReasoning();
@@ -152,7 +152,7 @@ class Run {
 
   /** The model may be changed between any two requests. */
   private async currentCaller(): Promise<Caller> {
-    const { model } = this.host.state().options;
+    const { model } = this.context.state().options;
     if (!model)
       throw new SandporchError('usage', 'No model is set. Choose one of those that `sandporch models` lists.');
     if (this.caller?.choice === model) return this.caller;
@@ -162,11 +162,11 @@ class Run {
       );
     }
     this.conversation.restart();
-    return (this.caller = await Caller.open(this.host, model, pausingEditors(this.host), this.signal));
+    return (this.caller = await Caller.open(this.context, model, pausingEditors(this.context), this.signal));
   }
 
   private announce(text: string): void {
-    if (!this.announced.has(text)) this.host.emit({ kind: 'notice', level: 'info', text });
+    if (!this.announced.has(text)) this.context.emit({ kind: 'notice', level: 'info', text });
     this.announced.add(text);
   }
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ModelError, type ModelErrorKind } from './models/errors';
-import type { AgentHost } from './types';
+import type { AgentContext } from './types';
 import { unlessModelChanges } from './waiting';
 
 const FIRST_WAIT_MS = 500;
@@ -12,7 +12,7 @@ const RETRIES: Partial<Record<ModelErrorKind, number>> = { 'rate-limited': 8, bu
 const RETRIES_AS_ASKED = 20;
 
 /** Tries again after a failure that may pass, with back-off or as long as the server asks, and says so each time. */
-export async function withRetries<T>(work: () => Promise<T>, host: AgentHost, signal: AbortSignal): Promise<T> {
+export async function withRetries<T>(work: () => Promise<T>, context: AgentContext, signal: AbortSignal): Promise<T> {
   let backOffs = 0;
   for (let attempt = 1; ; attempt++) {
     try {
@@ -35,8 +35,8 @@ export async function withRetries<T>(work: () => Promise<T>, host: AgentHost, si
           `${error.message} It asks for a wait of ${minutes} minutes. Go on then, or change the model.`,
         );
       }
-      host.emit({ kind: 'agent.retrying', text: error.message, attempt, waitMs });
-      await unlessModelChanges(host, (over) => sleep(waitMs, undefined, { signal: over }), signal);
+      context.emit({ kind: 'agent.retrying', text: error.message, attempt, waitMs });
+      await unlessModelChanges(context, (over) => sleep(waitMs, undefined, { signal: over }), signal);
     }
   }
 }

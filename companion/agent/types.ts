@@ -31,7 +31,7 @@ export interface Image {
 }
 
 /** What an agent may use of its session. Its model and limits are in `state().options`, and may change. */
-export interface AgentHost {
+export interface AgentContext {
   state(): SessionState;
   /** The whole log. The array only ever grows. */
   events(): readonly SessionEvent[];

@@ -1,19 +1,19 @@
 import { ModelError } from './models/errors';
-import type { AgentHost, EditorWindows } from './types';
+import type { AgentContext, EditorWindows } from './types';
 
 /** Waits on a model's account. The wait ends early, with undefined, if the user chooses another model. */
 export async function unlessModelChanges<T>(
-  host: AgentHost,
+  context: AgentContext,
   wait: (signal: AbortSignal) => Promise<T>,
   signal: AbortSignal,
 ): Promise<T | undefined> {
   signal.throwIfAborted();
-  const { options } = host.state();
+  const { options } = context.state();
   const over = new AbortController();
   const abort = (): void => over.abort();
   signal.addEventListener('abort', abort);
   try {
-    const changed = host.until((state) => state.options.model !== options.model, over.signal);
+    const changed = context.until((state) => state.options.model !== options.model, over.signal);
     return await Promise.race([wait(over.signal), changed.then(() => undefined)]);
   } finally {
     signal.removeEventListener('abort', abort);
@@ -22,15 +22,15 @@ export async function unlessModelChanges<T>(
 }
 
 /** The editor's windows, with any wait for one shown as a pause. */
-export function pausingEditors(host: AgentHost): EditorWindows {
+export function pausingEditors(context: AgentContext): EditorWindows {
   return {
-    current: () => host.editors.current(),
+    current: () => context.editors.current(),
     async wait(signal) {
       const text =
         "This model is the editor's. Open a VS Code window or choose another model, and the agent will go on.";
-      host.emit({ kind: 'agent.paused', text });
-      const window = await unlessModelChanges(host, (over) => host.editors.wait(over), signal);
-      host.emit({ kind: 'agent.continued' });
+      context.emit({ kind: 'agent.paused', text });
+      const window = await unlessModelChanges(context, (over) => context.editors.wait(over), signal);
+      context.emit({ kind: 'agent.continued' });
       if (window) return window;
       throw new ModelError('busy', 'The model was changed.', { retryAfterMs: 0 });
     },

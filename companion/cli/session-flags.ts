@@ -48,7 +48,7 @@ export function addSessionFlags(command: Command): Command {
     .option('--publish', 'push the branch when the session ends');
   addAccessFlags(command)
     .optionsGroup('Agent:')
-    .option('--agent <name|command>', 'an outside agent, such as claude or codex; see "sandporch agents"')
+    .option('--agent <name|command>', 'an installed agent, such as claude or codex; see "sandporch agents"')
     .addOption(new Option('--agent-mode <mode>', 'terminal shows its own interface in the pane').choices(AGENT_MODES))
     .option('--agent-login', 'let your stored log-in for that agent into this sandbox')
     .option('--model <provider/name>', 'see "sandporch models"; with --agent, as that agent names it');
@@ -146,7 +146,7 @@ function agentFrom({
     if (!api && !effort) return { name: agent, mode, login, model, baseUrl };
     throw new SandporchError('usage', '--api and --effort are for the built-in agent. Leave them or --agent out.');
   }
-  if (mode || login) throw new SandporchError('usage', 'Name the outside agent with --agent too.');
+  if (mode || login) throw new SandporchError('usage', 'Name the installed agent with --agent too.');
   return (agent ?? model) ? { name: BUILT_IN } : undefined;
 }
 

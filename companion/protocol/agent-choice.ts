@@ -4,6 +4,6 @@ import type { AgentChoice } from './runners';
 export const BUILT_IN = 'builtin';
 
 /** Undefined where the built-in agent does the work. */
-export function outsideAgentOf({ agent }: { agent?: AgentChoice }): AgentChoice | undefined {
+export function installedAgentOf({ agent }: { agent?: AgentChoice }): AgentChoice | undefined {
   return agent?.name === BUILT_IN ? undefined : agent;
 }

@@ -8,7 +8,7 @@ const RelativePath = z.string().regex(/^(?!\/)(?!(.*\/)?\.\.(\/|$)).+$/, 'Give a
 export const AgentMode = z.enum(['acp', 'headless', 'terminal']);
 export type AgentMode = z.infer<typeof AgentMode>;
 
-/** How to run an outside agent. Commands are shell. One without `{prompt}` gets the prompt on standard input. */
+/** How to run an installed agent. Commands are shell. One without `{prompt}` gets the prompt on standard input. */
 export const Runner = z.strictObject({
   label: z.string().max(100).optional(),
   command: Command.optional(),

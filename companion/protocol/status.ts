@@ -1,7 +1,7 @@
 import type { SessionStatus, Phase } from './methods/session';
 import type { Outcome, Report } from './report';
 import { OWNER } from './room-state';
-import { outsideAgentOf } from './agent-choice';
+import { installedAgentOf } from './agent-choice';
 import type { SessionState, Verdict } from './state';
 
 /** The name of the pane that the agent's commands and people share. */
@@ -16,9 +16,9 @@ export function phaseOf(state: SessionState): Phase {
   return state.agent === 'off' ? 'ready' : state.agent;
 }
 
-/** The outside agent, or else the built-in one's model. */
+/** The installed agent, or else the built-in one's model. */
 export function workerOf({ options }: SessionState): string | undefined {
-  return outsideAgentOf(options)?.name ?? options.model?.id;
+  return installedAgentOf(options)?.name ?? options.model?.id;
 }
 
 /** A verdict speaks for the files and the checks that it saw, and for no others. */

@@ -1,6 +1,6 @@
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
-import { Allowance } from './allowance';
+import { TokenBucket } from './token-bucket';
 import { Backoff } from './backoff';
 import {
   Ciphers,
@@ -30,7 +30,7 @@ export interface Pass {
 interface Known {
   pass: Pass;
   record: string;
-  logins: Allowance;
+  logins: TokenBucket;
 }
 
 const BEAT_MS = 3000;
@@ -44,7 +44,7 @@ export class Door {
   private readonly hostKey = newSecret();
   private readonly setup: string;
   private readonly passes = new Map<string, Known>();
-  private readonly guesses = new Allowance(LIMITS.passwordGuesses, 1 / LIMITS.passwordGuessSeconds);
+  private readonly guesses = new TokenBucket(LIMITS.passwordGuesses, 1 / LIMITS.passwordGuessSeconds);
   private readonly backoff = new Backoff();
   private passwordTurn: Promise<unknown> = Promise.resolve();
   private socket?: RelaySocket;
@@ -84,7 +84,7 @@ export class Door {
       ...{ ...response, clientRegistrationState, password },
       keyStretching: NO_STRETCHING,
     });
-    this.passes.set(id, { pass, record, logins: new Allowance(LIMITS.roomMembers, LOGINS_PER_SECOND) });
+    this.passes.set(id, { pass, record, logins: new TokenBucket(LIMITS.roomMembers, LOGINS_PER_SECOND) });
   }
 
   close(): void {

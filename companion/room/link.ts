@@ -1,6 +1,6 @@
 import { LIMITS } from '../protocol/limits';
 import { frameHeader, frameReader, type Transport, type TransportListener } from '../protocol/link/transport';
-import { Allowance } from './allowance';
+import { TokenBucket } from './token-bucket';
 import { Farewell } from './handshake';
 import type { Wire } from './wire';
 
@@ -32,7 +32,7 @@ export class Link implements Transport {
   /** Streams may wait a moment, to leave together. Calls and answers never do. */
   isUnhurried = false;
   /** What comes faster than this waits at its sender. */
-  readonly intake = new Allowance(MESSAGE_BURST, LIMITS.driverMessagesPerSecond);
+  readonly intake = new TokenBucket(MESSAGE_BURST, LIMITS.driverMessagesPerSecond);
   onWireChange: () => void = () => undefined;
   onFarewell: (farewell: Farewell) => void = () => undefined;
 

@@ -47,7 +47,7 @@ export function createCompanion(
     isAttended: (session) => attendance.covers(session),
   });
   const joined = new Joined(registry);
-  const verifier = new StandaloneVerifier(registry.host);
+  const verifier = new StandaloneVerifier(registry.shared);
   const loaded = registry
     .load()
     .then(() => verifier.sweep().catch(console.error))

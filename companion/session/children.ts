@@ -30,7 +30,7 @@ export class Children implements Delegation {
     const { options, depth } = this.parent.journal.state;
     const own = options.agent?.name ?? BUILT_IN;
     const { runner = own } = request;
-    this.refusePastShape();
+    this.enforceDelegationLimits();
     // A command of the agent's own choosing would pass no guard.
     const known = [...new Set([BUILT_IN, ...listRunners(options, {}).map(({ name }) => name)])];
     if (runner !== own && !known.includes(runner)) {
@@ -71,7 +71,7 @@ export class Children implements Delegation {
     const project = await findProject(journal.state.dir, env);
     const branches = await takenBranches(project, env);
     const { sandbox } = journal.state;
-    const copyDependencies = await parent.host.sandboxes.runsHostBinaries(sandbox, project.root);
+    const copyDependencies = await parent.shared.sandboxes.runsHostBinaries(sandbox, project.root);
 
     // Nothing is awaited from the budget's check to its entry in the log, so calls side by side cannot overspend.
     runtime.signal.throwIfAborted();
@@ -164,7 +164,7 @@ export class Children implements Delegation {
     await Promise.all(children.map((child) => child.close('stopped')));
   }
 
-  private refusePastShape(): void {
+  private enforceDelegationLimits(): void {
     const { options, depth } = this.parent.journal.state;
     const most = {
       depth: LIMITS.childDepth,

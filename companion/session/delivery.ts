@@ -141,7 +141,7 @@ export function hasWorkSince({ journal }: Session, kind: 'applied' | 'published'
 export async function deliver(session: Session, workspace: Workspace): Promise<void> {
   const { root, options, hadDrivers } = session.journal.state;
   const { env } = session;
-  if (isNamedProject(session.host, root) && !hadDrivers && hasWorkSince(session, 'applied')) {
+  if (isNamedProject(session.shared, root) && !hadDrivers && hasWorkSince(session, 'applied')) {
     await applyWork(session, workspace, { markers: false, dryRun: false, env });
   }
   if (options.publish && hasWorkSince(session, 'published')) {
@@ -154,6 +154,6 @@ export async function deliver(session: Session, workspace: Workspace): Promise<v
 /** Whether all of the branch's work has been applied, or will be as the session closes. */
 export function isInUsersFolder(session: Session): boolean {
   const { root, hadDrivers } = session.journal.state;
-  const isDelivered = session.isActive && isNamedProject(session.host, root) && !hadDrivers;
+  const isDelivered = session.isActive && isNamedProject(session.shared, root) && !hadDrivers;
   return !isUndone(session) && (isDelivered || !hasWorkSince(session, 'applied'));
 }

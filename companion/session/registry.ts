@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { messageOf, SandporchError } from '../protocol/errors';
 import type { SessionStatus } from '../protocol/methods/session';
 import { removeTree } from '../system/remove';
-import type { SessionHost } from './services';
+import type { SharedResources } from './shared-resources';
 import { discardCopy, recover, recoverWrites } from './lifecycle/recovery';
 import { Session } from './session';
 import { bundlesDir, REMOVED, sessionsDir } from './log/storage';
@@ -26,18 +26,20 @@ export class Registry {
   private readonly importing = new Set<string>();
   private closed = false;
 
-  constructor(readonly host: SessionHost) {}
+  constructor(readonly shared: SharedResources) {}
 
   /** Reads what is on disk, and saves the work of sessions that a killed companion left open. */
   async load(): Promise<void> {
-    mkdirSync(sessionsDir(this.host), { recursive: true, mode: 0o700 });
-    await this.host.sandboxes
+    mkdirSync(sessionsDir(this.shared), { recursive: true, mode: 0o700 });
+    await this.shared.sandboxes
       .reap(process.env as Record<string, string>)
       .catch((error: unknown) => console.error(error));
     const crashed: Session[] = [];
-    const names = readdirSync(sessionsDir(this.host));
-    const leftovers = names.filter((name) => name.endsWith(REMOVED)).map((name) => join(sessionsDir(this.host), name));
-    for (const dir of [...leftovers, bundlesDir(this.host)]) await removeTree(dir).catch(console.error);
+    const names = readdirSync(sessionsDir(this.shared));
+    const leftovers = names
+      .filter((name) => name.endsWith(REMOVED))
+      .map((name) => join(sessionsDir(this.shared), name));
+    for (const dir of [...leftovers, bundlesDir(this.shared)]) await removeTree(dir).catch(console.error);
     for (const id of names.filter((name) => SESSION_ID.test(name))) {
       const session = this.sessionWith(id);
       try {

@@ -10,21 +10,21 @@ import type { Workspace } from '../workspace/types';
 import { Children } from './children';
 import { deliver } from './delivery';
 import { EventLog } from './log/event-log';
-import type { SessionHost } from './services';
+import type { SharedResources } from './shared-resources';
 import { Journal } from './log/journal';
 import { logLostEvents, lostFirstEvent } from './log/lost-events';
 import { OpenSession } from './lifecycle/open-session';
 import { saveLeftovers } from './lifecycle/recovery';
 import type { Registry } from './registry';
 import type { OpenWorkspace } from './lifecycle/runtime';
-import { carryOn, checkBranch, followBranch, reopenWorkspace } from './lifecycle/saving';
+import { runAllSteps, checkBranch, followBranch, reopenWorkspace } from './lifecycle/saving';
 import { SessionStorage } from './log/storage';
 
 export type Created = Omit<EventOf<'session.created'>, 'seq' | 'time'>;
 
 /** One session, open or ended. */
 export class Session {
-  readonly host: SessionHost;
+  readonly shared: SharedResources;
   readonly storage: SessionStorage;
   /** The environment of the client that last started or steered it. It is never written down. */
   env: Environment = process.env as Environment;
@@ -43,8 +43,8 @@ export class Session {
     readonly id: string,
     private readonly onChange: (session: Session) => void,
   ) {
-    this.host = registry.host;
-    this.storage = new SessionStorage(this.host, id);
+    this.shared = registry.shared;
+    this.storage = new SessionStorage(this.shared, id);
     setMaxListeners(0, this.removed);
   }
 
@@ -89,9 +89,9 @@ export class Session {
   }
 
   begin(keepOpen: boolean, workspace: OpenWorkspace): OpenSession {
-    const { host, storage, journal } = this;
+    const { shared, storage, journal } = this;
     const opened: OpenSession = new OpenSession({
-      ...{ host, storage, journal, keepOpen },
+      ...{ shared, storage, journal, keepOpen },
       env: () => this.env,
       children: new Children(this, this.registry),
       openWorkspace: workspace,
@@ -132,7 +132,7 @@ export class Session {
     return (this.closing ??= Promise.resolve().then(async () => {
       const why = error ?? new SandporchError('cancelled', 'The session was stopped.');
       let isSaved = false;
-      await carryOn(journal, {
+      await runAllSteps(journal, {
         'close the session': async () => (isSaved = await opened.close(why)),
         'deliver the work': () => opened.runtime.now && deliver(this, opened.runtime.now.workspace),
         'release the working copy': () => opened.runtime.now?.workspace.release(),

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { answerQuestion, runAgent } from '../../companion/agent';
-import type { AgentHost, EditorWindows, Image } from '../../companion/agent/types';
+import type { AgentContext, EditorWindows, Image } from '../../companion/agent/types';
 import { messageOf } from '../../companion/protocol/errors';
 import type { EventBody, EventKind, EventOf, SessionEvent } from '../../companion/protocol/events';
 import type { Options } from '../../companion/protocol/options';
@@ -68,7 +68,7 @@ export function deskSession(options: Options, { task = 'Mend the porch.', ...set
     return { text: 'ran', exitCode: Number(/^exit (\d+)/.exec(command)?.[1] ?? 0), ...setting.output?.(command) };
   };
 
-  const host: AgentHost = {
+  const host: AgentContext = {
     state: () => state,
     events: () => events,
     async until(condition, signal) {

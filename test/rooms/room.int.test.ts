@@ -328,7 +328,7 @@ describe('chat and agents', () => {
     expect((await chat()).at(-1)).toMatchObject({ replyTo: question.seq, failed: true });
   });
 
-  test("an outside agent joins through MCP as a viewer, and then has an agent's gates", async () => {
+  test("an installed agent joins through MCP as a viewer, and then has an agent's gates", async () => {
     const { enter, grant, chat, client, session } = await room();
     const member = await enter('outside', undefined, { agent: true });
     const { call } = await mcpClient(guest.env, [member.session]);

@@ -1,7 +1,7 @@
 import { SandporchError } from '../../protocol/errors';
 import { HOST_ALIAS } from '../../protocol/guest/network';
 import type { Options, Secret } from '../../protocol/options';
-import { outsideAgentOf } from '../../protocol/agent-choice';
+import { installedAgentOf } from '../../protocol/agent-choice';
 import { type AgentChoice, AgentMode, type Runner } from '../../protocol/runners';
 import type { Environment, SandboxKind } from '../../protocol/shapes';
 import { findProgram } from '../../system/programs';
@@ -19,9 +19,9 @@ const PROVIDERS: Record<string, { host: string; urlVariable?: string }> = {
   OPENROUTER_API_KEY: { host: 'openrouter.ai' },
 };
 
-/** The options, with the hosts and the key that their outside agent needs. Throws if it could not work. */
+/** The options, with the hosts and the key that their installed agent needs. Throws if it could not work. */
 export function withAgentAccess(options: Options, sandbox: SandboxKind, root: string, env: Environment): Options {
-  const agent = outsideAgentOf(options);
+  const agent = installedAgentOf(options);
   if (!agent) return options;
   const runner = runnerFor(agent.name, options);
   checkAgent(agent, options, sandbox, env);
@@ -66,7 +66,7 @@ export function withAgentAccess(options: Options, sandbox: SandboxKind, root: st
 
 /** Throws unless the agent can work with the access that these options have already. */
 export function checkAgentAccess(options: Options, sandbox: SandboxKind, env: Environment): void {
-  const agent = outsideAgentOf(options);
+  const agent = installedAgentOf(options);
   if (!agent) return;
   checkAgent(agent, options, sandbox, env);
   const keys = keysOf(runnerFor(agent.name, options));
@@ -85,7 +85,7 @@ function checkAgent({ name, mode }: AgentChoice, options: Options, sandbox: Sand
   if (mode && !commandFor(runner, mode) && runner.label)
     throw wrong(`${name} has no ${mode} mode. Leave the mode out.`);
   if (options.adviceOnly || options.approvePlan) {
-    throw wrong('An outside agent cannot be held to advice or to an approved plan. Use the built-in agent for that.');
+    throw wrong('An installed agent cannot be held to advice or to an approved plan. Use the built-in agent for that.');
   }
   const usesHostPrograms = (sandbox === 'bubblewrap' || sandbox === 'host') && !options.setup && !options.env?.PATH;
   const modes = listRunners(options, env).find((info) => info.name === name)?.modes;

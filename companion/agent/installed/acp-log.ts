@@ -1,7 +1,7 @@
 import type { PlanEntry, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { LIMITS } from '../../protocol/limits';
 import { shellWord } from '../../protocol/shell';
-import type { OutsideHost } from './types';
+import type { InstalledAgentContext } from './types';
 
 const VERB_OF_KIND: Record<string, string> = { execute: 'run', read: 'read_file', edit: 'edit_file' };
 const OPEN_CALLS = 1000;
@@ -25,14 +25,14 @@ export class AcpLog {
   private words = '';
   private readonly calls = new Map<string, OpenCall>();
 
-  constructor(private readonly host: OutsideHost) {}
+  constructor(private readonly context: InstalledAgentContext) {}
 
   take(update: SessionUpdate): void {
     switch (update.sessionUpdate) {
       case 'agent_message_chunk':
         if (update.content.type !== 'text' || this.words.length > LIMITS.replyChars) return;
         this.words += update.content.text;
-        return this.host.show({ live: 'reply', text: update.content.text });
+        return this.context.show({ live: 'reply', text: update.content.text });
       case 'plan':
         return this.showPlan(update.entries);
       case 'tool_call':
@@ -61,7 +61,7 @@ export class AcpLog {
     if (status === 'in_progress') return;
     this.calls.delete(toolCallId);
     this.finish(call, status === 'completed');
-    this.host.checkpoint().catch(() => undefined);
+    this.context.checkpoint().catch(() => undefined);
   }
 
   private merge(update: ToolCallUpdate): OpenCall {
@@ -77,8 +77,8 @@ export class AcpLog {
     const { kind, title, command, path } = useOf(call.fields);
     const verb = VERB_OF_KIND[kind] ?? kind;
     const args = command ? { command: cut(command) } : path ? { path: cut(path) } : { name: cut(title) };
-    this.host.emit({ kind: 'verb.started', by: 'agent', verb, args });
-    call.started = { seq: this.host.state().lastSeq, verb, at: performance.now() };
+    this.context.emit({ kind: 'verb.started', by: 'agent', verb, args });
+    call.started = { seq: this.context.state().lastSeq, verb, at: performance.now() };
   }
 
   private finish({ fields, started }: OpenCall, ok: boolean): void {
@@ -88,13 +88,13 @@ export class AcpLog {
     );
     const { seq: call, verb, at } = started;
     const durationMs = Math.round(performance.now() - at);
-    this.host.emit({ kind: 'verb.finished', call, by: 'agent', verb, ok, text: cut(texts.join('\n')), durationMs });
+    this.context.emit({ kind: 'verb.finished', call, by: 'agent', verb, ok, text: cut(texts.join('\n')), durationMs });
   }
 
   private reply(): string {
     const text = this.words.slice(0, LIMITS.replyChars);
     this.words = '';
-    this.host.emit({ kind: 'agent.reply', text, calls: [] });
+    this.context.emit({ kind: 'agent.reply', text, calls: [] });
     return text;
   }
 
@@ -104,7 +104,7 @@ export class AcpLog {
       text: content.slice(0, LIMITS.taskChars),
       status: status === 'completed' ? ('done' as const) : status,
     }));
-    this.host.emit({ kind: 'tasks.changed', tasks });
+    this.context.emit({ kind: 'tasks.changed', tasks });
   }
 }
 

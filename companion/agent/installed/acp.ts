@@ -11,14 +11,14 @@ import type { AgentProcess, Launch } from './types';
 const GRACE_MS = 300;
 
 /** An agent that speaks the Agent Client Protocol. It lives until it is closed. */
-export function agentOverAcp({ host, label, script, onActivity }: Launch): AgentProcess {
-  const channel = host.guest.openChannel();
-  const log = new AcpLog(host);
+export function agentOverAcp({ context, label, script, onActivity }: Launch): AgentProcess {
+  const channel = context.guest.openChannel();
+  const log = new AcpLog(context);
   const failure = (what: string): SandporchError => new SandporchError('failed', `${label} ${what}`.trim());
   let fail!: (error: unknown) => void;
   const failed = new Promise<never>((_, reject) => (fail = reject));
   failed.catch(() => undefined);
-  host.guest
+  context.guest
     .request('process.pipe', { command: script, channel: channel.id })
     .then(
       ({ exitCode, errors }) => fail(failure(`exited with status ${exitCode}. ${errors.trim().slice(-600)}`)),
@@ -31,12 +31,12 @@ export function agentOverAcp({ host, label, script, onActivity }: Launch): Agent
     .onNotification('session/update', ({ params }) => {
       onActivity();
       log.take(params.update);
-      const { maxSteps = Infinity } = host.state().options;
+      const { maxSteps = Infinity } = context.state().options;
       if (log.steps > maxSteps)
         fail(new SandporchError('too-large', `${label} reached its limit of ${maxSteps} steps.`));
     })
     .onRequest('session/request_permission', ({ params, signal }) =>
-      decidePermission(host, log.describe(params.toolCall), params.options, signal),
+      decidePermission(context, log.describe(params.toolCall), params.options, signal),
     )
     .connect(
       acp.ndJsonStream(Writable.toWeb(channel), Readable.toWeb(heard) as ReadableStream<Uint8Array>, {
@@ -53,7 +53,7 @@ export function agentOverAcp({ host, label, script, onActivity }: Launch): Agent
     try {
       const clientInfo = { name: 'sandporch', version: VERSION };
       await agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: {}, clientInfo });
-      return (await agent.request('session/new', { cwd: host.dir, mcpServers: [] })).sessionId;
+      return (await agent.request('session/new', { cwd: context.dir, mcpServers: [] })).sessionId;
     } finally {
       clearTimeout(timer);
     }

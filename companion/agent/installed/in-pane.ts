@@ -5,24 +5,27 @@ export const PROMPT_FILE = 'prompt.md';
 const LAST_WORDS_CHARS = 4000;
 
 /** An agent that runs in the shared pane, started anew for each turn. */
-export function agentInPane({ host, label, title, script, onActivity }: Launch, interactive: boolean): AgentProcess {
+export function agentInPane({ context, label, title, script, onActivity }: Launch, interactive: boolean): AgentProcess {
   return {
     remembers: false,
     close: () => undefined,
     async takeTurn(prompt, signal) {
-      await host.guest.request('agent.prepare', { session: host.state().session, files: { [PROMPT_FILE]: prompt } });
+      await context.guest.request('agent.prepare', {
+        session: context.state().session,
+        files: { [PROMPT_FILE]: prompt },
+      });
       const about = { by: 'agent', verb: 'run' };
-      host.emit({ kind: 'verb.started', ...about, args: { command: title } });
-      const [call, since] = [host.state().lastSeq, performance.now()];
+      context.emit({ kind: 'verb.started', ...about, args: { command: title } });
+      const [call, since] = [context.state().lastSeq, performance.now()];
       const finished = (ok: boolean, text: string, exitCode?: number | null): void => {
         const durationMs = Math.round(performance.now() - since);
-        host.emit({ kind: 'verb.finished', call, ...about, ok, text, durationMs, detail: { exitCode } });
+        context.emit({ kind: 'verb.finished', call, ...about, ok, text, durationMs, detail: { exitCode } });
       };
       const onOutput = (text: string): void => {
         onActivity();
-        if (!interactive) host.show({ live: 'output', call, text });
+        if (!interactive) context.show({ live: 'output', call, text });
       };
-      const { exitCode, output } = await host
+      const { exitCode, output } = await context
         .runInPane({ command: script, title, noInput: !interactive, signal, onOutput })
         .catch((error: unknown) => {
           finished(false, 'It was ended.');

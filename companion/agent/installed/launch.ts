@@ -8,7 +8,7 @@ import { agentInPane, PROMPT_FILE } from './in-pane';
 import { loginFiles } from './login';
 import { withPromptWord } from './prompt-word';
 import { commandFor, maySupplyProgram, notInstalled, programOf, runnerFor } from './runners';
-import type { AgentProcess, OutsideHost } from './types';
+import type { AgentProcess, InstalledAgentContext } from './types';
 
 export interface Launched {
   agent: AgentProcess;
@@ -20,20 +20,23 @@ export interface Launched {
 
 /** Picks the mode, puts the agent's own files in place, and gets it ready for its first turn. */
 export async function launchAgent(
-  host: OutsideHost,
+  context: InstalledAgentContext,
   choice: AgentChoice,
   onActivity: () => void,
   signal: AbortSignal,
 ): Promise<Launched> {
-  const { options, session } = host.state();
+  const { options, session } = context.state();
   const runner = runnerFor(choice.name, options);
-  const mode = await chooseMode(host, choice, runner, signal);
+  const mode = await chooseMode(context, choice, runner, signal);
   const page = capabilitiesPage(
     [...VERB_TABLE.values()].map(({ info }) => info),
     'inside',
   );
-  const files = { 'skills/sandporch/SKILL.md': asSkill(page), ...(choice.login && (await loginFiles(host, runner))) };
-  const { dir } = await host.guest.request('agent.prepare', { session, files });
+  const files = {
+    'skills/sandporch/SKILL.md': asSkill(page),
+    ...(choice.login && (await loginFiles(context, runner))),
+  };
+  const { dir } = await context.guest.request('agent.prepare', { session, files });
 
   const title = commandFor(runner, mode) ?? choice.name;
   const variables = {
@@ -46,7 +49,7 @@ export async function launchAgent(
   const input = mode === 'headless' && !title.includes('{prompt}') ? ['exec <"$SANDPORCH_PROMPT_FILE"'] : [];
   const command = withPromptWord(title);
   const script = [...exports, runner.prepare ?? '', ...input, command].join('\n');
-  const launch = { host, label: runner.label ?? programOf(title) ?? 'The agent', title, script, onActivity };
+  const launch = { context, label: runner.label ?? programOf(title) ?? 'The agent', title, script, onActivity };
   const agent =
     mode === 'acp' ? (await import('./acp')).agentOverAcp(launch) : agentInPane(launch, mode === 'terminal');
   const ending =
@@ -57,12 +60,12 @@ export async function launchAgent(
 }
 
 async function chooseMode(
-  host: OutsideHost,
+  context: InstalledAgentContext,
   { name, mode }: AgentChoice,
   runner: Runner,
   signal: AbortSignal,
 ): Promise<AgentMode> {
-  const { options, sandbox } = host.state();
+  const { options, sandbox } = context.state();
   const wanted = mode ? [mode] : (['acp', 'headless', 'terminal'] as const).filter((one) => commandFor(runner, one));
   const usable = (candidate: AgentMode): AgentMode => {
     if (options.approval !== 'all' || candidate !== 'headless') return candidate;
@@ -70,7 +73,7 @@ async function chooseMode(
   };
   for (const candidate of wanted) {
     const program = programOf(commandFor(runner, candidate) ?? name);
-    if (!program || (await host.runHidden(`command -v ${program}`, signal)).exitCode === 0) return usable(candidate);
+    if (!program || (await context.runHidden(`command -v ${program}`, signal)).exitCode === 0) return usable(candidate);
   }
   if (wanted[0] && maySupplyProgram(name, runner)) return usable(wanted[0]);
   const adapter = mode === 'acp' && runner.acp && programOf(runner.acp);

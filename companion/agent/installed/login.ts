@@ -9,7 +9,7 @@ import type { Runner } from '../../protocol/runners';
 import type { Environment } from '../../protocol/shapes';
 import { writeDurably } from '../../system/durable';
 import { findProgram } from '../../system/programs';
-import type { OutsideHost } from './types';
+import type { InstalledAgentContext } from './types';
 
 /** Log-ins that a Mac keeps in its Keychain, by the file that holds them elsewhere. */
 const KEYCHAIN_ITEMS: Record<string, { service: string; otherwise: string }> = {
@@ -22,11 +22,11 @@ const KEYCHAIN_ITEMS: Record<string, { service: string; otherwise: string }> = {
 /** The Keychain may ask the user first. */
 const KEYCHAIN_TIMEOUT_MS = 120_000;
 
-type Found = Omit<Parameters<OutsideHost['holdLogin']>[0], 'hosts'>;
+type Found = Omit<Parameters<InstalledAgentContext['holdLogin']>[0], 'hosts'>;
 
 /** The files of a runner's stored log-in as the sandbox gets them: with placeholders, wherever those can stand in. */
 export async function loginFiles(
-  host: Pick<OutsideHost, 'env' | 'emit' | 'holdLogin'>,
+  host: Pick<InstalledAgentContext, 'env' | 'emit' | 'holdLogin'>,
   { label, login }: Runner,
   platform = process.platform,
 ): Promise<Record<string, string>> {

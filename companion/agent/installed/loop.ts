@@ -7,20 +7,24 @@ import { effectiveEvents } from '../../protocol/state';
 import { findVerb } from '../../verbs';
 import { parseArguments } from '../../verbs/arguments';
 import { launchAgent, type Launched } from './launch';
-import type { OutsideHost } from './types';
-import { Vigil } from './vigil';
+import type { InstalledAgentContext } from './types';
+import { Watchdog } from './watchdog';
 
 /** Time for the answer to `finish` to reach an agent whose interface is about to be closed. */
 const FAREWELL_MS = 300;
 const FINISHED = new SandporchError('cancelled', 'It has finished.');
 
-/** Gives an outside agent turns until the checks accept its work, or it fails. It never rejects. */
-export async function runOutsideAgent(host: OutsideHost, choice: AgentChoice, signal: AbortSignal): Promise<AgentStop> {
-  const vigil = new Vigil(host);
+/** Gives an installed agent turns until the checks accept its work, or it fails. It never rejects. */
+export async function runInstalledAgent(
+  context: InstalledAgentContext,
+  choice: AgentChoice,
+  signal: AbortSignal,
+): Promise<AgentStop> {
+  const watchdog = new Watchdog(context);
   let launched: Launched | undefined;
   try {
-    launched = await launchAgent(host, choice, vigil.noteActivity, signal);
-    return await new Turns(host, launched, vigil).take(signal);
+    launched = await launchAgent(context, choice, watchdog.noteActivity, signal);
+    return await new Turns(context, launched, watchdog).take(signal);
   } catch (cause) {
     if (signal.aborted) return { reason: 'cancelled' };
     const error = toFailure(cause);
@@ -39,29 +43,29 @@ class Turns {
   private finish?: Record<string, unknown>;
 
   constructor(
-    private readonly host: OutsideHost,
+    private readonly context: InstalledAgentContext,
     private readonly launched: Launched,
-    private readonly vigil: Vigil,
+    private readonly watchdog: Watchdog,
   ) {}
 
   async take(signal: AbortSignal): Promise<AgentStop> {
-    const { host } = this;
+    const { context } = this;
     for (let refusals = 0; ;) {
-      await host.until(({ heldBy }) => heldBy === undefined, signal);
+      await context.until(({ heldBy }) => heldBy === undefined, signal);
       const lastWords = await this.takeOne(signal);
-      await host.checkpoint();
+      await context.checkpoint();
       if (this.newsSince(this.told).length > 0) continue;
       const summary = lastWords.trim().slice(-LIMITS.messageChars);
-      const hasChanged = host.events().some((event) => event.kind === 'checkpoint' && event.changed.length > 0);
+      const hasChanged = context.events().some((event) => event.kind === 'checkpoint' && event.changed.length > 0);
       if (!this.finish && !summary && !hasChanged)
         return { reason: 'stalled', text: 'The agent ended without a word or a change.' };
       // A person who closed the agent's interface does not want it back.
       const wasClosed = this.launched.mode === 'terminal' && !this.finish;
       const args = this.finish ?? { summary: summary || 'The agent gave no summary.', give_up: wasClosed };
-      const { ok, text, finished } = await host.call({ id: '', verb: 'finish', args }, signal);
+      const { ok, text, finished } = await context.call({ id: '', verb: 'finish', args }, signal);
       signal.throwIfAborted();
       if (!ok && (wasClosed || ++refusals >= LIMITS.finishAttempts)) return { reason: 'stalled', text };
-      if (!finished) host.emit({ kind: 'agent.told', text: text.replace(/call finish again/gi, 'end your turn') });
+      if (!finished) context.emit({ kind: 'agent.told', text: text.replace(/call finish again/gi, 'end your turn') });
       else if (this.newsSince(this.told).length === 0) return { reason: 'finished' };
     }
   }
@@ -70,14 +74,16 @@ class Turns {
     const { agent, mode, runner, instructions } = this.launched;
     const isFresh = !agent.remembers || this.told === 0;
     const prompt = this.newsSince(isFresh ? 0 : this.told).join('\n\n') + (isFresh ? instructions : '');
-    this.told = this.host.state().lastSeq;
+    this.told = this.context.state().lastSeq;
     this.finish = undefined;
     const turn = new AbortController();
     const cancel = (): void => turn.abort(signal.reason);
     signal.addEventListener('abort', cancel);
     // An interface that is quiet waits for a person.
-    const endVigil = this.vigil.keep(mode === 'terminal' ? Infinity : runner.silenceSeconds, (why) => turn.abort(why));
-    this.host.guest.handle({ 'agent.call': ({ verb, args }, call) => this.serve(verb, args, turn, call.signal) });
+    const endVigil = this.watchdog.keep(mode === 'terminal' ? Infinity : runner.silenceSeconds, (why) =>
+      turn.abort(why),
+    );
+    this.context.guest.handle({ 'agent.call': ({ verb, args }, call) => this.serve(verb, args, turn, call.signal) });
     try {
       return await agent.takeTurn(prompt, turn.signal);
     } catch (error) {
@@ -100,21 +106,21 @@ class Turns {
     if (!INSIDE_VERBS.includes(verb)) {
       throw new SandporchError('unknown-verb', `From inside, use one of: ${INSIDE_VERBS.join(', ')}.`);
     }
-    this.vigil.noteActivity();
+    this.watchdog.noteActivity();
     if (verb !== 'finish') {
-      const { ok, text } = await this.vigil.excusing(this.host.call({ id: '', verb, args }, signal));
+      const { ok, text } = await this.watchdog.pauseDuring(this.context.call({ id: '', verb, args }, signal));
       if (!ok) throw new SandporchError('refused', text);
       return { text };
     }
     // The checks must not run while the agent can still change the files.
-    this.finish = parseArguments(findVerb(verb, this.host.state()), args);
+    this.finish = parseArguments(findVerb(verb, this.context.state()), args);
     if (this.launched.mode === 'terminal') setTimeout(() => turn.abort(FINISHED), FAREWELL_MS);
     return { text: 'Noted. End your turn now, and the checks will run.' };
   }
 
   /** What people and Sandporch have said to the agent after an event. */
   private newsSince(seq: number): string[] {
-    return effectiveEvents(this.host.events()).flatMap((event) => {
+    return effectiveEvents(this.context.events()).flatMap((event) => {
       if (event.seq <= seq) return [];
       if (event.kind === 'agent.told' || (event.kind === 'message' && event.intent !== 'question')) return event.text;
       const isEarlierResult = seq === 0 && event.kind === 'verification.finished' && event.accepted;

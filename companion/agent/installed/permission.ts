@@ -2,28 +2,28 @@ import type { PermissionOption, RequestPermissionResponse } from '@agentclientpr
 import { messageOf } from '../../protocol/errors';
 import { reasonToAsk } from '../../verbs/gates';
 import type { ToolUse } from './acp-log';
-import type { OutsideHost } from './types';
+import type { InstalledAgentContext } from './types';
 
 /** Answers an agent's request as the session's approval mode says, asking the user where it would for any agent. */
 export async function decidePermission(
-  host: OutsideHost,
+  context: InstalledAgentContext,
   { kind, title, command }: ToolUse,
   options: PermissionOption[],
   signal: AbortSignal,
 ): Promise<RequestPermissionResponse> {
   let answer = 'allow';
   try {
-    await host.until(({ heldBy }) => heldBy === undefined, signal);
-    const { approval } = host.state().options;
+    await context.until(({ heldBy }) => heldBy === undefined, signal);
+    const { approval } = context.state().options;
     const deletes = kind === 'delete' && approval !== 'none' ? 'It deletes files.' : undefined;
     const reason = reasonToAsk(command, approval) ?? deletes;
     if (reason !== undefined) {
       const text = `${command === undefined ? 'Allow this step?' : 'Run this command?'} ${reason}`;
-      await host.requireApproval({ topic: 'command', text, subject: (command ?? title).slice(0, 100_000) }, signal);
+      await context.requireApproval({ topic: 'command', text, subject: (command ?? title).slice(0, 100_000) }, signal);
     }
   } catch (error) {
     answer = 'reject';
-    if (!signal.aborted) host.emit({ kind: 'notice', level: 'warning', text: messageOf(error) });
+    if (!signal.aborted) context.emit({ kind: 'notice', level: 'warning', text: messageOf(error) });
   }
   const pick = (span: string): PermissionOption | undefined => options.find((one) => one.kind === `${answer}_${span}`);
   const option = pick('once') ?? pick('always');

@@ -1,9 +1,12 @@
 import type { GuestLink } from '../../protocol/guest';
 import type { CommandResult, Question } from '../../protocol/shapes';
-import type { AgentHost } from '../types';
+import type { AgentContext } from '../types';
 
-/** What an outside agent's driver may use of its session, once the sandbox is ready. */
-export interface OutsideHost extends Pick<AgentHost, 'state' | 'events' | 'until' | 'emit' | 'show' | 'env' | 'call'> {
+/** What an installed agent's driver may use of its session, once the sandbox is ready. */
+export interface InstalledAgentContext extends Pick<
+  AgentContext,
+  'state' | 'events' | 'until' | 'emit' | 'show' | 'env' | 'call'
+> {
   guest: GuestLink;
   /** Where commands start, as the guest sees it. */
   dir: string;
@@ -34,7 +37,7 @@ export interface AgentProcess {
 }
 
 export interface Launch {
-  host: OutsideHost;
+  context: InstalledAgentContext;
   label: string;
   /** The runner's own command, for people. */
   title: string;

@@ -46,7 +46,7 @@ export function addAgentCommands(program: Command, cli: Cli): void {
 
   program
     .command('agents')
-    .description('list the outside agents that "run --agent" knows')
+    .description('list the installed agents that "run --agent" knows')
     .addHelpText('after', examples('agents'))
     .action(async () => {
       const runners = await cli.request('runners.list', { dir: process.cwd(), env: callerEnvironment() });

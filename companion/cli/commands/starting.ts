@@ -128,7 +128,7 @@ async function proposeCheck(cli: Cli, dir: string, hasTask: boolean): Promise<st
   return undefined;
 }
 
-/** Undefined for an outside agent, which has its own. */
+/** Undefined for an installed agent, which has its own. */
 export async function defaultModel(
   cli: Cli,
   dir: string | undefined,

@@ -4,7 +4,7 @@ import { SandporchError } from '../../protocol/errors';
 import type { processMethods } from '../../protocol/guest/processes';
 import type { Handlers } from '../../protocol/link/methods';
 import type { GuestContext } from '../context';
-import { CrowdControl } from './crowding';
+import { ProcessLimiter } from './limiter';
 import { Families } from './families';
 import { inputStateOf } from './input-state';
 import { Job } from './job';
@@ -28,7 +28,7 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
   const { isolated, processLimit } = context;
   const crowdControl =
     isolated && processLimit
-      ? new CrowdControl(processLimit, context.processList, families, (family, message) => {
+      ? new ProcessLimiter(processLimit, context.processList, families, (family, message) => {
           const job = [...jobs.values()].find((candidate) => candidate.family === family);
           job?.pty.onData?.(Buffer.from(`\r\n${message}\r\n`));
         })

@@ -10,7 +10,7 @@ import { findProgram } from '../../system/programs';
 import { killProcess, spawnHelper } from '../helper-process';
 import { splitLimits } from '../limits';
 import { runProgram } from '../run-program';
-import { Successes } from '../successes';
+import { AsyncMemo } from '../async-memo';
 import type { Driver, Isolation, LimitName, SandboxHost, SandboxSpec } from '../types';
 import { Unavailable } from '../unavailable';
 import { type Cgroups, findCgroups, removeCgroups } from './cgroups';
@@ -23,7 +23,7 @@ const EXIT_MS = 5000;
 /** Linux namespaces around the host's own programs. */
 export function bubblewrapDriver(host: SandboxHost): Driver {
   const filter = seccompFilter(process.arch);
-  const probes = new Successes<string[]>();
+  const probes = new AsyncMemo<string[]>();
   const cgroupRecords = join(host.cacheDir, 'cgroups-v1');
   const groupName = (id: string): string => `sandporch-${host.homeId}-${id}`;
 

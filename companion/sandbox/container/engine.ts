@@ -7,7 +7,7 @@ import { pickVariables } from '../environment';
 import { LIMIT_NAMES } from '../limits';
 import { runProgram } from '../run-program';
 import { type GuestArch, guestArch } from '../runtime';
-import { Successes } from '../successes';
+import { AsyncMemo } from '../async-memo';
 import type { LimitName } from '../types';
 import { Unavailable } from '../unavailable';
 
@@ -42,8 +42,8 @@ export interface Engine extends EngineFacts {
 
 /** Finds Podman or Docker, in that order, unless SANDPORCH_ENGINE names one. */
 export class Engines {
-  private readonly facts = new Successes<EngineFacts>();
-  private readonly chosen = new Successes<Omit<Engine, 'env'>>();
+  private readonly facts = new AsyncMemo<EngineFacts>();
+  private readonly chosen = new AsyncMemo<Omit<Engine, 'env'>>();
 
   async find(env: Environment): Promise<Engine> {
     const programs = installedPrograms(env);

@@ -4,7 +4,7 @@ import { HOSTS_FILE } from '../helper-process';
 import { Layout, type Mount, TEMPORARY_FOLDERS } from '../layout';
 import { runProgram } from '../run-program';
 import { RUNTIME_DIR } from '../runtime';
-import { Successes } from '../successes';
+import { AsyncMemo } from '../async-memo';
 import type { SandboxHost, SandboxSpec } from '../types';
 import { mountOption, volumeOption } from './arguments';
 import type { Engine } from './engine';
@@ -38,7 +38,7 @@ function storageOption(mount: Mount): string {
   return inMemory ? `--tmpfs=${mount.target}:rw,exec,mode=1777` : mountOption(mount);
 }
 
-const sentRuntimes = new Successes<string>();
+const sentRuntimes = new AsyncMemo<string>();
 
 /** Volumes that go with the container, for an engine on another machine. The project is then sent over the stream. */
 export async function remoteStorage(

@@ -8,7 +8,7 @@ import { installHint } from '../../system/install';
 import { findProgram } from '../../system/programs';
 import { textOf } from '../paths';
 import { runProgram } from '../run-program';
-import { Successes } from '../successes';
+import { AsyncMemo } from '../async-memo';
 import { Unavailable } from '../unavailable';
 
 const USUAL_MEMORY_MB = 2048;
@@ -45,7 +45,7 @@ export function requireProgram(name: string, packageName: string, env: Environme
   throw new Unavailable(`${name} is not installed.`, `Install it with: ${installHint(packageName)}`);
 }
 
-const versions = new Successes<string>();
+const versions = new AsyncMemo<string>();
 
 export async function findQemu(env: Environment): Promise<Qemu> {
   const isMac = process.platform === 'darwin';
@@ -85,7 +85,7 @@ export function machineArguments({ accelerator, memoryMb, cpus }: Shape): string
   ];
 }
 
-const probes = new Successes<Accelerator>();
+const probes = new AsyncMemo<Accelerator>();
 
 /** Hardware support counts only once a guest has been seen to run on it: the device can exist and still hang. */
 export function findAccelerator(qemu: Qemu, cacheDir: string, kernel: string | undefined): Promise<Accelerator> {

@@ -13,7 +13,7 @@ import type { Connection } from '../connection';
 export function companionHandlers(companion: Companion, connection: Connection): Handlers<typeof companionMethods> {
   const { peer } = connection;
   const { registry, editors } = companion;
-  const { settings, sandboxes } = registry.host;
+  const { settings, sandboxes } = registry.shared;
   return {
     hello({ protocol, cwd }) {
       connection.cwd ??= cwd;
@@ -29,12 +29,12 @@ export function companionHandlers(companion: Companion, connection: Connection):
     'models.list': ({ env }) => findModels(env, editors),
     async 'runners.list'({ dir, env }) {
       const project =
-        (dir && (await findProject(dir, env).catch(() => undefined))) || (await blankProject(registry.host));
+        (dir && (await findProject(dir, env).catch(() => undefined))) || (await blankProject(registry.shared));
       return listRunners((await settings.resolve(project, {}, env)).options, env);
     },
     'models.offerEditor': () => (editors.add(peer, peer.closed), {}),
     async 'project.inspect'({ dir, env }) {
-      const project = dir === undefined ? await blankProject(registry.host) : await findProject(dir, env);
+      const project = dir === undefined ? await blankProject(registry.shared) : await findProject(dir, env);
       const { options, pending } = await settings.resolve(project, {}, env);
       const [sandbox, suggestedCheck] = await Promise.all([
         sandboxes.choose(options.sandbox, env).catch(() => undefined),
@@ -51,7 +51,7 @@ export function companionHandlers(companion: Companion, connection: Connection):
       const sessions = registry.list().flatMap((status) => (status.root === root ? status.name : []));
       return { ...(await settings.withdraw(root)), sessions };
     },
-    'project.list': () => listNamedProjects(registry.host),
+    'project.list': () => listNamedProjects(registry.shared),
     async 'network.forward'({ session, port }, { signal }) {
       const { runtime } = registry.find(session).open;
       await runtime.ready(signal);

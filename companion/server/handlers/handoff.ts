@@ -7,7 +7,8 @@ import type { Connection } from '../connection';
 
 export function handoffHandlers({ registry }: Companion, { by }: Connection): Handlers<typeof handoffMethods> {
   return {
-    'session.handoff': ({ session, ...request }) => handOff(registry.host, registry.find(session).journal, by, request),
+    'session.handoff': ({ session, ...request }) =>
+      handOff(registry.shared, registry.find(session).journal, by, request),
     'session.export': async ({ session, ...request }) => ({
       file: request.file,
       bytes: await exportSession(registry.find(session), request),

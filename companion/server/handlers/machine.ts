@@ -4,12 +4,12 @@ import { splice } from '../../protocol/link/relay';
 import type { ImageInfo, machineMethods } from '../../protocol/methods/machine';
 import type { Environment } from '../../protocol/shapes';
 import type { Job, Machine } from '../../sandbox/vm/types';
-import type { Box } from '../../session/sandboxes/launcher';
+import type { SessionSandbox } from '../../session/sandboxes/launcher';
 import { readPicture } from '../../session/log/pictures';
 import type { Companion } from '../companion';
 
 export function machineHandlers({ registry }: Companion): Handlers<typeof machineMethods> {
-  const { images } = registry.host.sandboxes;
+  const { images } = registry.shared.sandboxes;
 
   async function withProgress(
     { name, env, channel }: { name: string; env: Environment; channel?: number },
@@ -21,7 +21,7 @@ export function machineHandlers({ registry }: Companion): Handlers<typeof machin
     return images.describe(name, env);
   }
 
-  async function machineOf(session: string, signal: AbortSignal): Promise<Box & { machine: Machine }> {
+  async function machineOf(session: string, signal: AbortSignal): Promise<SessionSandbox & { machine: Machine }> {
     const { box } = await registry.find(session).open.runtime.ready(signal);
     if (box.machine) return { ...box, machine: box.machine };
     throw new SandporchError('usage', 'That session is not in a virtual machine. Start one with --sandbox vm.');

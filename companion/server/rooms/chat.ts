@@ -7,7 +7,7 @@ import type { Methods } from '../../protocol/methods';
 import { type AiRequest, type Member, mentionsIn, parseAi, SESSION_AGENT } from '../../protocol/room';
 import { THE_OWNER } from '../../protocol/room-state';
 import { workerOf } from '../../protocol/status';
-import { agentHostOf } from '../../session/conversation/agent-runner';
+import { agentContextOf } from '../../session/conversation/agent-runner';
 import { say } from '../../session/conversation/messages';
 import type { Journal } from '../../session/log/journal';
 import { requireModel } from '../../session/lifecycle/opening';
@@ -101,7 +101,7 @@ export async function sayInRoom(
   if (!room?.roster(by).members.some(({ name, online }) => name === agent.name && online)) {
     throw new SandporchError('refused', `${agent.name} is offline. Ask again when it is back.`);
   }
-  // An outside agent answers when it pleases, so nobody should wait for it.
+  // An installed agent answers when it pleases, so nobody should wait for it.
   return { seq: chat({ ask }), intent: intent === 'task' ? 'task' : agent.model ? 'question' : 'chat' };
 }
 
@@ -146,7 +146,7 @@ async function answer(session: Session, replyTo: number, ask: Ask): Promise<void
   const reply = (more: Pick<Chat, 'text' | 'usage' | 'failed'>): void => {
     if (!session.removed.aborted) journal.emit({ kind: 'chat', by: SESSION_AGENT, agent: true, replyTo, ...more });
   };
-  const host = agentHostOf({ host: session.host, journal, env: () => session.env }, session.ifOpen);
+  const host = agentContextOf({ shared: session.shared, journal, env: () => session.env }, session.ifOpen);
   // As an `agent.answer`, it would reach the working agent's conversation.
   const emit = (event: EventBody): void =>
     event.kind === 'agent.answer' ? reply({ text: event.text, usage: event.usage }) : host.emit(event);

@@ -40,7 +40,7 @@ export class Joined {
   private readonly dir: string;
 
   constructor(private readonly registry: Registry) {
-    this.dir = join(registry.host.stateDir, 'rooms');
+    this.dir = join(registry.shared.stateDir, 'rooms');
   }
 
   get isAnyConnected(): boolean {
@@ -144,7 +144,7 @@ export class Joined {
       rmSync(this.fileOf(id), { force: true });
       this.registry.announce({ id });
     });
-    if (model) runOwnAgent(membership, { model, env, editors: this.registry.host.editors });
+    if (model) runOwnAgent(membership, { model, env, editors: this.registry.shared.editors });
     changed();
     return membership;
   }

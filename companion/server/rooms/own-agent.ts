@@ -1,12 +1,12 @@
 import { answerQuestion, runAgent } from '../../agent';
-import type { AgentHost, EditorWindows } from '../../agent/types';
+import type { AgentContext, EditorWindows } from '../../agent/types';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { EventOf } from '../../protocol/events';
 import { VerbDetail } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
 import type { VerbInfo } from '../../protocol/methods/session';
 import type { Environment, ModelChoice } from '../../protocol/shapes';
-import { Allowance } from '../../room/allowance';
+import { TokenBucket } from '../../room/token-bucket';
 import { type Journal, journalInMemory } from '../../session/log/journal';
 import { refuseAfterFailedCall } from '../../session/verification/finish-gates';
 import { isAnswered } from './asks';
@@ -29,7 +29,7 @@ type Asked = EventOf<'chat'> & { ask: NonNullable<EventOf<'chat'>['ask']> };
 /** Answers what the room asks of a member's agent, on the member's machine. Its model and key never leave there. */
 export function runOwnAgent(membership: Membership, own: Own): void {
   const { journal, member, host, removed } = membership;
-  const asks = new Allowance(2 * LIMITS.questionBurst, ASKS_PER_SECOND);
+  const asks = new TokenBucket(2 * LIMITS.questionBurst, ASKS_PER_SECOND);
   let queue = Promise.resolve();
   journal.listen((update) => {
     if (!('seq' in update) || update.kind !== 'chat' || update.ask?.agent !== member) return;
@@ -61,7 +61,7 @@ export function runOwnAgent(membership: Membership, own: Own): void {
 }
 
 /** The options are the member's alone: one of the host's could send the member's key to the host's server. */
-function agentHostOf(journal: Journal, { model, env, editors }: Own): AgentHost {
+function agentContextOf(journal: Journal, { model, env, editors }: Own): AgentContext {
   return {
     state: () => ({ ...journal.state, options: { model } }),
     events: () => journal.events,
@@ -83,8 +83,8 @@ async function answer(
   more: (text: string) => void,
 ): Promise<string> {
   let whole = '';
-  const host: AgentHost = {
-    ...agentHostOf(journal, own),
+  const host: AgentContext = {
+    ...agentContextOf(journal, own),
     emit: (event) => void (event.kind === 'agent.answer' && (whole = event.text)),
     show: (live) => void (live.live === 'answer' && more(live.text)),
   };
@@ -100,7 +100,7 @@ async function work(membership: Membership, own: Own, { ask, by }: Asked): Promi
     ({ name }) => leastRoleFor('verb.call', { verb: name }) !== 'owner',
   );
   let summary = '';
-  const call: AgentHost['call'] = async ({ id, verb, args }, signal) => {
+  const call: AgentContext['call'] = async ({ id, verb, args }, signal) => {
     const { seq } = journal.emit({ kind: 'verb.started', by: 'agent', verb, args });
     const { result, text, image } = await Promise.resolve()
       .then(() => verb === 'finish' && refuseAfterFailedCall(journal.events))
@@ -132,7 +132,7 @@ async function work(membership: Membership, own: Own, { ask, by }: Asked): Promi
   journal.emit({ kind: 'message', by, text: ask.text, intent: 'task' });
   journal.emit({ kind: 'agent.started', model: own.model.id });
   const { reason, text } = await runAgent(
-    { ...agentHostOf(journal, own), emit: journal.emit, verbs: () => verbs, call },
+    { ...agentContextOf(journal, own), emit: journal.emit, verbs: () => verbs, call },
     removed,
   );
   if (reason === 'finished') return summary;

@@ -1,6 +1,6 @@
 import { LIMITS } from '../../protocol/limits';
 import type { Member } from '../../protocol/room';
-import { Allowance } from '../../room/allowance';
+import { TokenBucket } from '../../room/token-bucket';
 import { newSecret } from '../../room/ciphers';
 import type { Farewell, Hello } from '../../room/handshake';
 import { Link } from '../../room/link';
@@ -15,8 +15,8 @@ const QUESTION_SECONDS = 20;
 export class Seat {
   farewell?: Farewell;
   link?: Link;
-  readonly chats = new Allowance(LIMITS.chatBurst, 1);
-  readonly questions = new Allowance(LIMITS.questionBurst, 1 / QUESTION_SECONDS);
+  readonly chats = new TokenBucket(LIMITS.chatBurst, 1);
+  readonly questions = new TokenBucket(LIMITS.questionBurst, 1 / QUESTION_SECONDS);
   /** Each ends something under way that only a driver may do. */
   readonly driving = new Set<() => void>();
   private typedAt = -Infinity;

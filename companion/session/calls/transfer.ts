@@ -5,7 +5,7 @@ import { SandporchError } from '../../protocol/errors';
 import { removeTree } from '../../system/remove';
 import { guestPath } from '../../verbs/files';
 import type { Workspace } from '../../workspace/types';
-import { type Box, Boxes } from '../sandboxes/launcher';
+import { type SessionSandbox, SandboxLauncher } from '../sandboxes/launcher';
 import type { Session } from '../session';
 import type { Caller } from './verb-runner';
 
@@ -31,13 +31,13 @@ export function putFile(session: Session, path: string, from: Duplex, caller: Ca
 /** Sends a file from the sandbox. Of a session that has ended, it sends a checkpoint's file or one that was held back. */
 export function getFile(session: Session, given: string, to: Duplex, signal: AbortSignal): Promise<Sent> {
   return closingOnFailure(to, async () => {
-    const { host, journal, storage, env } = session;
+    const { shared, journal, storage, env } = session;
     const { state } = journal;
     const isHeld = (name: string): boolean => state.heldBack.some((held) => held.path === name);
     const inRoot = (name: string): string => posix.relative(state.root, posix.resolve(state.dir, name));
     // The report names a held-back file from the root, also of a session that started below that.
     const path = isHeld(given) && !isHeld(inRoot(given)) ? posix.join(state.root, given) : given;
-    const sendFrom = async ({ guest }: Box): Promise<Sent> => {
+    const sendFrom = async ({ guest }: SessionSandbox): Promise<Sent> => {
       const from = guest.openChannel().end();
       const params = { path: guestPath(path, state), channel: from.id };
       const { bytes } = await alongside(guest.request('file.send', params, signal), from, to.resume());
@@ -52,7 +52,11 @@ export function getFile(session: Session, given: string, to: Duplex, signal: Abo
       if (workspace.copyLags)
         throw new SandporchError('not-found', `No checkpoint could take ${fromRoot}, so it went with the sandbox.`);
       // Only the copy has it, and the host never reads that itself.
-      const box = await new Boxes({ host, journal, storage, env: () => env }).launch(workspace, 'other', signal);
+      const box = await new SandboxLauncher({ shared, journal, storage, env: () => env }).launch(
+        workspace,
+        'other',
+        signal,
+      );
       return sendFrom(box).finally(() => box.stop().finally(() => removeTree(storage.temporaryDir)));
     });
   });

@@ -7,7 +7,7 @@ import type { Delegation } from '../../verbs/delegation-types';
 import { passGates } from '../../verbs/gates';
 import type { FinishRequest, VerbContext, VerbOutcome } from '../../verbs/verb';
 import { handOff } from '../handoff/handoff';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import { keepPicture } from '../log/pictures';
 import type { Questions } from '../conversation/questions';
@@ -31,7 +31,7 @@ export interface VerbCall {
 }
 
 interface Parts {
-  host: SessionHost;
+  shared: SharedResources;
   delegation: Delegation;
   journal: Journal;
   runtime: Runtime;
@@ -148,7 +148,7 @@ export class VerbRunner {
   }
 
   private contextFor(caller: Caller, call: number, { toolCallId }: VerbCall): VerbContext {
-    const { host, journal, runtime, questions, delegation, finish } = this.parts;
+    const { shared, journal, runtime, questions, delegation, finish } = this.parts;
     const { signal } = caller;
     const requireRoot = (): void => {
       const { members, steeredWithoutRoot } = journal.state;
@@ -172,12 +172,12 @@ export class VerbRunner {
       terminals: async () => (await ready()).terminals,
       machine: async () => (await ready()).box.machine,
       restarted: () => runtime.nextRestart(signal),
-      images: host.sandboxes.images,
+      images: shared.sandboxes.images,
       egress: () => runtime.egress,
       ask: (question) => questions.ask(question, signal),
       requireApproval: (question) => questions.requireApproval(question, signal),
       delegation,
-      handoff: (request) => handOff(host, journal, caller.by, request),
+      handoff: (request) => handOff(shared, journal, caller.by, request),
       commit: (message) => runtime.commit(message),
       finish: (request) => finish(request, toolCallId !== undefined, signal),
     };

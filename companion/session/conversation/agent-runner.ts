@@ -1,27 +1,30 @@
-import { runAgent, runOutsideAgent } from '../../agent';
-import type { AgentHost } from '../../agent/types';
+import { runAgent, runInstalledAgent } from '../../agent';
+import type { AgentContext } from '../../agent/types';
 import { messageOf } from '../../protocol/errors';
 import type { AgentStop } from '../../protocol/events/agent';
-import { outsideAgentOf } from '../../protocol/agent-choice';
+import { installedAgentOf } from '../../protocol/agent-choice';
 import type { Environment } from '../../protocol/shapes';
 import { workerOf } from '../../protocol/status';
 import { offeredVerbs } from '../../verbs';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import { readInstructions } from './instructions';
 import type { Journal } from '../log/journal';
-import { outsideHostOf, type OutsideParts } from './installed-agent';
+import { installedAgentContextOf, type InstalledAgentParts } from './installed-agent';
 import type { Runtime } from '../lifecycle/runtime';
 import { withAnySignal } from '../signals';
 import type { VerbRunner } from '../calls/verb-runner';
 
 interface Parts {
-  host: SessionHost;
+  shared: SharedResources;
   journal: Journal;
   env(): Environment;
 }
 
 /** What the built-in agent sees of a session. An ended one has no runtime or verbs, and can only be asked about. */
-export function agentHostOf({ host, journal, env }: Parts, open?: { runtime: Runtime; verbs: VerbRunner }): AgentHost {
+export function agentContextOf(
+  { shared, journal, env }: Parts,
+  open?: { runtime: Runtime; verbs: VerbRunner },
+): AgentContext {
   const { root, dir } = journal.state;
   const instructions = readInstructions(root, dir);
   return {
@@ -31,7 +34,7 @@ export function agentHostOf({ host, journal, env }: Parts, open?: { runtime: Run
     emit: journal.emit,
     show: journal.show,
     env,
-    editors: host.editors,
+    editors: shared.editors,
     facts: () => {
       const box = open?.runtime.now?.box;
       return { dir: box?.dir ?? dir, ...box?.facts, network: open?.runtime.egress.describe() ?? '', instructions };
@@ -57,7 +60,7 @@ export function agentHostOf({ host, journal, env }: Parts, open?: { runtime: Run
 export class AgentRunner {
   private run?: { controller: AbortController; stopped: Promise<AgentStop>; cause?: AgentStop };
 
-  constructor(private readonly parts: Parts & OutsideParts & { verbs: VerbRunner }) {}
+  constructor(private readonly parts: Parts & InstalledAgentParts & { verbs: VerbRunner }) {}
 
   get isWorking(): boolean {
     return this.run !== undefined;
@@ -86,14 +89,14 @@ export class AgentRunner {
 
   private async work(signal: AbortSignal): Promise<AgentStop> {
     const { journal } = this.parts;
-    const host = agentHostOf(this.parts, this.parts);
-    const outside = outsideAgentOf(journal.state.options);
+    const context = agentContextOf(this.parts, this.parts);
+    const outside = installedAgentOf(journal.state.options);
     if (outside) {
-      const inside = await outsideHostOf(host, this.parts, signal).catch(() => undefined);
-      return inside ? runOutsideAgent(inside, outside, signal) : { reason: 'cancelled' };
+      const inside = await installedAgentContextOf(context, this.parts, signal).catch(() => undefined);
+      return inside ? runInstalledAgent(inside, outside, signal) : { reason: 'cancelled' };
     }
     for (;;) {
-      const stop = await runAgent(host, signal);
+      const stop = await runAgent(context, signal);
       // A note that came in while the checks ran would otherwise never be read.
       const last = journal.events.findLast(
         (event) => event.kind === 'agent.reply' || (event.kind === 'message' && event.intent === 'note'),

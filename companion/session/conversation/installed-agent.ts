@@ -1,5 +1,5 @@
-import type { OutsideHost } from '../../agent/installed/types';
-import type { AgentHost } from '../../agent/types';
+import type { InstalledAgentContext } from '../../agent/installed/types';
+import type { AgentContext } from '../../agent/types';
 import { runCommand } from '../../terminal';
 import type { Questions } from './questions';
 import type { Runtime } from '../lifecycle/runtime';
@@ -8,17 +8,21 @@ import type { Runtime } from '../lifecycle/runtime';
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 const LOOK_TIMEOUT_MS = 60_000;
 
-export interface OutsideParts {
+export interface InstalledAgentParts {
   runtime: Runtime;
   questions: Questions;
 }
 
-/** What an outside agent's driver sees of a session. Resolves once the sandbox is ready. */
-export async function outsideHostOf(host: AgentHost, parts: OutsideParts, signal: AbortSignal): Promise<OutsideHost> {
+/** What an installed agent's driver sees of a session. Resolves once the sandbox is ready. */
+export async function installedAgentContextOf(
+  context: AgentContext,
+  parts: InstalledAgentParts,
+  signal: AbortSignal,
+): Promise<InstalledAgentContext> {
   const { runtime, questions } = parts;
   const { box, terminals } = await runtime.ready(signal);
   return {
-    ...host,
+    ...context,
     guest: box.guest,
     dir: box.dir,
     runInPane: (request) => terminals.main.host({ ...request, by: 'agent', timeoutMs: NO_TIMEOUT_MS }),

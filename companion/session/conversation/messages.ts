@@ -2,9 +2,9 @@ import { answerQuestion } from '../../agent';
 import { messageOf } from '../../protocol/errors';
 import type { EventOf } from '../../protocol/events';
 import { intentOf } from '../../protocol/intent';
-import { outsideAgentOf } from '../../protocol/agent-choice';
+import { installedAgentOf } from '../../protocol/agent-choice';
 import type { Actor, Environment } from '../../protocol/shapes';
-import { agentHostOf } from './agent-runner';
+import { agentContextOf } from './agent-runner';
 import type { Session } from '../session';
 import { requireModel } from '../lifecycle/opening';
 
@@ -21,8 +21,8 @@ export async function say(
     return { seq: journal.state.lastSeq, intent: 'answer' };
   }
   const { options } = journal.state;
-  // An outside agent answers questions as it does anything else: in a turn of its own.
-  const whenIdle = outsideAgentOf(options) ? 'task' : options.model ? intentOf(text) : 'note';
+  // An installed agent answers questions as it does anything else: in a turn of its own.
+  const whenIdle = installedAgentOf(options) ? 'task' : options.model ? intentOf(text) : 'note';
   let intent = asked ?? (session.ifOpen?.isAgentWorking ? 'note' : whenIdle);
   if (intent === 'task' && !session.ifOpen?.isAgentWorking) await session.settled();
   if (intent === 'task' && session.ifOpen?.isAgentWorking) intent = 'note';
@@ -40,8 +40,8 @@ export async function say(
 
   if (intent === 'task') open?.startAgent();
   if (intent === 'question') {
-    const host = agentHostOf({ host: session.host, journal, env: () => session.env }, open);
-    answerQuestion(host, text, session.removed).catch((error: unknown) => {
+    const context = agentContextOf({ shared: session.shared, journal, env: () => session.env }, open);
+    answerQuestion(context, text, session.removed).catch((error: unknown) => {
       if (!session.removed.aborted) journal.notice('error', `The question got no answer: ${messageOf(error)}`);
     });
   }

@@ -4,7 +4,7 @@ import { messageOf, SandporchError } from '../../protocol/errors';
 import type { Manifest } from '../../protocol/manifest';
 import type { Handoff, HandoffRequest } from '../../protocol/methods/handoff';
 import type { Actor } from '../../protocol/shapes';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import { cutMiddle } from '../text';
 import { digestOf, readManifest, refuseForeignPage, type StoredManifest, writeManifest } from './manifest-file';
@@ -18,16 +18,21 @@ const PROMPT_BYTES = 8 * 1024;
 /** A push reads, compares and writes. */
 let lastInTurn: Promise<unknown> = Promise.resolve();
 
-export function handOff(host: SessionHost, journal: Journal, by: Actor, request: HandoffRequest): Promise<Handoff> {
-  const done = lastInTurn.then(() => carryOut(host, journal, by, request));
+export function handOff(
+  shared: SharedResources,
+  journal: Journal,
+  by: Actor,
+  request: HandoffRequest,
+): Promise<Handoff> {
+  const done = lastInTurn.then(() => carryOut(shared, journal, by, request));
   lastInTurn = done.catch(() => undefined);
   return done;
 }
 
 /** Finds what earlier sessions left for a new one. The function that it gives puts that at the head of its log. */
-export async function findHandoff(host: SessionHost, root: string): Promise<(journal: Journal) => void> {
+export async function findHandoff(shared: SharedResources, root: string): Promise<(journal: Journal) => void> {
   try {
-    const stored = await readUsual(host, root);
+    const stored = await readUsual(shared, root);
     return (journal) => {
       if (!stored) return;
       journal.emit({ kind: 'handoff.updated', by: 'sandporch', manifest: stored.manifest, base: stored.digest });
@@ -42,16 +47,21 @@ export async function findHandoff(host: SessionHost, root: string): Promise<(jou
   }
 }
 
-async function carryOut(host: SessionHost, journal: Journal, by: Actor, request: HandoffRequest): Promise<Handoff> {
+async function carryOut(
+  shared: SharedResources,
+  journal: Journal,
+  by: Actor,
+  request: HandoffRequest,
+): Promise<Handoff> {
   const { action, notes } = request;
   const { root, name } = journal.state;
-  const folder = request.folder ?? shelfOf(host, root);
+  const folder = request.folder ?? shelfOf(shared, root);
   if (!isAbsolute(folder))
     throw new SandporchError('invalid-arguments', `The folder must be an absolute path, not ${folder}.`);
   const stored =
     action === 'update'
       ? undefined
-      : await (action === 'push' || request.folder ? readManifest(folder) : readUsual(host, root));
+      : await (action === 'push' || request.folder ? readManifest(folder) : readUsual(shared, root));
   if (action === 'push') await refuseForeignPage(folder);
   // Nothing is awaited from here on, so no change to a task slips between these notes and their entry in the log.
   let manifest = manifestOf(journal.state, journal.events);
@@ -104,10 +114,10 @@ function commonAncestor({ events }: Journal, theirs: Manifest): Manifest | undef
     )?.manifest;
 }
 
-function shelfOf({ stateDir }: SessionHost, root: string): string {
+function shelfOf({ stateDir }: SharedResources, root: string): string {
   return join(stateDir, 'handoffs', createHash('sha256').update(root).digest('hex').slice(0, 16));
 }
 
-async function readUsual(host: SessionHost, root: string): Promise<StoredManifest | undefined> {
-  return (await readManifest(shelfOf(host, root))) ?? readManifest(join(root, IN_PROJECT), root);
+async function readUsual(shared: SharedResources, root: string): Promise<StoredManifest | undefined> {
+  return (await readManifest(shelfOf(shared, root))) ?? readManifest(join(root, IN_PROJECT), root);
 }

@@ -10,7 +10,7 @@ import { LOG_VERSION } from '../../protocol/version';
 import { Drafts } from '../../system/drafts';
 import { removeTree } from '../../system/remove';
 import { findProject, importWorkspace, takenBranches } from '../../workspace';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import { branchOf, checkName, freeName, slugOf } from '../names';
 import { createdEvent, workspaceSpec } from '../lifecycle/opening';
 import type { Registry } from '../registry';
@@ -33,7 +33,7 @@ export function exportSession(
         'The branch starts with work that you had not committed. Pass --include-uncommitted to export that too.';
       throw new SandporchError('refused', message);
     }
-    return withBundleFile(session.host, async (bundleFile) => {
+    return withBundleFile(session.shared, async (bundleFile) => {
       const { head } = await workspace.bundle(bundleFile);
       const { events, state } = session.journal;
       const stamp = { seq: state.lastSeq + 1, time: new Date().toISOString() };
@@ -61,11 +61,11 @@ export function importSession(
   request: { file: string; dir: string; name?: string; env: Environment },
   signal: AbortSignal,
 ): Promise<Session> {
-  const { host } = registry;
+  const { shared } = registry;
   const { file, env } = request;
   [file, request.dir].forEach(requireAbsolute);
   if (request.name !== undefined) checkName(request.name);
-  return withBundleFile(host, async (bundleFile) => {
+  return withBundleFile(shared, async (bundleFile) => {
     const { log, subfolder, ...source } = await readArchive(file, bundleFile);
     const [created, ...history] = parseLog(file, log);
     const named = await findProject(request.dir, env);
@@ -77,11 +77,11 @@ export function importSession(
       (await findProject(inside, env));
     const project = there && there.root === named.root ? there : named;
     const [{ options }, branches] = await Promise.all([
-      host.settings.resolve(project, {}, env),
+      shared.settings.resolve(project, {}, env),
       takenBranches(project, env),
     ]);
-    const sandbox = await host.sandboxes.choose(options.sandbox, env);
-    const copyDependencies = await host.sandboxes.runsHostBinaries(sandbox, project.root);
+    const sandbox = await shared.sandboxes.choose(options.sandbox, env);
+    const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root);
     const isTaken = (one: string): boolean => registry.isTaken(one) || branches.has(branchOf(one));
     const name = request.name
       ? chooseName(registry, request, project, branches)
@@ -142,8 +142,8 @@ function requireAbsolute(path: string): void {
   if (!isAbsolute(path)) throw new SandporchError('invalid-arguments', `Give an absolute path, not ${path}.`);
 }
 
-async function withBundleFile<T>(host: SessionHost, use: (file: string) => Promise<T>): Promise<T> {
-  await mkdir(bundlesDir(host), { recursive: true });
-  const folder = await mkdtemp(join(bundlesDir(host), 'bundle-'));
+async function withBundleFile<T>(shared: SharedResources, use: (file: string) => Promise<T>): Promise<T> {
+  await mkdir(bundlesDir(shared), { recursive: true });
+  const folder = await mkdtemp(join(bundlesDir(shared), 'bundle-'));
   return use(join(folder, 'branch.bundle')).finally(() => removeTree(folder));
 }

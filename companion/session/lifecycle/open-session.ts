@@ -4,12 +4,12 @@ import type { Actor, Environment } from '../../protocol/shapes';
 import type { Workspace } from '../../workspace/types';
 import { AgentRunner } from '../conversation/agent-runner';
 import type { Children } from '../children';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import { Questions } from '../conversation/questions';
 import { rewind, stateAt } from './rewind';
 import { type OpenWorkspace, Runtime } from './runtime';
-import { carryOn } from './saving';
+import { runAllSteps } from './saving';
 import type { SessionStorage } from '../log/storage';
 import { Takeover } from '../conversation/takeover';
 import { VerbRunner } from '../calls/verb-runner';
@@ -20,7 +20,7 @@ import { Verifier } from '../verification/verifier';
 const LONG_IDLE_MS = 8 * 60 * 60 * 1000;
 
 export interface OpenParts {
-  host: SessionHost;
+  shared: SharedResources;
   journal: Journal;
   storage: SessionStorage;
   children: Children;
@@ -49,8 +49,8 @@ export class OpenSession {
   private rewinding = false;
 
   constructor(private readonly parts: OpenParts) {
-    const { host, journal } = parts;
-    const questions = new Questions(journal, () => host.isAttended(journal.state.session));
+    const { shared, journal } = parts;
+    const questions = new Questions(journal, () => shared.isAttended(journal.state.session));
     const runtime = new Runtime({
       ...parts,
       questions,
@@ -69,9 +69,9 @@ export class OpenSession {
     this.questions = questions;
     this.runtime = runtime;
     this.takeover = new Takeover(journal, runtime);
-    this.verifier = new Verifier(host, journal, runtime);
+    this.verifier = new Verifier(shared, journal, runtime);
     this.verbs = new VerbRunner({
-      host,
+      shared,
       journal,
       storage: parts.storage,
       delegation: parts.children,
@@ -102,7 +102,7 @@ export class OpenSession {
         return this.parts.end(reason === 'finished' || reason === 'cancelled' ? reason : 'stopped');
       const workspace = this.runtime.now?.workspace;
       if (!workspace) return;
-      await carryOn(this.parts.journal, {
+      await runAllSteps(this.parts.journal, {
         'commit the work': () => this.runtime.commit(),
         'deliver the work': () => this.parts.deliver(workspace),
       });

@@ -1,7 +1,7 @@
 import { checkModelChoice } from '../../agent';
 import { SandporchError } from '../../protocol/errors';
 import type { Options } from '../../protocol/options';
-import { outsideAgentOf } from '../../protocol/agent-choice';
+import { installedAgentOf } from '../../protocol/agent-choice';
 import type { Actor, Environment, SandboxKind } from '../../protocol/shapes';
 import { LOG_VERSION } from '../../protocol/version';
 import type { Project, Workspace, WorkspaceSpec } from '../../workspace/types';
@@ -74,22 +74,22 @@ export function createdEvent({ id }: Session, { name, project, sandbox, options,
 }
 
 export function workspaceSpec(session: Session, settled: Settled, signal: AbortSignal): WorkspaceSpec {
-  const { host, storage } = session;
+  const { shared, storage } = session;
   const { name, project, options, env, copyDependencies } = settled;
   return {
     ...{ project, env, copyDependencies, signal },
     branch: branchOf(name),
     storageDir: storage.workspaceDir,
     include: options.include ?? [],
-    hiddenPaths: [host.stateDir, host.cacheDir, host.runDir],
-    cacheDir: host.cacheDir,
+    hiddenPaths: [shared.stateDir, shared.cacheDir, shared.runDir],
+    cacheDir: shared.cacheDir,
     onProgress: (text) => void session.journal.emit({ kind: 'session.progress', text }),
   };
 }
 
-/** An outside agent brings its own. */
+/** An installed agent brings its own. */
 export function requireModel({ model, agent }: Options, env: Environment): void {
-  if (outsideAgentOf({ agent })) return;
+  if (installedAgentOf({ agent })) return;
   if (!model) throw new SandporchError('usage', 'No model is set. Choose one of those that `sandporch models` lists.');
   checkModelChoice(model, env);
 }

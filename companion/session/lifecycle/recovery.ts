@@ -2,21 +2,22 @@ import { Drafts } from '../../system/drafts';
 import { removeTree } from '../../system/remove';
 import { reapTerminals } from '../../terminal';
 import { hasInterruptedApply, moveIntoPlace, openWorkspace } from '../../workspace';
-import { Boxes } from '../sandboxes/launcher';
+import { SandboxLauncher } from '../sandboxes/launcher';
 import { deliver } from '../delivery';
-import { carryOn, reopenWorkspace, saveWithoutSandbox } from './saving';
+import { runAllSteps, reopenWorkspace, saveWithoutSandbox } from './saving';
 import type { Session } from '../session';
 
 /** Ends a session whose companion was killed: clears what it left running, and commits its files. */
 export async function recover(session: Session): Promise<void> {
   const { journal, storage, env } = session;
-  await carryOn(journal, {
+  await runAllSteps(journal, {
     'end the tmux servers': () => reapTerminals(storage.socketDir, env),
     'remove temporary files': () => removeTree(storage.temporaryDir),
   });
   const wasReady = journal.state.startCommit !== undefined;
   // A damaged log is no proof that nobody worked in the copy.
-  if (!wasReady && !session.isDamaged) await carryOn(journal, { 'remove the unused copy': () => discardCopy(session) });
+  if (!wasReady && !session.isDamaged)
+    await runAllSteps(journal, { 'remove the unused copy': () => discardCopy(session) });
   const unsaved = wasReady && !(await saveLeftovers(session));
   if (journal.state.members) journal.emit({ kind: 'room.closed' });
   const error = { code: 'failed', message: 'The companion was killed while this session was open.' } as const;
@@ -28,10 +29,12 @@ export async function recoverWrites(session: Session): Promise<void> {
   const { storage } = session;
   const drafts = new Drafts(storage.workspaceDir);
   if (drafts.hasLeftovers)
-    await carryOn(session.journal, { 'clear an interrupted download or export': () => drafts.recover(moveIntoPlace) });
+    await runAllSteps(session.journal, {
+      'clear an interrupted download or export': () => drafts.recover(moveIntoPlace),
+    });
   if (!hasInterruptedApply(storage.workspaceDir)) return;
   const { journal } = session;
-  await carryOn(journal, {
+  await runAllSteps(journal, {
     async 'take back an interrupted apply'() {
       const workspace = await reopenWorkspace(session);
       const told = await workspace.recoverApply().finally(() => workspace.release());
@@ -42,22 +45,25 @@ export async function recoverWrites(session: Session): Promise<void> {
 
 /** Commits the files of a session that has no sandbox. Says whether they all reached the branch. */
 export async function saveLeftovers(session: Session): Promise<boolean> {
-  const { host, journal, storage, env } = session;
+  const { shared, journal, storage, env } = session;
   let isSaved = false;
   const save = async (): Promise<void> => {
     const workspace = await reopenWorkspace(session);
     isSaved = await saveWithoutSandbox(
       journal,
       workspace,
-      new Boxes({ host, journal, storage, env: () => env }),
+      new SandboxLauncher({ shared, journal, storage, env: () => env }),
       false,
     );
-    await carryOn(journal, {
+    await runAllSteps(journal, {
       'deliver the work': () => deliver(session, workspace),
       'release the working copy': () => workspace.release(),
     });
   };
-  await carryOn(journal, { 'save the work': save, 'remove temporary files': () => removeTree(storage.temporaryDir) });
+  await runAllSteps(journal, {
+    'save the work': save,
+    'remove temporary files': () => removeTree(storage.temporaryDir),
+  });
   return isSaved;
 }
 

@@ -6,15 +6,15 @@ import type { Restart } from '../../sandbox/types';
 import { removeTree } from '../../system/remove';
 import { openTerminals, runCommand, type Terminals } from '../../terminal';
 import type { Copy, Workspace } from '../../workspace/types';
-import { type Box, Boxes } from '../sandboxes/launcher';
+import { type SessionSandbox, SandboxLauncher } from '../sandboxes/launcher';
 import { warnOfGaps } from '../sandboxes/gaps';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import { ProjectSetup } from '../sandboxes/project-setup';
 import { type Run, startServices, warnOfSetupFiles } from '../sandboxes/provision';
 import type { Questions } from '../conversation/questions';
 import {
-  carryOn,
+  runAllSteps,
   commitWork,
   fetchChangesUntil,
   pastOf,
@@ -32,7 +32,7 @@ const MACHINE_SHELL_DELAY_MS = 1500;
 export type OpenWorkspace = (signal: AbortSignal, onPlaced: (copy: Copy) => void) => Promise<Workspace>;
 
 export interface RuntimeParts {
-  host: SessionHost;
+  shared: SharedResources;
   journal: Journal;
   storage: SessionStorage;
   questions: Questions;
@@ -47,18 +47,18 @@ export interface RuntimeParts {
 
 export interface Running {
   workspace: Workspace;
-  box: Box;
+  box: SessionSandbox;
   terminals: Terminals;
 }
 
 /** The moving parts of an open session. It starts them side by side, and stops them with the work saved. */
 export class Runtime {
   readonly egress: Egress;
-  readonly boxes: Boxes;
+  readonly launcher: SandboxLauncher;
   /** The pane comes first, so that people can watch the setup. */
   readonly terminals: Promise<Terminals>;
   private readonly workspace: Promise<Workspace>;
-  private readonly box: Promise<Box>;
+  private readonly box: Promise<SessionSandbox>;
   private readonly started: Promise<Running>;
   private readonly setup: ProjectSetup;
   private readonly lifetime = new AbortController();
@@ -67,18 +67,18 @@ export class Runtime {
   private restarting?: Promise<Running>;
 
   constructor(private readonly parts: RuntimeParts) {
-    const { host, journal, storage, questions, env } = parts;
+    const { shared, journal, storage, questions, env } = parts;
     const { options, root, name, sandbox } = journal.state;
     setMaxListeners(0, this.signal);
     this.egress = createEgress({
       options,
       clientEnv: env(),
-      distDir: host.distDir,
+      distDir: shared.distDir,
       ask: (question, signal) => questions.ask(question, signal),
-      remember: (rule) => host.settings.rememberHost(root, rule),
+      remember: (rule) => shared.settings.rememberHost(root, rule),
       emit: journal.emit,
     });
-    this.boxes = new Boxes({ host, journal, storage, env, egress: this.egress });
+    this.launcher = new SandboxLauncher({ shared, journal, storage, env, egress: this.egress });
     const isNew = journal.state.startCommit === undefined;
     this.setup = this.projectSetup(isNew);
     let onPlaced!: (copy: Copy) => void;
@@ -89,7 +89,7 @@ export class Runtime {
       if (isNew) await this.setup.restore(workspace.copyDir);
       return workspace;
     });
-    this.box = Promise.race([placed, filled]).then((copy) => this.boxes.launch(copy, 'main', this.signal, filled));
+    this.box = Promise.race([placed, filled]).then((copy) => this.launcher.launch(copy, 'main', this.signal, filled));
     const guest = this.box.then(async (box) => {
       await (await this.workspace).track(box.guest, box.ownCopy);
       return box.guest;
@@ -97,7 +97,7 @@ export class Runtime {
     this.terminals = openTerminals({
       title: sandbox === 'host' ? `${name} (host mode: no isolation)` : name,
       socketDir: storage.socketDir,
-      distDir: host.distDir,
+      distDir: shared.distDir,
       clientEnv: env(),
       options,
       guest,
@@ -159,7 +159,7 @@ export class Runtime {
   }
 
   projectSetup(untouched: boolean): ProjectSetup {
-    return new ProjectSetup(this.parts.host, this.parts.journal, untouched);
+    return new ProjectSetup(this.parts.shared, this.parts.journal, untouched);
   }
 
   /** Runs Sandporch's own commands where people can watch. */
@@ -185,7 +185,7 @@ export class Runtime {
 
   /** Commits what is there and ends everything. Called once, after `interrupt`. Says whether the work is saved. */
   async stop(): Promise<boolean> {
-    const { journal, storage, host, env } = this.parts;
+    const { journal, storage, shared, env } = this.parts;
     await this.started.catch(() => undefined);
     const isRestarting = this.restarting !== undefined;
     const [workspace, box, terminals] = await Promise.all([
@@ -205,14 +205,14 @@ export class Runtime {
         () => false,
       );
     }
-    await carryOn(journal, {
+    await runAllSteps(journal, {
       'close the terminals': () => terminals?.close(),
       'stop the sandbox': () => box?.stop(),
       'close the network': () => this.egress.close(),
     });
-    const boxes = new Boxes({ host, journal, storage, env });
-    const isSaved = !workspace || (await saveWithoutSandbox(journal, workspace, boxes, complete));
-    await carryOn(journal, {
+    const launcher = new SandboxLauncher({ shared, journal, storage, env });
+    const isSaved = !workspace || (await saveWithoutSandbox(journal, workspace, launcher, complete));
+    await runAllSteps(journal, {
       'delete the unused branch': () => isNew && workspace?.discard(),
       'release the working copy': () => workspace?.release(),
       'remove temporary files': () => removeTree(storage.temporaryDir),
@@ -243,7 +243,7 @@ export class Runtime {
     this.signal.throwIfAborted();
     this.running = running;
     box.onRestart((restart) => {
-      const restarting = (this.restarting = restart.then((done) => this.takeUp(running, done)));
+      const restarting = (this.restarting = restart.then((done) => this.reattachAfterRestart(running, done)));
       this.restarts.emit('restart');
       restarting
         .then(
@@ -268,7 +268,7 @@ export class Runtime {
   }
 
   /** Gives a restarted sandbox's new helper all that the old one had. */
-  private async takeUp(running: Running, { cause, isClean }: Restart): Promise<Running> {
+  private async reattachAfterRestart(running: Running, { cause, isClean }: Restart): Promise<Running> {
     await this.egress.attach(running.box.guest, 'main');
     await running.workspace.trackAgain(isClean);
     running.terminals.main.revive();
@@ -289,9 +289,9 @@ export class Runtime {
     }
   }
 
-  private async fork(): Promise<Box> {
+  private async fork(): Promise<SessionSandbox> {
     await this.checkpoint();
     const workspace = await this.workspace;
-    return this.boxes.launchClean(workspace, { revision: workspace.snapshot }, this.signal);
+    return this.launcher.launchClean(workspace, { revision: workspace.snapshot }, this.signal);
   }
 }

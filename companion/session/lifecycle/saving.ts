@@ -3,7 +3,7 @@ import { messageOf } from '../../protocol/errors';
 import type { SessionState } from '../../protocol/state';
 import { openWorkspace } from '../../workspace';
 import type { BranchSummary, Followed, Past, Workspace } from '../../workspace/types';
-import type { Boxes } from '../sandboxes/launcher';
+import type { SandboxLauncher } from '../sandboxes/launcher';
 import type { Journal } from '../log/journal';
 import type { Session } from '../session';
 import { headline, listSome } from '../text';
@@ -120,26 +120,26 @@ export function savingMessage({ task, name }: SessionState): string {
 export function saveWithoutSandbox(
   journal: Journal,
   workspace: Workspace,
-  boxes: Boxes,
+  launcher: SandboxLauncher,
   complete: boolean,
 ): Promise<boolean> {
   const commit = (): Promise<unknown> => commitWork(journal, workspace, savingMessage(journal.state));
-  return carryOn(journal, {
-    'read the files': () => complete || salvage(journal, workspace, boxes),
+  return runAllSteps(journal, {
+    'read the files': () => complete || salvage(journal, workspace, launcher),
     'commit the work': () =>
       commit().catch(async (error: unknown) => {
         // Committing may find that the snapshot is damaged.
         if (!complete || !workspace.needsRescan) throw error;
-        await salvage(journal, workspace, boxes);
+        await salvage(journal, workspace, launcher);
         await commit();
       }),
   });
 }
 
 /** Reads the copy through a new sandbox, when the one that worked on it is gone. The host never reads it itself. */
-async function salvage(journal: Journal, workspace: Workspace, boxes: Boxes): Promise<void> {
+async function salvage(journal: Journal, workspace: Workspace, launcher: SandboxLauncher): Promise<void> {
   if (workspace.copyLags) return void (await followBranch(journal, workspace));
-  const box = await boxes.launch(workspace, 'other', new AbortController().signal);
+  const box = await launcher.launch(workspace, 'other', new AbortController().signal);
   try {
     await workspace.track(box.guest, box.ownCopy);
     await takeCheckpoint(journal, workspace, true);
@@ -149,7 +149,7 @@ async function salvage(journal: Journal, workspace: Workspace, boxes: Boxes): Pr
 }
 
 /** Runs every step of a clean-up, whichever of them fail. Says whether none did. */
-export async function carryOn(journal: Journal, steps: Record<string, () => unknown>): Promise<boolean> {
+export async function runAllSteps(journal: Journal, steps: Record<string, () => unknown>): Promise<boolean> {
   let isWhole = true;
   for (const [what, step] of Object.entries(steps)) {
     try {

@@ -4,7 +4,7 @@ import { withAgentAccess } from '../../agent';
 import { checkNetworkOptions } from '../../egress';
 import { SandporchError } from '../../protocol/errors';
 import type { Methods } from '../../protocol/methods';
-import { outsideAgentOf } from '../../protocol/agent-choice';
+import { installedAgentOf } from '../../protocol/agent-choice';
 import { requireTmux } from '../../terminal';
 import { createWorkspace, findProject, takenBranches } from '../../workspace';
 import type { Project } from '../../workspace/types';
@@ -23,28 +23,28 @@ export async function startSession(
   request: StartRequest,
   onCreated: (id: string) => void,
 ): Promise<Session> {
-  const { host } = registry;
+  const { shared } = registry;
   const { env, task } = request;
   if (request.name !== undefined) checkName(request.name);
   if (task?.trim() === '') throw new SandporchError('usage', 'The task is empty. Say what the agent should do.');
   const project = await findProject(await folderOf(registry, request), env);
   const [{ options: resolved, notices }, branches, logHandoff] = await Promise.all([
-    host.settings.resolve(project, request.options, env),
+    shared.settings.resolve(project, request.options, env),
     takenBranches(project, env),
-    findHandoff(host, project.root),
+    findHandoff(shared, project.root),
   ]);
   checkNetworkOptions(resolved, env);
   if (task !== undefined) requireModel(resolved, env);
-  const [sandbox] = await Promise.all([host.sandboxes.choose(resolved.sandbox, env), requireTmux(env)]);
+  const [sandbox] = await Promise.all([shared.sandboxes.choose(resolved.sandbox, env), requireTmux(env)]);
   // An agent that only the settings name gets no access to a session that has no task for it.
   const isForAgent = task !== undefined || request.options.agent !== undefined;
   const options = isForAgent
     ? withAgentAccess(resolved, sandbox, project.root, env)
     : { ...resolved, agent: undefined };
-  if (outsideAgentOf(options)) checkNetworkOptions(options, env);
+  if (installedAgentOf(options)) checkNetworkOptions(options, env);
   // A later sandbox of the session must not pick another.
-  if (sandbox === 'vm') options.image = host.sandboxes.images.choose(options.image);
-  const copyDependencies = await host.sandboxes.runsHostBinaries(sandbox, project.root);
+  if (sandbox === 'vm') options.image = shared.sandboxes.images.choose(options.image);
+  const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root);
 
   const name = chooseName(registry, request, project, branches);
   const earlierStorageDirs = project.isRepository ? [] : earlierStorageOf(registry, project);
@@ -66,8 +66,8 @@ function earlierStorageOf(registry: Registry, project: Project): string[] {
   return earlier.reverse().map(({ session }) => registry.find(session).storage.workspaceDir);
 }
 
-async function folderOf({ host }: Registry, { dir, project, task }: StartRequest): Promise<string> {
-  if (dir === undefined) return openNamedProject(host, project ?? task ?? '');
+async function folderOf({ shared }: Registry, { dir, project, task }: StartRequest): Promise<string> {
+  if (dir === undefined) return openNamedProject(shared, project ?? task ?? '');
   if (!isAbsolute(dir))
     throw new SandporchError('invalid-arguments', `The folder must be an absolute path, not ${dir}.`);
   return dir;

@@ -7,7 +7,7 @@ import { SyncQueue, syncPaths } from '../../system/durable';
 import { removeTree } from '../../system/remove';
 import { copyDirOf } from '../../workspace';
 import { isCreated } from './event-log';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 
 const STATUS_VERSION = 1;
 /** A session's folder gets this ending in one step, and can then be deleted in any number. */
@@ -20,12 +20,12 @@ interface Spare {
   startCommit?: string;
 }
 
-export function sessionsDir({ stateDir }: SessionHost): string {
+export function sessionsDir({ stateDir }: SharedResources): string {
   return join(stateDir, 'sessions');
 }
 
 /** Holds an export's or an import's branch while that is under way. */
-export function bundlesDir({ cacheDir }: SessionHost): string {
+export function bundlesDir({ cacheDir }: SharedResources): string {
   return join(cacheDir, 'bundles');
 }
 
@@ -45,13 +45,13 @@ export class SessionStorage {
   private readonly spareFile: string;
   private readonly importMark: string;
 
-  constructor(host: SessionHost, id: string) {
-    this.dir = join(sessionsDir(host), id);
+  constructor(shared: SharedResources, id: string) {
+    this.dir = join(sessionsDir(shared), id);
     this.logFile = join(this.dir, 'events.jsonl');
     this.workspaceDir = join(this.dir, 'workspace');
     this.temporaryDir = join(this.dir, 'tmp');
     this.picturesDir = join(this.dir, 'pictures');
-    this.socketDir = join(host.runDir, id);
+    this.socketDir = join(shared.runDir, id);
     this.copyDir = copyDirOf(this.workspaceDir);
     this.statusFile = join(this.dir, 'status.json');
     this.spareFile = join(this.dir, 'spare');

@@ -4,7 +4,7 @@ import { mkdir, readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { SessionState } from '../../protocol/state';
 import { restoreDependencies, saveDependencies } from '../../workspace';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import { evict } from './project-setup';
 
 const CACHE_FORMAT = 'build-v1';
@@ -19,7 +19,7 @@ const FOLDERS = ['go-build'];
 export class BuildCache {
   private readonly dir: string;
 
-  constructor({ cacheDir }: SessionHost, { root, sandbox, options }: SessionState) {
+  constructor({ cacheDir }: SharedResources, { root, sandbox, options }: SessionState) {
     const key = createHash('sha256').update(JSON.stringify([root, sandbox, options.image]));
     this.dir = join(cacheDir, CACHE_FORMAT, key.digest('hex').slice(0, 16));
   }

@@ -7,12 +7,12 @@ import type { Sandbox, SandboxSpec } from '../../sandbox/types';
 import { removeTree } from '../../system/remove';
 import type { Copy, Workspace } from '../../workspace/types';
 import { BuildCache } from './build-cache';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import type { SessionStorage } from '../log/storage';
 
 /** A sandbox with the session's network attached. */
-export interface Box extends Sandbox {
+export interface SessionSandbox extends Sandbox {
   copyDir: string;
   /** The host's side of its home folder, if the two share that. */
   homeDir?: string;
@@ -20,8 +20,8 @@ export interface Box extends Sandbox {
   watchRefusals: Egress['watchRefusals'];
 }
 
-export interface BoxParts {
-  host: SessionHost;
+export interface LauncherParts {
+  shared: SharedResources;
   journal: Journal;
   storage: Pick<SessionStorage, 'temporaryDir'>;
   env(): Environment;
@@ -30,20 +30,25 @@ export interface BoxParts {
 }
 
 /** Starts one session's sandboxes: its own, and those for checks and forks. */
-export class Boxes {
+export class SandboxLauncher {
   private launched = 0;
 
-  constructor(private readonly parts: BoxParts) {}
+  constructor(private readonly parts: LauncherParts) {}
 
-  async launch(copy: Copy, role: 'main' | 'other', signal: AbortSignal, filled?: Promise<Copy>): Promise<Box> {
-    const { host, journal, storage, env, egress } = this.parts;
+  async launch(
+    copy: Copy,
+    role: 'main' | 'other',
+    signal: AbortSignal,
+    filled?: Promise<Copy>,
+  ): Promise<SessionSandbox> {
+    const { shared, journal, storage, env, egress } = this.parts;
     const { session, sandbox: kind, root, dir, options } = journal.state;
     const id = `${session}-${++this.launched}`;
     const scratchDir = join(storage.temporaryDir, id);
     await mkdir(scratchDir, { recursive: true });
     let sharedHome: string | undefined;
     const fillHome: SandboxSpec['fillHome'] = async (homeDir, programs) => {
-      await new BuildCache(host, journal.state).restore((sharedHome = homeDir));
+      await new BuildCache(shared, journal.state).restore((sharedHome = homeDir));
       return ((await filled) ?? copy).fillHome?.({ homeDir, programs, signal });
     };
     const spec: SandboxSpec = {
@@ -56,7 +61,7 @@ export class Boxes {
       clientEnv: env(),
       onProgress: (text) => void (role === 'main' && journal.emit({ kind: 'session.progress', text })),
     };
-    const sandbox = await host.sandboxes.launch(spec);
+    const sandbox = await shared.sandboxes.launch(spec);
     try {
       await egress?.attach(sandbox.guest, role);
     } catch (error) {
@@ -84,7 +89,7 @@ export class Boxes {
     from: { revision: string },
     signal: AbortSignal,
     prepare?: (copy: Copy) => Promise<void>,
-  ): Promise<Box> {
+  ): Promise<SessionSandbox> {
     const parent = join(this.parts.storage.temporaryDir, `checkout-${++this.launched}`);
     await mkdir(parent, { recursive: true });
     try {

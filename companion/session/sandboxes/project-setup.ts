@@ -7,8 +7,8 @@ import { installReadsSource } from '../../settings';
 import { removeTree } from '../../system/remove';
 import { type Invocation, invocationsIn } from '../../system/invocations';
 import { restoreDependencies, saveDependencies } from '../../workspace';
-import type { Box } from './launcher';
-import type { SessionHost } from '../services';
+import type { SessionSandbox } from './launcher';
+import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import { type Run, runSetup } from './provision';
 
@@ -32,7 +32,7 @@ export class ProjectSetup {
   private readsSource = false;
 
   constructor(
-    private readonly host: SessionHost,
+    private readonly shared: SharedResources,
     private readonly journal: Journal,
     private readonly untouched: boolean,
   ) {}
@@ -44,11 +44,11 @@ export class ProjectSetup {
     if (!options.setup || sandbox === 'vm' || sandbox === 'kubernetes') return;
     try {
       const folder = join(copyDir, relative(root, dir));
-      const key = await this.host.settings.setupCacheKey(folder, { ...options, sandbox });
+      const key = await this.shared.settings.setupCacheKey(folder, { ...options, sandbox });
       if (!key) return;
       this.readsSource = await installReadsSource(folder);
       const project = createHash('sha256').update(root).digest('hex').slice(0, 16);
-      this.entry = join(this.host.cacheDir, CACHE_FORMAT, project, key);
+      this.entry = join(this.shared.cacheDir, CACHE_FORMAT, project, key);
       if (!existsSync(this.entry)) return;
       await utimes(this.entry, new Date(), new Date());
       await restoreDependencies(join(this.entry, 'files'), copyDir);
@@ -59,7 +59,7 @@ export class ProjectSetup {
   }
 
   /** `quietly` runs the cache's own commands out of sight. */
-  async run(box: Box, run: Run, quietly: Run): Promise<void> {
+  async run(box: SessionSandbox, run: Run, quietly: Run): Promise<void> {
     const { setup, allowRoot = false } = this.journal.state.options;
     const { root, dir } = this.journal.state;
     const { entry, restored, untouched } = this;

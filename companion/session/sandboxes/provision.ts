@@ -5,14 +5,14 @@ import { LIMITS } from '../../protocol/limits';
 import type { Service } from '../../protocol/options';
 import type { CommandResult } from '../../protocol/shapes';
 import type { Workspace } from '../../workspace/types';
-import type { Box } from './launcher';
+import type { SessionSandbox } from './launcher';
 import type { Journal } from '../log/journal';
 import { listSome, tail } from '../text';
 
 /** Runs a command with no input, in a pane or out of sight. */
 export type Run = (guest: GuestLink, command: string, seconds: number) => Promise<CommandResult>;
 
-export async function runSetup(box: Box, steps: SetupStep[], run: Run): Promise<void> {
+export async function runSetup(box: SessionSandbox, steps: SetupStep[], run: Run): Promise<void> {
   for (const { command, root } of steps) {
     const refusals = box.watchRefusals();
     const inGuest = (guest: GuestLink): Promise<CommandResult> => run(guest, command, LIMITS.setupSeconds);
@@ -22,7 +22,7 @@ export async function runSetup(box: Box, steps: SetupStep[], run: Run): Promise<
 }
 
 /** Starts each service in the background and waits until it is ready. */
-export async function startServices(box: Box, services: Service[], run: Run): Promise<void> {
+export async function startServices(box: SessionSandbox, services: Service[], run: Run): Promise<void> {
   for (const service of services) {
     const result = await run(box.guest, serviceScript(service), service.timeoutSeconds ?? LIMITS.serviceDefaultSeconds);
     if (result.exitCode !== 0) throw failure(`The service \`${service.command}\``, result);

@@ -4,18 +4,18 @@ import type { SetupStep } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
 import { runCommand } from '../../terminal';
 import type { Workspace } from '../../workspace/types';
-import type { Box, Boxes } from '../sandboxes/launcher';
+import type { SessionSandbox, SandboxLauncher } from '../sandboxes/launcher';
 import { BuildCache } from '../sandboxes/build-cache';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import { ProjectSetup } from '../sandboxes/project-setup';
 import { type Run, runSetup, startServices } from '../sandboxes/provision';
 import { listSome } from '../text';
 
 export interface CleanSandboxParts {
-  host: SessionHost;
+  shared: SharedResources;
   journal: Journal;
-  boxes: Boxes;
+  launcher: SandboxLauncher;
   workspace: Workspace;
   /** The agent's, replayed before the project's own set-up. */
   setupSteps: SetupStep[];
@@ -29,14 +29,14 @@ export interface CleanSandboxParts {
 
 /** Gives the prover its sandboxes: each on a clean checkout, after the set-up and the services. */
 export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
-  const { host, journal, boxes, workspace, setupSteps } = parts;
+  const { shared, journal, launcher, workspace, setupSteps } = parts;
   return async (revision, isWatched, signal): Promise<CleanSandbox> => {
     const { options, root, dir } = journal.state;
     const hidden: Run = (guest, command, seconds) =>
       runCommand(guest, { command, timeoutMs: seconds * 1000, signal, noInput: true });
     const run = (isWatched && parts.inPane?.(signal)) || hidden;
-    const setup = new ProjectSetup(host, journal, revision === workspace.startCommit && setupSteps.length === 0);
-    const box = await boxes.launchClean(workspace, { revision }, signal, async (copy) => {
+    const setup = new ProjectSetup(shared, journal, revision === workspace.startCommit && setupSteps.length === 0);
+    const box = await launcher.launchClean(workspace, { revision }, signal, async (copy) => {
       if (isWatched) await parts.inspect?.(join(copy.copyDir, relative(root, dir)));
       await setup.restore(copy.copyDir);
     });
@@ -58,7 +58,7 @@ export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
         },
         async close() {
           const fills = revision === parts.usersOwn && setupSteps.length === 0 && !signal.aborted;
-          if (fills && box.homeDir) await new BuildCache(host, journal.state).save(box.homeDir);
+          if (fills && box.homeDir) await new BuildCache(shared, journal.state).save(box.homeDir);
           await box.stop();
         },
       };
@@ -77,7 +77,7 @@ export function sharesTheHost({ state }: Journal): boolean {
 /** A step may install things, but what is checked is the commit. Gives a note if a step had changed that. */
 async function replaySteps(
   { workspace, setupSteps }: CleanSandboxParts,
-  box: Box,
+  box: SessionSandbox,
   revision: string,
   replay: (steps: SetupStep[]) => Promise<void>,
 ): Promise<string | undefined> {

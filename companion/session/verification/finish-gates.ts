@@ -1,4 +1,4 @@
-import { outsideAgentOf } from '../../protocol/agent-choice';
+import { installedAgentOf } from '../../protocol/agent-choice';
 import { SandporchError } from '../../protocol/errors';
 import type { SessionEvent } from '../../protocol/events';
 import { effectiveEvents } from '../../protocol/state';
@@ -20,7 +20,7 @@ export function passFinishGates({ state, events }: Journal, isInReply: boolean):
   }
   if (isInReply) refuseAfterFailedCall(events);
   // Advice may need no look at the project, and an installed agent looks with tools of its own.
-  if (state.options.adviceOnly || outsideAgentOf(state.options) || effectiveEvents(events).some(isWork)) return;
+  if (state.options.adviceOnly || installedAgentOf(state.options) || effectiveEvents(events).some(isWork)) return;
   throw new SandporchError('refused', 'Nothing has been run, read or written yet. Do the work, then call finish.');
 }
 

@@ -21,9 +21,9 @@ import { LOG_VERSION } from '../../protocol/version';
 import { removeTree } from '../../system/remove';
 import { createWorkspace, findProject } from '../../workspace';
 import type { Workspace } from '../../workspace/types';
-import { Boxes } from '../sandboxes/launcher';
+import { SandboxLauncher } from '../sandboxes/launcher';
 import { describeGaps, type WithGuest } from '../sandboxes/gaps';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import { journalInMemory } from '../log/journal';
 import { withAnySignal } from '../signals';
 import { type CleanSandboxParts, cleanSandboxes, sharesTheHost } from './clean-sandboxes';
@@ -36,8 +36,8 @@ export class StandaloneVerifier {
   private readonly running = new Set<Promise<unknown>>();
   private readonly dir: string;
 
-  constructor(private readonly host: SessionHost) {
-    this.dir = join(host.stateDir, 'verifying');
+  constructor(private readonly shared: SharedResources) {
+    this.dir = join(shared.stateDir, 'verifying');
   }
 
   /** Removes what a killed companion left. */
@@ -57,7 +57,7 @@ export class StandaloneVerifier {
   }
 
   private async run(request: Request, onProgress: (text: string) => void, signal: AbortSignal): Promise<Verification> {
-    const { host } = this;
+    const { shared } = this;
     const { env } = request;
     if (!isAbsolute(request.dir))
       throw new SandporchError('invalid-arguments', `The folder must be an absolute path, not ${request.dir}.`);
@@ -69,13 +69,13 @@ export class StandaloneVerifier {
         `${root} is in no git repository, so there is no old code to compare with. Commit the old code first.`,
       );
     }
-    const { options, notices } = await host.settings.resolve(project, request.options, env);
+    const { options, notices } = await shared.settings.resolve(project, request.options, env);
     notices.forEach(onProgress);
     checkNetworkOptions(options, env);
     const commands = options.checks?.length ? options.checks : [await this.projectsOwnCheck(dir, onProgress)];
     const checks = [...new Set(commands)].map((command): Check => ({ source: 'user', command }));
-    const sandbox = await host.sandboxes.choose(options.sandbox, env);
-    if (sandbox === 'vm') options.image = host.sandboxes.images.choose(options.image);
+    const sandbox = await shared.sandboxes.choose(options.sandbox, env);
+    if (sandbox === 'vm') options.image = shared.sandboxes.images.choose(options.image);
 
     const session = randomBytes(4).toString('hex');
     const branch = request.revision ?? 'the working tree';
@@ -97,12 +97,12 @@ export class StandaloneVerifier {
     });
     const storageDir = join(this.dir, session);
     const egress = createEgress({
-      ...{ options, clientEnv: env, distDir: host.distDir, emit: journal.emit },
+      ...{ options, clientEnv: env, distDir: shared.distDir, emit: journal.emit },
       ask: () => Promise.resolve(undefined),
       remember: () => Promise.resolve(),
     });
-    const boxes = new Boxes({
-      host,
+    const launcher = new SandboxLauncher({
+      shared,
       journal,
       egress,
       env: () => env,
@@ -116,18 +116,18 @@ export class StandaloneVerifier {
         branch: `sandporch/verify-${session}`,
         storageDir: join(storageDir, 'workspace'),
         include: options.include ?? [],
-        copyDependencies: await host.sandboxes.runsHostBinaries(sandbox, root),
-        hiddenPaths: [host.stateDir, host.cacheDir, host.runDir],
-        cacheDir: host.cacheDir,
+        copyDependencies: await shared.sandboxes.runsHostBinaries(sandbox, root),
+        hiddenPaths: [shared.stateDir, shared.cacheDir, shared.runDir],
+        cacheDir: shared.cacheDir,
         onProgress,
       });
       const subject = await subjectOf(workspace, request);
-      const launch = boxes.launchClean.bind(boxes, workspace, { revision: subject.head }, signal);
+      const launch = launcher.launchClean.bind(launcher, workspace, { revision: subject.head }, signal);
       const withGuest: WithGuest = (use) => launch().then((box) => use(box.guest).finally(() => box.stop()));
       (await describeGaps(journal.state, workspace, withGuest, signal)).forEach(onProgress);
       onProgress(`Comparing ${branch} with ${subject.base.slice(0, 10)}, in clean sandboxes.`);
       return await prove(
-        { host, journal, boxes, workspace, setupSteps: [] },
+        { shared, journal, launcher, workspace, setupSteps: [] },
         { ...subject, checks, onProgress, signal },
       );
     } finally {
@@ -137,7 +137,7 @@ export class StandaloneVerifier {
   }
 
   private async projectsOwnCheck(dir: string, onProgress: (text: string) => void): Promise<string> {
-    const command = await this.host.settings.suggestCheck(dir);
+    const command = await this.shared.settings.suggestCheck(dir);
     if (command === undefined) {
       throw new SandporchError(
         'usage',

@@ -8,7 +8,7 @@ import { holds } from '../../protocol/status';
 import { isDependencyManifest, suggestInstall } from '../../settings';
 import type { FinishRequest, VerbOutcome } from '../../verbs/verb';
 import type { Workspace } from '../../workspace/types';
-import type { SessionHost } from '../services';
+import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import type { Running, Runtime } from '../lifecycle/runtime';
 import { withAnySignal } from '../signals';
@@ -45,7 +45,7 @@ export class Verifier {
   private isWatching = false;
 
   constructor(
-    private readonly host: SessionHost,
+    private readonly shared: SharedResources,
     private readonly journal: Journal,
     private readonly runtime: Runtime,
   ) {
@@ -195,10 +195,10 @@ export class Verifier {
   }
 
   private proverFor({ workspace, terminals }: Running, setupSteps: SetupStep[]): Prover {
-    const { host, journal, runtime } = this;
+    const { shared, journal, runtime } = this;
     const key = JSON.stringify(setupSteps);
     const open = cleanSandboxes({
-      ...{ host, journal, workspace, setupSteps, boxes: runtime.boxes },
+      ...{ shared, journal, workspace, setupSteps, launcher: runtime.launcher },
       usersOwn: (journal.state.parent ?? journal.state.importedAt) ? undefined : workspace.startCommit,
       inPane: (signal) => runtime.inPane(terminals, signal),
       inspect: async (dir) =>

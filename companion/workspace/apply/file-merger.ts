@@ -1,4 +1,12 @@
-import { asCheckedOut, isRegular, mergeText, readSides, type Resolution, resolveFile, type Versions } from '../git/merge';
+import {
+  asCheckedOut,
+  isRegular,
+  mergeText,
+  readSides,
+  type Resolution,
+  resolveFile,
+  type Versions,
+} from '../git/merge';
 import type { LocalFile } from '../copy/local-files';
 import type { Parts } from '../parts';
 import { isOff } from '../git/repository';

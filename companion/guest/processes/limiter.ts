@@ -9,7 +9,7 @@ const KILL_ROUNDS = 50;
  * At its limit the kernel only refuses to fork, so a runaway would stay and keep every later command from starting.
  * This ends the command that holds the most processes, and no other. It is for isolated guests only.
  */
-export class CrowdControl {
+export class ProcessLimiter {
   constructor(
     private readonly limit: number,
     private readonly listFile: string | undefined,

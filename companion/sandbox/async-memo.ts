@@ -1,5 +1,5 @@
 /** Remembers what slow questions gave. A failure is asked again, since the user may have mended it. */
-export class Successes<T> {
+export class AsyncMemo<T> {
   private readonly known = new Map<string, Promise<T>>();
 
   get(key: string, ask: () => Promise<T>): Promise<T> {

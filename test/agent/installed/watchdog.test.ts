@@ -1,15 +1,15 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import type { OutsideHost } from '../../../companion/agent/installed/types';
-import { Vigil } from '../../../companion/agent/installed/vigil';
+import type { InstalledAgentContext } from '../../../companion/agent/installed/types';
+import { Watchdog } from '../../../companion/agent/installed/watchdog';
 
 test('an agent is not silent while it waits for a verb', async () => {
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   const host = { traffic: () => 0, checkpoint: async () => false, state: () => ({ options: {}, questions: [] }) };
-  const vigil = new Vigil(host as unknown as OutsideHost);
+  const watchdog = new Watchdog(host as unknown as InstalledAgentContext);
   const giveUp = vi.fn();
-  onTestFinished(vigil.keep(5, giveUp));
-  void vigil.excusing(new Promise((resolve) => setTimeout(resolve, 60_000)));
+  onTestFinished(watchdog.keep(5, giveUp));
+  void watchdog.pauseDuring(new Promise((resolve) => setTimeout(resolve, 60_000)));
   await vi.advanceTimersByTimeAsync(62_000);
   expect(giveUp).not.toHaveBeenCalled();
   await vi.advanceTimersByTimeAsync(5000);

@@ -1,5 +1,5 @@
 /** A token bucket. It may be overdrawn, and is then empty for longer. */
-export class Allowance {
+export class TokenBucket {
   private level: number;
   private filledAt = performance.now();
 

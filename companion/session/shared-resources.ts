@@ -3,7 +3,7 @@ import type { Sandboxes } from '../sandbox/types';
 import type { Settings } from '../settings';
 
 /** What the companion gives to all of its sessions. */
-export interface SessionHost {
+export interface SharedResources {
   stateDir: string;
   cacheDir: string;
   /** Private, with a path short enough for sockets. */

@@ -1,42 +1,42 @@
 import { SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
-import type { OutsideHost } from './types';
+import type { InstalledAgentContext } from './types';
 
 const LOOK_MS = 1000;
 
-/** Keeps an eye on an outside agent's turn: takes checkpoints, and gives up on one that hangs or runs too long. */
-export class Vigil {
+/** Keeps an eye on an installed agent's turn: takes checkpoints, and gives up on one that hangs or runs too long. */
+export class Watchdog {
   /** Counted in looks and not by the clock, so that a laptop's sleep is not taken for silence. */
   private silentMs = 0;
   private workedMs = 0;
   private callsOpen = 0;
 
-  constructor(private readonly host: OutsideHost) {}
+  constructor(private readonly context: InstalledAgentContext) {}
 
   readonly noteActivity = (): void => {
     this.silentMs = 0;
   };
 
   /** An agent that waits for a verb's answer, such as a child's report, is not silent. */
-  excusing<T>(call: Promise<T>): Promise<T> {
+  pauseDuring<T>(call: Promise<T>): Promise<T> {
     this.callsOpen++;
     return call.finally(() => this.callsOpen--);
   }
 
   /** Returns the function that ends the watch. */
   keep(silenceSeconds: number = LIMITS.agentSilenceSeconds, giveUp: (why: SandporchError) => void): () => void {
-    const { host } = this;
-    let traffic = host.traffic();
+    const { context } = this;
+    let traffic = context.traffic();
     let checkpoint: Promise<unknown> | undefined;
     this.noteActivity();
     const timer = setInterval(() => {
-      const { options, questions, heldBy } = host.state();
+      const { options, questions, heldBy } = context.state();
       if (questions.length > 0 || heldBy !== undefined) return;
-      checkpoint ??= host
+      checkpoint ??= context
         .checkpoint()
         .then((changed) => changed && this.noteActivity(), this.noteActivity)
         .finally(() => (checkpoint = undefined));
-      const isBusy = traffic !== (traffic = host.traffic());
+      const isBusy = traffic !== (traffic = context.traffic());
       this.silentMs = isBusy || this.callsOpen > 0 ? 0 : this.silentMs + LOOK_MS;
       this.workedMs += LOOK_MS;
       if (this.workedMs >= (options.maxSeconds ?? Infinity) * 1000) {
