@@ -2,6 +2,8 @@ import { join } from 'node:path';
 import type { Home } from '../client/home';
 import type { Environment } from '../protocol/shapes';
 import { createSandboxes } from '../sandbox';
+import { Children } from '../session/children';
+import type { SharedResources } from '../session/shared-resources';
 import { Registry } from '../session/registry';
 import { StandaloneVerifier } from '../session/verification/standalone';
 import { createSettings } from '../settings';
@@ -33,7 +35,7 @@ export function createCompanion(
   const { stateDir, configDir, cacheDir, runDir } = home;
   const attendance = new Attendance();
   const editors = new Editors();
-  const registry = new Registry({
+  const shared: SharedResources = {
     ...{ stateDir, cacheDir, runDir, distDir, editors },
     sandboxes: createSandboxes({
       distDir,
@@ -45,7 +47,8 @@ export function createCompanion(
     }),
     settings: createSettings({ configDir, stateDir }),
     isAttended: (session) => attendance.covers(session),
-  });
+  };
+  const registry = new Registry(shared, (parent, sessions) => new Children(parent, sessions));
   const joined = new Joined(registry);
   const verifier = new StandaloneVerifier(registry.shared);
   const loaded = registry

@@ -11,7 +11,7 @@ import { createChildWorkspace, findProject, takenBranches } from '../workspace';
 import type { Applied } from '../workspace/types';
 import { branchOf, freeName } from './names';
 import type { Registry } from './registry';
-import { logCheckpoint } from './lifecycle/saving';
+import { logCheckpoint } from './lifecycle/checkpoints';
 import type { Session } from './session';
 import { withAnySignal } from './signals';
 import { openSession, requireModel } from './lifecycle/opening';

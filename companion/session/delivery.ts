@@ -10,12 +10,12 @@ import { reportOf } from '../protocol/status';
 import { isScratch } from '../workspace';
 import type { Applied, ApplyRequest, UndoRequest, Workspace } from '../workspace/types';
 import { isNamedProject } from './projects';
-import type { Session } from './session';
+import type { SessionRecord } from './record';
 import { headline, listSome } from './text';
 
 /** Brings the branch's changes into the user's tree. */
 export async function applyWork(
-  { journal }: Session,
+  { journal }: SessionRecord,
   workspace: Workspace,
   request: ApplyRequest,
 ): Promise<Applied & { seq?: number }> {
@@ -51,7 +51,7 @@ function refuseIncomplete({ files, conflicts, warnings }: Applied): void {
 
 /** Puts back what the last apply replaced. With `seq`, only if that apply is the event of this number. */
 export async function undoWork(
-  { journal }: Session,
+  { journal }: SessionRecord,
   workspace: Workspace,
   { seq, ...request }: UndoRequest & { seq?: number },
 ): Promise<Applied> {
@@ -80,7 +80,7 @@ function standingApplies(events: readonly SessionEvent[]): number[] {
 }
 
 /** Whether the user has undone an apply, and the work has been neither added to nor applied whole since. */
-function isUndone({ journal }: Session): boolean {
+function isUndone({ journal }: SessionRecord): boolean {
   const last = journal.events.findLast(
     (event) => event.kind === 'committed' || event.kind === 'apply.undone' || (event.kind === 'applied' && event.whole),
   );
@@ -101,7 +101,7 @@ export function heldBackWork({ heldBack }: SessionState): string[] {
 }
 
 export async function publishWork(
-  session: Session,
+  session: SessionRecord,
   workspace: Workspace,
   request: { target: PublishTarget; env: Environment; signal: AbortSignal },
 ): Promise<Published> {
@@ -127,7 +127,7 @@ export async function publishWork(
 }
 
 /** Whether the branch has commits that no event of this kind has followed. */
-export function hasWorkSince({ journal }: Session, kind: 'applied' | 'published'): boolean {
+export function hasWorkSince({ journal }: SessionRecord, kind: 'applied' | 'published'): boolean {
   const last = journal.events.findLast(
     (event) =>
       event.kind === 'committed' ||
@@ -138,7 +138,7 @@ export function hasWorkSince({ journal }: Session, kind: 'applied' | 'published'
 }
 
 /** What happens by itself to saved work. A named project has no other owner, so it takes the work at once. */
-export async function deliver(session: Session, workspace: Workspace): Promise<void> {
+export async function deliver(session: SessionRecord, workspace: Workspace): Promise<void> {
   const { root, options, hadDrivers } = session.journal.state;
   const { env } = session;
   if (isNamedProject(session.shared, root) && !hadDrivers && hasWorkSince(session, 'applied')) {
@@ -152,8 +152,8 @@ export async function deliver(session: Session, workspace: Workspace): Promise<v
 }
 
 /** Whether all of the branch's work has been applied, or will be as the session closes. */
-export function isInUsersFolder(session: Session): boolean {
+export function isInUsersFolder(session: SessionRecord): boolean {
   const { root, hadDrivers } = session.journal.state;
-  const isDelivered = session.isActive && isNamedProject(session.shared, root) && !hadDrivers;
+  const isDelivered = !session.journal.state.ended && isNamedProject(session.shared, root) && !hadDrivers;
   return !isUndone(session) && (isDelivered || !hasWorkSince(session, 'applied'));
 }

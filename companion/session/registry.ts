@@ -6,6 +6,7 @@ import type { SessionStatus } from '../protocol/methods/session';
 import { removeTree } from '../system/remove';
 import type { SharedResources } from './shared-resources';
 import { discardCopy, recover, recoverWrites } from './lifecycle/recovery';
+import type { ChildSessions } from './lifecycle/open-session';
 import { Session } from './session';
 import { bundlesDir, REMOVED, sessionsDir } from './log/storage';
 import { listSome } from './text';
@@ -26,7 +27,9 @@ export class Registry {
   private readonly importing = new Set<string>();
   private closed = false;
 
-  constructor(readonly shared: SharedResources) {}
+  constructor(
+ readonly shared: SharedResources,
+ private readonly childrenOf: (parent: Session, registry: Registry) => ChildSessions) {}
 
   /** Reads what is on disk, and saves the work of sessions that a killed companion left open. */
   async load(): Promise<void> {
@@ -168,7 +171,13 @@ export class Registry {
   }
 
   private sessionWith(id: string): Session {
-    return new Session(this, id, (session) => this.announce({ id, session }));
+    const session: Session = new Session(id, {
+      shared: this.shared,
+      named: (name) => this.named(name),
+      onChange: () => this.announce({ id, session }),
+      children: () => this.childrenOf(session, this),
+    });
+    return session;
   }
 }
 

@@ -1,86 +1,37 @@
-import { setMaxListeners } from 'node:events';
 import { SandporchError, toFailure } from '../protocol/errors';
-import type { EventBody, EventOf } from '../protocol/events';
 import type { EndReason } from '../protocol/events/session';
-import type { SessionStatus } from '../protocol/methods/session';
 import type { Environment } from '../protocol/shapes';
-import { statusOf } from '../protocol/status';
-import { branchDeleted, recordedStart } from '../workspace';
 import type { Workspace } from '../workspace/types';
-import { Children } from './children';
-import { deliver } from './delivery';
-import { EventLog } from './log/event-log';
-import type { SharedResources } from './shared-resources';
-import { Journal } from './log/journal';
-import { logLostEvents, lostFirstEvent } from './log/lost-events';
-import { OpenSession } from './lifecycle/open-session';
+import { checkBranch, followBranch, reopenWorkspace } from './lifecycle/checkpoints';
+import { runAllSteps } from './lifecycle/cleanup';
+import { Lifecycle } from './lifecycle/lifecycle';
+import { type ChildSessions, OpenSession } from './lifecycle/open-session';
 import { saveLeftovers } from './lifecycle/recovery';
-import type { Registry } from './registry';
-import type { OpenWorkspace } from './lifecycle/runtime';
-import { runAllSteps, checkBranch, followBranch, reopenWorkspace } from './lifecycle/saving';
-import { SessionStorage } from './log/storage';
+import type { OpenWorkspace } from './lifecycle/resources';
+import { type RecordParts, SessionRecord } from './record';
 
-export type Created = Omit<EventOf<'session.created'>, 'seq' | 'time'>;
+export interface SessionParts extends RecordParts {
+  children(): ChildSessions;
+}
 
 /** One session, open or ended. */
-export class Session {
-  readonly shared: SharedResources;
-  readonly storage: SessionStorage;
-  /** The environment of the client that last started or steered it. It is never written down. */
-  env: Environment = process.env as Environment;
-  /** Whether its log had lost events when it was last read. */
-  isDamaged = false;
-  private opened?: OpenSession;
-  private closing?: Promise<void>;
-  /** An ended session's log stays in memory only while somebody uses it. */
-  private loaded?: WeakRef<Journal>;
-  private latest?: SessionStatus;
-  private readonly gone = new AbortController();
-  private readers: Promise<unknown> = Promise.resolve();
+export class Session extends SessionRecord {
+  private readonly lifecycle = new Lifecycle<OpenSession>();
 
   constructor(
-    private readonly registry: Registry,
-    readonly id: string,
-    private readonly onChange: (session: Session) => void,
+    id: string,
+    private readonly parts: SessionParts,
   ) {
-    this.shared = registry.shared;
-    this.storage = new SessionStorage(this.shared, id);
-    setMaxListeners(0, this.removed);
-  }
-
-  /** Writes the log's first event, and any that it brings from elsewhere. */
-  create(created: Created, history: EventBody[] = []): Journal {
-    const log = EventLog.create(this.storage.logFile, this.storage.syncs);
-    for (const event of [created, ...history]) log.append(event);
-    log.flush();
-    const journal = this.adopt(new Journal(log));
-    this.writeSpare(journal);
-    return journal;
-  }
-
-  get journal(): Journal {
-    return this.loaded?.deref() ?? this.load();
-  }
-
-  get status(): SessionStatus {
-    const journal = this.loaded?.deref();
-    return journal
-      ? statusOf(journal.state)
-      : (this.latest ??= this.storage.readStatus() ?? statusOf(this.journal.state));
-  }
-
-  /** Fires when the session is removed. */
-  get removed(): AbortSignal {
-    return this.gone.signal;
+    super(id, parts);
   }
 
   /** True until it has finished closing. */
   get isActive(): boolean {
-    return this.opened !== undefined;
+    return this.lifecycle.state.open !== undefined;
   }
 
   get ifOpen(): OpenSession | undefined {
-    return this.closing ? undefined : this.opened;
+    return this.lifecycle.isClosing ? undefined : this.lifecycle.state.open;
   }
 
   get open(): OpenSession {
@@ -88,67 +39,74 @@ export class Session {
     throw this.hasEnded();
   }
 
-  begin(keepOpen: boolean, workspace: OpenWorkspace): OpenSession {
-    const { shared, storage, journal } = this;
-    const opened: OpenSession = new OpenSession({
-      ...{ shared, storage, journal, keepOpen },
-      env: () => this.env,
-      children: new Children(this, this.registry),
-      openWorkspace: workspace,
-      deliver: (saved) => deliver(this, saved),
-      end: (reason, error) => void (this.opened === opened && this.close(reason, error)),
-    });
-    return (this.opened = opened);
+  /** From `ended` to `starting`. It returns at once, and the start goes on in the queue. */
+  begin(keepOpen: boolean, openWorkspace: OpenWorkspace): OpenSession {
+    const { lifecycle } = this;
+    const children = this.parts.children();
+    const open = lifecycle.begin(
+      (signal) =>
+        new OpenSession({
+          ...{ session: this, lifecycle, signal, keepOpen, children, openWorkspace },
+          end: (reason, error) => void (signal.aborted || this.close(reason, error)),
+        }),
+    );
+    open.runtime.start();
+    return open;
   }
 
   /** Also brings back a deleted branch, which is all that it does to a session that is open. */
   async resume(env: Environment): Promise<void> {
-    await this.closing;
-    await this.readers;
-    this.env = env;
-    if (this.opened) return this.restoreBranch(this.opened.runtime.now?.workspace);
-    this.removed.throwIfAborted();
-    const { journal } = this;
-    if (journal.state.startCommit === undefined) throw this.neverStarted();
-    if (this.hasLostItsBranch()) throw this.branchTaken();
-    this.storage.forgetStatus();
-    this.latest = undefined;
-    journal.emit({ kind: 'session.resumed' });
-    this.begin(true, async (signal) => {
-      const workspace = await reopenWorkspace(this);
-      await this.restoreBranch(workspace);
-      await workspace.prepare(signal);
-      return workspace;
-    });
+    await this.openOrEnded(
+      ({ runtime }) => {
+        this.env = env;
+        return this.restoreBranch(runtime.now?.workspace);
+      },
+      async () => {
+        const { journal } = this;
+        this.refuseIfNeverStarted();
+        this.refuseIfBranchTaken();
+        this.env = env;
+        this.forgetEndedStatus();
+        journal.emit({ kind: 'session.resumed' });
+        this.begin(true, async (signal) => {
+          const workspace = await reopenWorkspace(this);
+          await this.restoreBranch(workspace);
+          await workspace.prepare(signal);
+          return workspace;
+        });
+      },
+    );
   }
 
   /** Saves the work and ends the session. It never rejects: what fails is logged. */
   close(reason: EndReason, error?: SandporchError): Promise<void> {
-    const { opened } = this;
-    if (!opened) return Promise.resolve();
-    const { journal } = this;
-    const ending = reason === 'stopped' && opened.isAgentWorking ? 'cancelled' : reason;
-    // Nothing is torn down before `closing` is set, since tearing down calls back here.
-    return (this.closing ??= Promise.resolve().then(async () => {
-      const why = error ?? new SandporchError('cancelled', 'The session was stopped.');
+    const { lifecycle } = this;
+    const ending = reason === 'stopped' && this.ifOpen?.isAgentWorking ? 'cancelled' : reason;
+    const why = error ?? new SandporchError('cancelled', 'The session was stopped.');
+    const closed = lifecycle.transition(async () => {
+      const { state } = lifecycle;
+      if (!state.open) return;
+      // A resume that was ahead in the queue has not been interrupted yet.
+      lifecycle.interrupt(why);
+      if (state.phase !== 'closing')
+        lifecycle.advance({ phase: 'closing', running: state.phase === 'running' ? state.running : undefined });
+      const { journal } = this;
       let isSaved = false;
-      await runAllSteps(journal, {
-        'close the session': async () => (isSaved = await opened.close(why)),
-        'deliver the work': () => opened.runtime.now && deliver(this, opened.runtime.now.workspace),
-        'release the working copy': () => opened.runtime.now?.workspace.release(),
-      });
-      this.opened = this.closing = undefined;
+      await runAllSteps(journal, { 'close the session': async () => (isSaved = await state.open.close()) });
+      lifecycle.end('ended');
       const unsaved = !isSaved || undefined;
       journal.emit({ kind: 'session.ended', reason: ending, error: error && toFailure(error), unsaved });
-    }));
+    });
+    lifecycle.interrupt(why);
+    return closed;
   }
 
-  /** Tries again to save what could not be saved when the session ended. It never rejects. */
+  /** Tries again to save what could not be saved when the session ended. */
   async finishSaving(): Promise<void> {
-    await this.inTurn(async () => {
-      const { journal } = this;
-      if (journal.state.ended?.unsaved && (await saveLeftovers(this))) journal.emit({ kind: 'session.saved' });
-    });
+    await this.openOrEnded(
+      async () => undefined,
+      () => this.saveIfUnsaved(),
+    );
   }
 
   /** Resolves once commands can run. If it never became ready, throws what stopped it. */
@@ -165,30 +123,32 @@ export class Session {
 
   /** Resolves once the agent has stopped, its work is saved, and any closing that follows is done. */
   async settled(): Promise<void> {
-    await this.opened?.settled();
-    await this.closing;
+    await this.lifecycle.state.open?.settled();
+    await this.lifecycle.until(() => !this.lifecycle.isClosing);
   }
 
   /** Uses the workspace of an open or an ended session. An open one's changes are first taken in, or committed. */
-  async withWorkspace<T>(need: 'checkpoint' | 'commit', use: (workspace: Workspace) => Promise<T>): Promise<T> {
-    await this.closing;
-    if (this.opened) {
-      const { runtime } = this.opened;
-      await runtime[need]();
-      if (need === 'checkpoint') await this.catchUpWithBranch();
-      return use((await runtime.ready()).workspace);
-    }
-    if (this.journal.state.startCommit === undefined) throw this.neverStarted();
-    void this.finishSaving();
-    return this.inTurn(async () => {
-      const workspace = await reopenWorkspace(this);
-      try {
-        if (!this.journal.state.ended?.unsaved && !this.hasLostItsBranch()) await followBranch(this.journal, workspace);
-        return await use(workspace);
-      } finally {
-        await workspace.release();
-      }
-    });
+  withWorkspace<T>(need: 'checkpoint' | 'commit', use: (workspace: Workspace) => Promise<T>): Promise<T> {
+    return this.openOrEnded(
+      async ({ runtime }) => {
+        const { workspace } = await runtime.ready();
+        await runtime[need]();
+        if (need === 'checkpoint') await this.catchUpWithBranch();
+        return use(workspace);
+      },
+      async () => {
+        const { journal } = this;
+        this.refuseIfNeverStarted();
+        await this.saveIfUnsaved();
+        const workspace = await reopenWorkspace(this);
+        try {
+          if (!journal.state.ended?.unsaved && !this.isBranchTaken()) await followBranch(journal, workspace);
+          return await use(workspace);
+        } finally {
+          await workspace.release();
+        }
+      },
+    );
   }
 
   /** Takes in the user's own commits on the branch, unless that would disturb something. It never rejects. */
@@ -202,60 +162,48 @@ export class Session {
       await this.withWorkspace('checkpoint', async () => undefined).catch(() => undefined);
   }
 
+  /** Closes the session if it is open, and does the work before anything can open it again. */
+  async whileEnded<T>(work: () => Promise<T>): Promise<T> {
+    const [, result] = await Promise.all([this.close('stopped'), this.lifecycle.transition(work)]);
+    return result;
+  }
+
   async remove(): Promise<void> {
-    await this.close('stopped');
-    this.gone.abort(new SandporchError('not-found', 'The session was removed.'));
-    await this.readers;
-    await this.storage.remove();
+    // Closing may publish, which the removal's signal would cut short.
+    if (this.isActive) await this.close('stopped');
+    this.removal.abort(new SandporchError('not-found', 'The session was removed.'));
+    await this.whileEnded(async () => {
+      if (this.lifecycle.state.phase === 'removed') return;
+      await this.storage.remove();
+      this.lifecycle.end('removed');
+    });
   }
 
-  /** Throws unless the branch of its name exists and is its own. */
-  requireBranch(): void {
-    const { branch, branchGone } = this.journal.state;
-    if (this.hasLostItsBranch()) throw this.branchTaken();
-    if (branchGone) throw branchDeleted(branch);
+  /** Waits out a closing. The work for an ended session is a transition, so the session stays ended meanwhile. */
+  private async openOrEnded<T>(ifOpen: (open: OpenSession) => Promise<T>, ifEnded: () => Promise<T>): Promise<T> {
+    const { lifecycle } = this;
+    for (;;) {
+      if (this.ifOpen) return ifOpen(this.ifOpen);
+      if (lifecycle.isClosing) {
+        await lifecycle.until(() => !lifecycle.isClosing);
+        continue;
+      }
+      const done = await lifecycle.transition(async () => {
+        this.removed.throwIfAborted();
+        return this.isActive ? undefined : { result: await ifEnded() };
+      });
+      if (done) return done.result;
+    }
   }
 
-  private branchTaken(): SandporchError {
-    const { name, branch } = this.status;
-    const way = `\`sandporch apply ${this.id}\` still brings this one's work into your files.`;
-    return new SandporchError('conflict', `The branch ${branch} now belongs to a later session named ${name}. ${way}`);
+  private async saveIfUnsaved(): Promise<void> {
+    const { journal } = this;
+    if (journal.state.ended?.unsaved && (await saveLeftovers(this))) journal.emit({ kind: 'session.saved' });
   }
 
   private async restoreBranch(workspace: Workspace | undefined): Promise<void> {
     await workspace?.restoreBranch();
     if (workspace) await checkBranch(this.journal, workspace);
-  }
-
-  private load(): Journal {
-    const { storage, id } = this;
-    this.removed.throwIfAborted();
-    const log = EventLog.read(storage.logFile, storage.syncs, () => lostFirstEvent(storage, id));
-    this.isDamaged = log.isDamaged;
-    const journal = this.adopt(new Journal(log));
-    logLostEvents(journal, storage, log.isDamaged, this.latest?.state === 'ended');
-    return journal;
-  }
-
-  private writeSpare({ events: [created], state: { startCommit } }: Journal): void {
-    if (created?.kind === 'session.created') this.storage.writeSpare({ created, startCommit });
-  }
-
-  /** An ended session's workspace has one user at a time. */
-  inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.readers.then(work);
-    this.readers = done.catch(() => undefined);
-    return done;
-  }
-
-  /** Its branch was deleted, and a later session has one of that name. */
-  private hasLostItsBranch(): boolean {
-    const { name, root, createdAt } = this.status;
-    const isLater = ({ status }: Session): boolean => status.root === root && status.createdAt > createdAt;
-    // A plain folder's sessions each have a repository of their own.
-    return (
-      this.registry.named(name).some(isLater) && recordedStart(this.storage.workspaceDir)?.origin.isOwnStorage === false
-    );
   }
 
   private hasEnded(): SandporchError {
@@ -267,23 +215,9 @@ export class Session {
     );
   }
 
-  private neverStarted(): SandporchError {
-    return new SandporchError(
-      'ended',
-      `Session ${this.status.name} never became ready, so it has no files. Start a new one.`,
-    );
-  }
-
-  private adopt(journal: Journal): Journal {
-    this.loaded = new WeakRef(journal);
-    journal.listen((update) => {
-      if (!('seq' in update) || this.removed.aborted) return;
-      if (update.kind === 'session.ready') this.writeSpare(journal);
-      if (journal.state.ended) this.latest = statusOf(journal.state);
-      // A status ahead of the log would hide a crash from the next companion.
-      if (journal.state.ended && journal.isWritten) this.storage.writeStatus(statusOf(journal.state));
-      this.onChange(this);
-    });
-    return journal;
+  private refuseIfNeverStarted(): void {
+    const { name, startCommit } = this.journal.state;
+    if (startCommit === undefined)
+      throw new SandporchError('ended', `Session ${name} never became ready, so it has no files. Start a new one.`);
   }
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import pLimit from 'p-limit';
 import { errnoOf } from '../protocol/errors';
 
 /** Enough for the disk to join them into few writes, and far below any limit on open files. */
@@ -38,7 +39,7 @@ export async function writeDurably(file: string, content: string): Promise<void>
 /** Collects what has been written, so that one wait for the disk covers all of it. */
 export class SyncQueue {
   private waiting = new Set<string>();
-  private last: Promise<void> = Promise.resolve();
+  private readonly oneAtATime = pLimit(1);
 
   /** Takes the files' folders too. */
   add(...files: string[]): void {
@@ -47,14 +48,13 @@ export class SyncQueue {
 
   /** Resolves once all that was added so far is on the disk. What fails waits for the next call. */
   flush(): Promise<void> {
-    const next = async (): Promise<void> => {
+    return this.oneAtATime(async () => {
       const paths = this.waiting;
       this.waiting = new Set();
       await syncPaths(paths).catch((error: unknown) => {
         for (const path of paths) this.waiting.add(path);
         throw error;
       });
-    };
-    return (this.last = this.last.then(next, next));
+    });
   }
 }

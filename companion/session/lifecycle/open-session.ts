@@ -1,16 +1,16 @@
 import { SandporchError, toFailure } from '../../protocol/errors';
 import type { EndReason } from '../../protocol/events/session';
-import type { Actor, Environment } from '../../protocol/shapes';
-import type { Workspace } from '../../workspace/types';
+import type { Actor } from '../../protocol/shapes';
+import type { Delegation } from '../../verbs/delegation-types';
 import { AgentRunner } from '../conversation/agent-runner';
-import type { Children } from '../children';
-import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import { Questions } from '../conversation/questions';
+import type { SessionRecord } from '../record';
+import type { Lifecycle } from './lifecycle';
+import type { OpenWorkspace } from './resources';
 import { rewind, stateAt } from './rewind';
-import { type OpenWorkspace, Runtime } from './runtime';
-import { runAllSteps } from './saving';
-import type { SessionStorage } from '../log/storage';
+import { Runtime } from './runtime';
+import { save } from './save';
 import { Takeover } from '../conversation/takeover';
 import { VerbRunner } from '../calls/verb-runner';
 import { inspectChecks } from '../verification/missing-programs';
@@ -19,17 +19,19 @@ import { Verifier } from '../verification/verifier';
 /** A session in which nothing has happened for this long is closed. It can be resumed. */
 const LONG_IDLE_MS = 8 * 60 * 60 * 1000;
 
+export interface ChildSessions extends Delegation {
+  stop(): Promise<void>;
+}
+
 export interface OpenParts {
-  shared: SharedResources;
-  journal: Journal;
-  storage: SessionStorage;
-  children: Children;
-  env(): Environment;
+  session: SessionRecord;
+  lifecycle: Lifecycle<object>;
+  /** Fires when the session is asked to close. */
+  signal: AbortSignal;
+  children: ChildSessions;
   /** Without it, the session closes when its agent stops. */
   keepOpen: boolean;
   openWorkspace: OpenWorkspace;
-  /** Takes saved work where it should go by itself, such as to a forge. */
-  deliver(workspace: Workspace): Promise<void>;
   /** Asks the session's owner to close it. */
   end(reason: EndReason, error?: SandporchError): void;
 }
@@ -40,16 +42,18 @@ export class OpenSession {
   readonly runtime: Runtime;
   readonly verbs: VerbRunner;
   readonly takeover: Takeover;
+  private readonly journal: Journal;
   private readonly agent: AgentRunner;
   private readonly verifier: Verifier;
   private readonly stopIdleWatch: () => void;
-  /** The agent's run and the saving after it, or a rewind. */
+  /** The agent's latest run, and the saving after it. */
   private work: Promise<unknown> = Promise.resolve();
   private proving: Promise<unknown> = Promise.resolve();
-  private rewinding = false;
 
   constructor(private readonly parts: OpenParts) {
-    const { shared, journal } = parts;
+    const { session } = parts;
+    const { shared, journal, storage } = session;
+    this.journal = journal;
     const questions = new Questions(journal, () => shared.isAttended(journal.state.session));
     const runtime = new Runtime({
       ...parts,
@@ -73,13 +77,13 @@ export class OpenSession {
     this.verbs = new VerbRunner({
       shared,
       journal,
-      storage: parts.storage,
+      storage,
       delegation: parts.children,
       runtime,
       questions,
       finish: (request, isInReply, signal) => this.verifier.finish(request, isInReply, signal),
     });
-    this.agent = new AgentRunner({ ...parts, runtime, questions, verbs: this.verbs });
+    this.agent = new AgentRunner({ shared, journal, env: () => session.env, runtime, questions, verbs: this.verbs });
     this.stopIdleWatch = this.closeWhenLongIdle();
     // Whoever drives a new session from outside needs it too.
     if (journal.state.startCommit === undefined) this.verifier.startBaseline();
@@ -97,15 +101,11 @@ export class OpenSession {
       await this.parts.children.stop();
       // A session that closes before it is ready has no files, and could not be resumed with a mended key.
       if (reason !== 'cancelled') await this.runtime.ready().catch(() => undefined);
-      if (this.rewinding || this.runtime.signal.aborted) return;
+      if (this.isRewinding || this.runtime.signal.aborted) return;
       if (!this.parts.keepOpen)
         return this.parts.end(reason === 'finished' || reason === 'cancelled' ? reason : 'stopped');
-      const workspace = this.runtime.now?.workspace;
-      if (!workspace) return;
-      await runAllSteps(this.parts.journal, {
-        'commit the work': () => this.runtime.commit(),
-        'deliver the work': () => this.parts.deliver(workspace),
-      });
+      const running = this.runtime.now && (await this.runtime.ready().catch(() => undefined));
+      if (running) await save(this.parts.session, running.workspace, 'sandbox');
     });
   }
 
@@ -124,7 +124,7 @@ export class OpenSession {
 
   /** Called when the user has changed the checks. */
   async takeInChecks(): Promise<void> {
-    const { journal } = this.parts;
+    const { journal } = this;
     await inspectChecks(journal, (await this.runtime.ready()).box.guest, this.runtime.signal);
     this.verifier.startBaseline();
     const checks = (journal.state.options.checks ?? []).map((check) => `\n- ${check}`).join('');
@@ -133,49 +133,57 @@ export class OpenSession {
   }
 
   async cancelAgent(): Promise<void> {
+    // A rewind starts the agent again.
+    await this.parts.lifecycle.until(() => !this.isRewinding);
     await this.agent.cancel();
-    await this.settled();
+    await this.work;
   }
 
   /** Resolves once the agent has stopped and its work is saved. */
   async settled(): Promise<void> {
-    for (let awaited; awaited !== this.work;) await (awaited = this.work);
+    for (let awaited; awaited !== this.work; ) {
+      await (awaited = this.work);
+      await this.parts.lifecycle.until(() => !this.isRewinding);
+    }
   }
 
-  /** A working agent goes on from the earlier point. */
+  /** From `running` to `rewinding` and back. A working agent goes on from the earlier point. */
   rewind(to: number, by: Actor): Promise<number> {
-    const then = stateAt(this.parts.journal, to);
-    if (this.rewinding) throw new SandporchError('refused', 'A rewind is under way. Try again when it is done.');
-    const wasWorking = this.agent.isWorking;
-    const before = this.work;
-    this.rewinding = true;
-    const done = this.agent
-      .cancel()
-      .then(() => before)
-      .then(() => rewind(this.parts.journal, this.runtime, then, by))
-      .finally(() => {
-        this.rewinding = false;
+    const { lifecycle } = this.parts;
+    const then = stateAt(this.journal, to);
+    return lifecycle.transition(async () => {
+      const running = this.runtime.requireRunning();
+      const wasWorking = this.agent.isWorking;
+      lifecycle.advance({ phase: 'rewinding', running });
+      try {
+        await this.agent.cancel();
+        await this.work;
+        return await rewind(this.journal, this.runtime, then, by);
+      } finally {
+        lifecycle.advance({ phase: 'running', running });
         if (wasWorking) this.startAgent();
-      });
-    this.work = done.catch(() => undefined);
-    return done;
+      }
+    });
   }
 
-  /** Ends whatever is under way, and commits what is there. Says whether that worked. */
-  async close(why: SandporchError): Promise<boolean> {
+  /** Waits for what was interrupted, then stops the runtime. Says whether the work is saved. */
+  async close(): Promise<boolean> {
     this.stopIdleWatch();
-    this.runtime.interrupt(why);
-    await this.settled();
-    await Promise.all([this.proving, this.verbs.drain(), this.verifier.drain(), this.parts.children.stop()]);
+    await Promise.allSettled([this.settled()]);
+    await Promise.allSettled([this.proving, this.verbs.drain(), this.verifier.drain(), this.parts.children.stop()]);
     return this.runtime.stop();
   }
 
+  private get isRewinding(): boolean {
+    return this.parts.lifecycle.stageOf(this.runtime.signal)?.phase === 'rewinding';
+  }
+
   private closeWhenLongIdle(): () => void {
-    const { journal, end } = this.parts;
+    const { journal } = this;
     const timer = setTimeout(() => {
       if (this.agent.isWorking) return void timer.refresh();
       journal.notice('info', 'Nothing has happened for 8 hours, so the session was closed. Resume it to go on.');
-      end('stopped');
+      this.parts.end('stopped');
     }, LONG_IDLE_MS).unref();
     const unlisten = journal.listen(() => timer.refresh());
     return () => {

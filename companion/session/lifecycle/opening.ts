@@ -7,7 +7,8 @@ import { LOG_VERSION } from '../../protocol/version';
 import type { Project, Workspace, WorkspaceSpec } from '../../workspace/types';
 import { branchOf } from '../names';
 import type { Registry } from '../registry';
-import type { Created, Session } from '../session';
+import type { Created } from '../record';
+import type { Session } from '../session';
 import { listSome } from '../text';
 
 /** What has been settled about a new session. */

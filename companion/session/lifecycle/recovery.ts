@@ -1,14 +1,15 @@
+import { messageOf } from '../../protocol/errors';
 import { Drafts } from '../../system/drafts';
 import { removeTree } from '../../system/remove';
 import { reapTerminals } from '../../terminal';
 import { hasInterruptedApply, moveIntoPlace, openWorkspace } from '../../workspace';
-import { SandboxLauncher } from '../sandboxes/launcher';
-import { deliver } from '../delivery';
-import { runAllSteps, reopenWorkspace, saveWithoutSandbox } from './saving';
-import type { Session } from '../session';
+import type { SessionRecord } from '../record';
+import { reopenWorkspace } from './checkpoints';
+import { runAllSteps } from './cleanup';
+import { release, save } from './save';
 
 /** Ends a session whose companion was killed: clears what it left running, and commits its files. */
-export async function recover(session: Session): Promise<void> {
+export async function recover(session: SessionRecord): Promise<void> {
   const { journal, storage, env } = session;
   await runAllSteps(journal, {
     'end the tmux servers': () => reapTerminals(storage.socketDir, env),
@@ -25,7 +26,7 @@ export async function recover(session: Session): Promise<void> {
 }
 
 /** Leaves whole or undone what a killed companion was writing to the user's folders. It never rejects. */
-export async function recoverWrites(session: Session): Promise<void> {
+export async function recoverWrites(session: SessionRecord): Promise<void> {
   const { storage } = session;
   const drafts = new Drafts(storage.workspaceDir);
   if (drafts.hasLeftovers)
@@ -44,31 +45,16 @@ export async function recoverWrites(session: Session): Promise<void> {
 }
 
 /** Commits the files of a session that has no sandbox. Says whether they all reached the branch. */
-export async function saveLeftovers(session: Session): Promise<boolean> {
-  const { shared, journal, storage, env } = session;
-  let isSaved = false;
-  const save = async (): Promise<void> => {
-    const workspace = await reopenWorkspace(session);
-    isSaved = await saveWithoutSandbox(
-      journal,
-      workspace,
-      new SandboxLauncher({ shared, journal, storage, env: () => env }),
-      false,
-    );
-    await runAllSteps(journal, {
-      'deliver the work': () => deliver(session, workspace),
-      'release the working copy': () => workspace.release(),
-    });
-  };
-  await runAllSteps(journal, {
-    'save the work': save,
-    'remove temporary files': () => removeTree(storage.temporaryDir),
+export async function saveLeftovers(session: SessionRecord): Promise<boolean> {
+  const workspace = await reopenWorkspace(session).catch((error: unknown) => {
+    session.journal.notice('error', `Could not save the work: ${messageOf(error)}`);
   });
-  return isSaved;
+  if (!workspace) return false;
+  return save(session, workspace, 'copy').finally(() => release(session, workspace));
 }
 
 /** Takes back the copy and the branch of a session that never became ready. */
-export async function discardCopy({ storage, env }: Session): Promise<void> {
+export async function discardCopy({ storage, env }: SessionRecord): Promise<void> {
   // The branch is made last, so a copy that does not open has none.
   const workspace = await openWorkspace(storage.workspaceDir, env).catch(() => undefined);
   await workspace?.discard().finally(() => workspace.release());

@@ -1,14 +1,15 @@
 import { realpath } from 'node:fs/promises';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { SandporchError } from '../../protocol/errors';
 import { findMovedProject, findProject, isProjectGone, planRelocation, recordedStart } from '../../workspace';
 import type { Session } from '../session';
 
-/** Each session's latest move. Requests that arrive together would otherwise each make it. */
-const moves = new WeakMap<Session, Promise<unknown>>();
+/** Requests that arrive together would otherwise each make the same move. */
+const moves = new WeakMap<Session, LimitFunction>();
 
 /** Follows a project that has been moved, if it can be found. `near` is where the user is. */
 export function followProject(session: Session, near: string | undefined, reopens: boolean): Promise<void> {
-  return inTurn(session, async () => {
+  return oneMoveAtATime(session, async () => {
     const origin = recordedStart(session.storage.workspaceDir)?.origin;
     if (!origin) return;
     // A crash may have come between the workspace's record of a move and the log's.
@@ -22,7 +23,7 @@ export function followProject(session: Session, near: string | undefined, reopen
 
 /** Takes the user's word for where the project is now. */
 export function relocate(session: Session, dir: string): Promise<void> {
-  return inTurn(session, async () => {
+  return oneMoveAtATime(session, async () => {
     const project = await findProject(dir, session.env);
     const origin = recordedStart(session.storage.workspaceDir)?.origin;
     const root = origin?.isOwnStorage ? project.dir : project.root;
@@ -38,8 +39,7 @@ export function relocate(session: Session, dir: string): Promise<void> {
 async function move(session: Session, root: string, reopens: boolean): Promise<void> {
   const record = await planRelocation(session.storage.workspaceDir, root, session.env);
   const wasOpen = session.isActive;
-  await session.close('stopped');
-  await session.inTurn(async () => {
+  await session.whileEnded(async () => {
     const { journal } = session;
     const from = journal.state.root;
     await record();
@@ -50,11 +50,8 @@ async function move(session: Session, root: string, reopens: boolean): Promise<v
   if (wasOpen && reopens) await session.resume(session.env);
 }
 
-function inTurn(session: Session, work: () => Promise<void>): Promise<void> {
-  const done = (moves.get(session) ?? Promise.resolve()).then(work);
-  moves.set(
-    session,
-    done.catch(() => undefined),
-  );
-  return done;
+function oneMoveAtATime(session: Session, work: () => Promise<void>): Promise<void> {
+  const limit = moves.get(session) ?? pLimit(1);
+  moves.set(session, limit);
+  return limit(work);
 }

@@ -3,7 +3,7 @@ import type { Actor } from '../../protocol/shapes';
 import { foldEvents, type SessionState } from '../../protocol/state';
 import type { Journal } from '../log/journal';
 import type { Runtime } from './runtime';
-import { logCheckpoint, treeForVerdicts } from './saving';
+import { logCheckpoint, treeForVerdicts } from './checkpoints';
 import { listSome } from '../text';
 
 /** A checkpoint of the present, also when nothing has changed since the last. */

@@ -1,11 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../protocol/errors';
 import type { SessionState } from '../../protocol/state';
 import { openWorkspace } from '../../workspace';
 import type { BranchSummary, Followed, Past, Workspace } from '../../workspace/types';
-import type { SandboxLauncher } from '../sandboxes/launcher';
 import type { Journal } from '../log/journal';
-import type { Session } from '../session';
+import type { SessionRecord } from '../record';
 import { headline, listSome } from '../text';
 
 const CHANGES_PER_EVENT = 200;
@@ -14,7 +12,7 @@ const LONGEST_FETCH_PAUSE_MS = 5000;
 /** A power cut sets a file back by seconds, so by no more checkpoints than this. */
 const RECENT_CHECKPOINTS = 100;
 
-export function reopenWorkspace({ storage, env, journal }: Session): Promise<Workspace> {
+export function reopenWorkspace({ storage, env, journal }: SessionRecord): Promise<Workspace> {
   return openWorkspace(storage.workspaceDir, env, pastOf(journal));
 }
 
@@ -114,50 +112,4 @@ export async function commitWork(
 /** The message of a commit that nobody asked for by name. */
 export function savingMessage({ task, name }: SessionState): string {
   return task ? headline(`Work in progress: ${task}`) : `Save the work of session ${name}`;
-}
-
-/** Commits the work once its sandbox has stopped. Unless the snapshots are `complete`, the copy is read first. */
-export function saveWithoutSandbox(
-  journal: Journal,
-  workspace: Workspace,
-  launcher: SandboxLauncher,
-  complete: boolean,
-): Promise<boolean> {
-  const commit = (): Promise<unknown> => commitWork(journal, workspace, savingMessage(journal.state));
-  return runAllSteps(journal, {
-    'read the files': () => complete || salvage(journal, workspace, launcher),
-    'commit the work': () =>
-      commit().catch(async (error: unknown) => {
-        // Committing may find that the snapshot is damaged.
-        if (!complete || !workspace.needsRescan) throw error;
-        await salvage(journal, workspace, launcher);
-        await commit();
-      }),
-  });
-}
-
-/** Reads the copy through a new sandbox, when the one that worked on it is gone. The host never reads it itself. */
-async function salvage(journal: Journal, workspace: Workspace, launcher: SandboxLauncher): Promise<void> {
-  if (workspace.copyLags) return void (await followBranch(journal, workspace));
-  const box = await launcher.launch(workspace, 'other', new AbortController().signal);
-  try {
-    await workspace.track(box.guest, box.ownCopy);
-    await takeCheckpoint(journal, workspace, true);
-  } finally {
-    await box.stop();
-  }
-}
-
-/** Runs every step of a clean-up, whichever of them fail. Says whether none did. */
-export async function runAllSteps(journal: Journal, steps: Record<string, () => unknown>): Promise<boolean> {
-  let isWhole = true;
-  for (const [what, step] of Object.entries(steps)) {
-    try {
-      await step();
-    } catch (error) {
-      isWhole = false;
-      journal.notice('error', `Could not ${what}: ${messageOf(error)}`);
-    }
-  }
-  return isWhole;
 }
