@@ -28,8 +28,9 @@ export class Registry {
   private closed = false;
 
   constructor(
- readonly shared: SharedResources,
- private readonly childrenOf: (parent: Session, registry: Registry) => ChildSessions) {}
+    readonly shared: SharedResources,
+    private readonly childrenOf: (parent: Session, registry: Registry) => ChildSessions,
+  ) {}
 
   /** Reads what is on disk, and saves the work of sessions that a killed companion left open. */
   async load(): Promise<void> {

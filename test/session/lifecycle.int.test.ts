@@ -114,7 +114,7 @@ async function world(defer: Defer) {
 test('actions in any order leave no stuck session, lost work or process', { timeout: 3_600_000 }, async () => {
   let written = 0;
   const property = fc.asyncProperty(steps, async (sequence) => {
-    const { defer, run: cleanUp } = cleanUps();
+    const { defer, cleanUp } = cleanUps();
     try {
       const { actions, check } = await world(defer);
       await actions.start();

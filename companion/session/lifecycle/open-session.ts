@@ -141,7 +141,7 @@ export class OpenSession {
 
   /** Resolves once the agent has stopped and its work is saved. */
   async settled(): Promise<void> {
-    for (let awaited; awaited !== this.work; ) {
+    for (let awaited; awaited !== this.work;) {
       await (awaited = this.work);
       await this.parts.lifecycle.until(() => !this.isRewinding);
     }
