@@ -46,6 +46,22 @@ const layers = {
   },
 };
 
+const EQUALITY = 'BinaryExpression[operator=/^[!=]==?$/]';
+const SANDBOX_NAME = '/^(bubblewrap|seatbelt|container|vm|multipass|kubernetes)$/';
+const isNamed = (field, name) =>
+  `:matches([${field}.name=${name}], [${field}.property.name=${name}], [${field}.expression.property.name=${name}])`;
+/** "host" is an everyday word, so it counts only beside something called `sandbox` or `kind`. */
+const sandboxNameComparisons = [
+  `:matches(${EQUALITY}, SwitchCase) > Literal[value=${SANDBOX_NAME}]`,
+  `${EQUALITY}:matches(${isNamed('left', 'sandbox')}, ${isNamed('right', 'sandbox')}) > Literal[raw=/^['"]/]`,
+  `${EQUALITY}${isNamed('left', 'kind')} > Literal[value='host']`,
+  `SwitchStatement${isNamed('discriminant', 'sandbox')}`,
+  `CallExpression[callee.property.name='includes'] > MemberExpression > ArrayExpression > Literal[value=${SANDBOX_NAME}]`,
+].map((selector) => ({
+  selector,
+  message: "Do not compare a sandbox's name. Ask capabilitiesOf in companion/protocol/sandboxes.ts what it can do.",
+}));
+
 export default typescript.config(
   { ignores: ['dist', '.cache', 'media/sample'] },
   js.configs.recommended,
@@ -64,6 +80,7 @@ export default typescript.config(
     plugins: { sandporch: { rules: { layers } } },
     rules: {
       'sandporch/layers': 'error',
+      'no-restricted-syntax': ['error', ...sandboxNameComparisons],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/no-floating-promises': 'error',

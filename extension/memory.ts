@@ -1,5 +1,6 @@
 import type * as vscode from 'vscode';
 import type { Options } from '../companion/protocol/options';
+import { isHostMode } from '../companion/protocol/sandboxes';
 import type { ModelChoice } from '../companion/protocol/shapes';
 
 /** What the user chose in the start dialog for one folder. */
@@ -31,7 +32,7 @@ export class Memory {
 
   /** Host mode and a stored log-in are never remembered: they must be asked for each time. */
   async setChoices(dir: string, choices: Choices): Promise<void> {
-    const sandbox = choices.sandbox === 'host' ? undefined : choices.sandbox;
+    const sandbox = isHostMode(choices.sandbox) ? undefined : choices.sandbox;
     await this.store.update(`choices.v1:${dir}`, {
       ...choices,
       sandbox,

@@ -3,6 +3,7 @@ import * as vscode from 'vscode';
 import type { Client } from '../companion/client';
 import { messageOf } from '../companion/protocol/errors';
 import type { SessionStatus } from '../companion/protocol/methods/session';
+import { isHostMode } from '../companion/protocol/sandboxes';
 import type { Companion } from './companion';
 import { Owner } from './owner';
 
@@ -104,5 +105,5 @@ export function isJoined({ room }: Pick<SessionStatus, 'room'>): boolean {
 
 /** A session's name, marked if nothing isolates it. */
 export function titleOf({ name, sandbox }: Pick<SessionStatus, 'name' | 'sandbox'>): string {
-  return sandbox === 'host' ? `${name} (host mode)` : name;
+  return isHostMode(sandbox) ? `${name} (host mode)` : name;
 }

@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import type { SessionStatus } from '../companion/protocol/methods/session';
+import { isHostMode } from '../companion/protocol/sandboxes';
 import { MAIN_TERMINAL } from '../companion/protocol/status';
 import type { Companion } from './companion';
 import { Owner } from './owner';
@@ -42,7 +43,7 @@ export class Terminals extends Owner {
     const which = spec.terminal === MAIN_TERMINAL ? '' : `: ${spec.terminal}`;
     const terminal = vscode.window.createTerminal({
       name: `${titleOf(status)}${which}${spec.readOnly ? ' (read-only)' : ''}`,
-      iconPath: new vscode.ThemeIcon(status.sandbox === 'host' ? 'warning' : 'shield'),
+      iconPath: new vscode.ThemeIcon(isHostMode(status.sandbox) ? 'warning' : 'shield'),
       pty: new SharedTerminal(spec, this.companion, this.sessions),
       isTransient: true,
     });

@@ -3,6 +3,7 @@ import { useState } from 'preact/hooks';
 import type { NetworkDecision, PanelState } from '../companion/protocol/panel';
 import { currentTask, lookOf } from '../companion/protocol/phase-text';
 import { HOST_MODE_LABEL } from '../companion/protocol/report-text';
+import { isHostMode } from '../companion/protocol/sandboxes';
 import { MAIN_TERMINAL } from '../companion/protocol/status';
 import { Icon, Tool } from './parts';
 import { run, useRole, useStore } from './store';
@@ -91,7 +92,7 @@ function Facts({ state }: { state: PanelState }): VNode {
   return (
     <>
       <div class="chips">
-        {sandbox === 'host' ? (
+        {isHostMode(sandbox) ? (
           <Chip icon="warning" text={HOST_MODE_LABEL} alarm />
         ) : (
           <Chip icon="shield" text={sandbox} title="The sandbox" />

@@ -3,6 +3,7 @@ import type { PanelVerification } from '../companion/protocol/panel';
 import { OUTCOME_LOOKS } from '../companion/protocol/phase-text';
 import { failsOnlyAsBefore } from '../companion/protocol/proof-text';
 import { countOf, HOST_MODE_LABEL } from '../companion/protocol/report-text';
+import { isHostMode } from '../companion/protocol/sandboxes';
 import { ALLOW_FAILING } from './actions';
 import { Evidence, Verdict } from './evidence';
 import { FileLink, List } from './parts';
@@ -16,7 +17,7 @@ export function VerificationPage({ subject, time, report }: PanelVerification): 
   const facts = [
     `As it was at ${new Date(time).toLocaleTimeString()}`,
     proof && `compared with ${proof.base.slice(0, 10)}`,
-    sandbox === 'host' ? HOST_MODE_LABEL : `${sandbox} sandbox`,
+    isHostMode(sandbox) ? HOST_MODE_LABEL : `${sandbox} sandbox`,
   ];
   return (
     <main tabIndex={0} aria-label="Report">

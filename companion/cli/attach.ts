@@ -1,6 +1,7 @@
 import { finished } from 'node:stream/promises';
 import { SandporchError } from '../protocol/errors';
 import { HOST_MODE_LABEL } from '../protocol/report-text';
+import { isHostMode } from '../protocol/sandboxes';
 import type { Cli } from './cli';
 import { catchInterrupts } from './interrupts';
 
@@ -26,7 +27,7 @@ export async function attach(cli: Cli, session: string, { terminal, transport, r
   }
   const client = await cli.client();
   const { name, sandbox } = await client.request('session.status', { session });
-  cli.out.note(`Attaching to ${name}${sandbox === 'host' ? ` (${HOST_MODE_LABEL})` : ''}. ${DETACH_KEY} leaves.`);
+  cli.out.note(`Attaching to ${name}${isHostMode(sandbox) ? ` (${HOST_MODE_LABEL})` : ''}. ${DETACH_KEY} leaves.`);
   const channel = client.openChannel();
   const view = (): { channel: number; cols: number; rows: number } => ({
     channel: channel.id,

@@ -3,12 +3,12 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Options, Secret } from '../protocol/options';
 import { SandporchError } from '../protocol/errors';
 import type { AgentChoice, AgentMode } from '../protocol/runners';
-import type { Effort, ModelChoice, SandboxKind } from '../protocol/shapes';
+import { SANDBOX_KINDS } from '../protocol/sandboxes';
+import type { Effort, ModelChoice } from '../protocol/shapes';
 import { portNumber, positiveNumber, repeated, wholeNumber } from './arguments';
 
 /** As in the protocol, whose schemas this program does not load. */
 const BUILT_IN = 'builtin';
-const SANDBOXES = ['bubblewrap', 'container', 'vm', 'kubernetes', 'host'] satisfies SandboxKind[];
 const AGENT_MODES = ['acp', 'headless', 'terminal'] satisfies AgentMode[];
 const APPROVALS = ['none', 'destructive', 'all'] satisfies Options['approval'][];
 const APIS = ['responses', 'chat'] satisfies ModelChoice['api'][];
@@ -70,7 +70,7 @@ export function addAccessFlags(command: Command): Command {
     .option('--allow-failing', 'let tests that were red before stay red')
     .option('--check-timeout <seconds>', 'how long each check may take', positiveNumber)
     .optionsGroup('Sandbox:')
-    .addOption(new Option('--sandbox <kind>', 'host means no isolation').choices(SANDBOXES))
+    .addOption(new Option('--sandbox <kind>', 'host means no isolation').choices(SANDBOX_KINDS))
     .option('--image <image>', 'the image for a container, VM or pod')
     .option('--setup <command>', 'installs and builds, run first in each sandbox')
     .option('--env <name=value>', 'a variable for the sandbox (repeatable)', repeated(variable))

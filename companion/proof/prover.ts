@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { Gathering, type ProofRequest, type ProverParts } from './gathering';
 import { isGreen, RETRIES, runTrial, type Trial } from './trials';
 import type { Attempts, Check, Evidence } from './types';
@@ -6,7 +7,7 @@ import type { Attempts, Check, Evidence } from './types';
 export class Prover {
   private readonly results = new Map<string, Promise<Attempts>>();
   private readonly running = new Set<Promise<unknown>>();
-  private lastTurn: Promise<unknown> = Promise.resolve();
+  private readonly queue = pLimit(1);
 
   constructor(private readonly parts: ProverParts) {}
 
@@ -74,10 +75,9 @@ export class Prover {
   private trial(trial: Trial, signal = this.parts.signal): Promise<Attempts[]> {
     if (trial.checks.length === 0) return Promise.resolve([]);
     const start = async (): Promise<Attempts[]> => (signal.throwIfAborted(), runTrial(this.parts.open, trial, signal));
-    const done = this.parts.takesTurns ? this.lastTurn.then(start) : start();
+    const done = this.parts.takesTurns ? this.queue(start) : start();
     const settled = done.catch(() => undefined).finally(() => this.running.delete(settled));
     this.running.add(settled);
-    this.lastTurn = settled;
     return done;
   }
 }

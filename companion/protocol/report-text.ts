@@ -1,6 +1,7 @@
 import type { NamedTest, Proof } from './proof';
 import { countOf, countTests, describeLines, describeProof, TEST_LISTS } from './proof-text';
 import type { CheckResult, Outcome, Report, Verification } from './report';
+import { isHostMode } from './sandboxes';
 import type { Usage } from './shapes';
 
 export { countOf };
@@ -180,7 +181,7 @@ function footer(report: Report | Verification): string {
   const facts = [
     'name' in report ? `Sandporch session ${code(report.name)}` : 'Sandporch',
     `${countOf(commits.length, 'commit')} on ${code(branch)}`,
-    sandbox === 'host' ? `**${HOST_MODE_LABEL}**` : `${sandbox} sandbox`,
+    isHostMode(sandbox) ? `**${HOST_MODE_LABEL}**` : `${sandbox} sandbox`,
     model && `${code(model)}, ${describeEffort(steps, usage)}`,
   ];
   return facts.filter(Boolean).join(' · ');

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ERROR_CODES } from './errors';
 import { LIMITS } from './limits';
+import { SANDBOX_KINDS } from './sandboxes';
 
 export const Nothing = z.object({});
 export const ChannelId = z.int().positive();
@@ -18,7 +19,7 @@ export const InSession = z.object({ session: z.string().min(1).max(200) });
 export const Actor = z.string();
 export type Actor = z.infer<typeof Actor>;
 
-export const SandboxKind = z.enum(['bubblewrap', 'container', 'vm', 'kubernetes', 'host']);
+export const SandboxKind = z.enum(SANDBOX_KINDS);
 export type SandboxKind = z.infer<typeof SandboxKind>;
 
 export const Task = z.object({

@@ -2,6 +2,7 @@ import type { SessionStatus, Phase } from './methods/session';
 import type { Outcome, Report } from './report';
 import { OWNER } from './room-state';
 import { installedAgentOf } from './agent-choice';
+import { capabilitiesOf, isHostMode } from './sandboxes';
 import type { SessionState, Verdict } from './state';
 
 /** The name of the pane that the agent's commands and people share. */
@@ -73,10 +74,10 @@ export function reportOf(state: SessionState): Report {
     const message = `The agent asks for a change to the image: ${reason} To make it: sandporch image edit ${image}`;
     warnings.push({ code: 'image-change-requested', message });
   }
-  if (state.sandbox === 'kubernetes' && state.options.acceptOpenNetwork) {
+  if (capabilitiesOf(state.sandbox).networkBarrier === 'policy' && state.options.acceptOpenNetwork) {
     warnings.push({ code: 'open-network', message: 'This session ran in a pod whose network may have been open.' });
   }
-  if (state.sandbox === 'host') {
+  if (isHostMode(state.sandbox)) {
     warnings.push({ code: 'no-isolation', message: 'This session ran in host mode, with no sandbox around it.' });
   }
   return {

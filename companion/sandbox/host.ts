@@ -9,7 +9,7 @@ import { OWN_NODE_ENV } from '../protocol/own-node';
 import { HELPER_BUNDLE, killProcess, NODE_FLAGS, spawnHelper } from './helper-process';
 import { splitLimits } from './limits';
 import { isWithin } from './paths';
-import type { Driver, SandboxHost } from './types';
+import type { Backend, SandboxHost } from './types';
 
 /** Every process of a session inherits this variable, which finds them once their helper has gone. */
 const MARK = 'SANDPORCH_SANDBOX';
@@ -23,11 +23,10 @@ const ALSO_ALLOWED = [
 ];
 
 /** No isolation: the same helper, as the user, on the working copy where it lies. */
-export function hostDriver(host: SandboxHost): Driver {
+export function hostBackend(host: SandboxHost): Backend {
   const markOf = (id: string): string => `${host.homeId}/${id}`;
   return {
     check: async () => undefined,
-    sharesCopy: true,
     runsHostBinaries: () => true,
     describe: async () => undefined,
     reap: (ids) => killMarked(ids.map(markOf)),

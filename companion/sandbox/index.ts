@@ -1,41 +1,42 @@
 import { messageOf, SandporchError } from '../protocol/errors';
+import { automaticSandboxes, SANDBOX_KINDS, sandboxesOn } from '../protocol/sandboxes';
 import type { Diagnosis, Environment, SandboxKind } from '../protocol/shapes';
-import { bubblewrapDriver } from './bubblewrap';
-import { containerDriver } from './container';
-import { hostDriver } from './host';
-import { kubernetesDriver } from './kubernetes';
+import { bubblewrapBackend } from './bubblewrap';
+import { containerBackend } from './container';
+import { hostBackend } from './host';
+import { kubernetesBackend } from './kubernetes';
 import { launch } from './launch';
 import { Ledger } from './ledger';
 import { LIMIT_NAMES, limitWords } from './limits';
-import type { Driver, Sandboxes, SandboxHost } from './types';
+import type { Backend, Sandboxes, SandboxHost } from './types';
 import { Unavailable } from './unavailable';
-import { vmDriver } from './vm';
+import { vmBackend } from './vm';
 
 export function createSandboxes(host: SandboxHost, platform = process.platform): Sandboxes {
-  const vm = vmDriver(host);
-  const drivers: Record<SandboxKind, Driver> = {
-    bubblewrap: bubblewrapDriver(host),
-    container: containerDriver(host),
+  const vm = vmBackend(host);
+  const backends: Record<SandboxKind, Backend> = {
+    bubblewrap: bubblewrapBackend(host),
+    container: containerBackend(host),
     vm,
-    kubernetes: kubernetesDriver(host),
-    host: hostDriver(host),
+    kubernetes: kubernetesBackend(host),
+    host: hostBackend(host),
   };
-  /** What may be picked when the user names nothing, best first. */
-  const automatic: SandboxKind[] = platform === 'linux' ? ['bubblewrap', 'container'] : ['container'];
+  const available = sandboxesOn(platform);
+  const automatic = automaticSandboxes(platform);
   const ledger = new Ledger(host);
 
-  function driverOf(kind: SandboxKind): Driver {
-    if (kind === 'bubblewrap' && platform !== 'linux') {
-      throw new Unavailable('That sandbox exists only on Linux.', 'Use --sandbox container, with Podman or Docker.');
+  function backendOf(kind: SandboxKind): Backend {
+    if (!available.includes(kind)) {
+      throw new Unavailable('That sandbox does not exist on this operating system.', `Use --sandbox ${automatic[0]}.`);
     }
-    return drivers[kind];
+    return backends[kind];
   }
 
   async function diagnose(kind: SandboxKind, env: Environment): Promise<Diagnosis[]> {
-    let found: Awaited<ReturnType<Driver['describe']>>;
+    let found: Awaited<ReturnType<Backend['describe']>>;
     try {
-      await driverOf(kind).check(env);
-      found = await driverOf(kind).describe(env);
+      await backendOf(kind).check(env);
+      found = await backendOf(kind).describe(env);
     } catch (error) {
       const known = error instanceof Unavailable ? error : undefined;
       return [{ name: kind, status: 'missing', detail: known?.problem ?? messageOf(error), fix: known?.fix }];
@@ -58,7 +59,7 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
       const failures: unknown[] = [];
       for (const kind of wanted ? [wanted] : automatic) {
         try {
-          await driverOf(kind).check(env);
+          await backendOf(kind).check(env);
           return kind;
         } catch (error) {
           failures.push(error);
@@ -68,18 +69,18 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
       throw new SandporchError('setup', `No sandbox can run here.\n${failures.map(messageOf).join('\n')}`);
     },
 
-    runsHostBinaries: async (kind, root) => driverOf(kind).runsHostBinaries(root),
+    runsHostBinaries: async (kind, root) => backendOf(kind).runsHostBinaries(root),
 
-    launch: async (spec) => launch(driverOf(spec.kind), spec, ledger),
+    launch: async (spec) => launch(backendOf(spec.kind), spec, ledger),
 
     async reap(env) {
       // An engine that does not answer keeps its entries, for the next start.
       await Promise.allSettled(
-        (Object.keys(drivers) as SandboxKind[]).map(async (kind) => {
-          const driver = drivers[kind];
-          await driver.tidy?.(env);
+        SANDBOX_KINDS.map(async (kind) => {
+          const backend = backends[kind];
+          await backend.tidy?.(env);
           const ids = await ledger.list(kind);
-          if (ids.length > 0) await driver.reap(ids, env);
+          if (ids.length > 0) await backend.reap(ids, env);
           for (const id of ids) await ledger.remove(kind, id);
         }),
       );
@@ -89,7 +90,8 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
       const rows = (await Promise.all(automatic.map((kind) => diagnose(kind, env)))).flat();
       // One working engine is enough for the main job.
       const anyWorks = rows.some(({ status }) => status === 'ok');
-      const others = (await Promise.all([diagnose('vm', env), diagnose('kubernetes', env)])).flat();
+      const onRequest = available.filter((kind) => !automatic.includes(kind));
+      const others = (await Promise.all(onRequest.map((kind) => diagnose(kind, env)))).flat();
       const optional = (row: Diagnosis): Diagnosis => (row.status === 'missing' ? { ...row, status: 'limited' } : row);
       return [...(anyWorks ? rows.map(optional) : rows), ...others.map(optional)];
     },

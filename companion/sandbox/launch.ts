@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { SandporchError, toFailure } from '../protocol/errors';
 import type { GuestFacts, GuestLink } from '../protocol/guest';
+import { capabilitiesOf } from '../protocol/sandboxes';
 import type { Warning } from '../protocol/shapes';
 import { removeTree } from '../system/remove';
 import { homeOf } from './environment';
@@ -13,7 +14,7 @@ import { limitWords } from './limits';
 import { crossesLink, isWithin, statOf } from './paths';
 import { type ClosableLink, FAILED_RESTART, renewable } from './renewable-link';
 import { sendCopy, sendHome } from './transfer';
-import type { Driver, Isolation, Restart, RunningHelper, Sandbox, SandboxSpec } from './types';
+import type { Backend, Isolation, Restart, RunningHelper, Sandbox, SandboxSpec } from './types';
 
 /** After the stream has ended, how long the engine has to say why. */
 const LAST_WORDS_MS = 5000;
@@ -21,7 +22,7 @@ const LAST_WORDS_MS = 5000;
 type Briefing = (helper: GuestLink) => Promise<void>;
 
 /** What is the same on every engine: the greeting, the cause of a death, and leaving nothing behind. */
-export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger): Promise<Sandbox> {
+export async function launch(backend: Backend, spec: SandboxSpec, ledger: Ledger): Promise<Sandbox> {
   spec.signal.throwIfAborted();
   const forget = async (): Promise<void> => {
     await removeTree(spec.scratchDir);
@@ -33,8 +34,8 @@ export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger):
     await mkdir(spec.scratchDir, { recursive: true, mode: 0o700 });
     // These can put a mount inside the project, at a place that has to be looked at first.
     const mountsInCopy = !!spec.options.readOnly?.length || isWithin(homeOf(spec.clientEnv), spec.root);
-    if (!driver.sharesCopy || mountsInCopy) await spec.filled;
-    isolation = await driver.start(spec);
+    if (mountsInCopy) await spec.filled;
+    isolation = await backend.start(spec);
   } catch (error) {
     await forget();
     throw error;
@@ -76,7 +77,10 @@ export async function launch(driver: Driver, spec: SandboxSpec, ledger: Ledger):
       warnings: warningsOf(isolation, spec),
       machine: isolation.machine,
       onRestart: (listener) => void (onRestart = listener),
-      asRoot: (use) => (isolation.isRoot ? use(guest) : asRoot(isolation, (root) => brief(root).then(() => use(root)))),
+      asRoot: (use) =>
+        capabilitiesOf(spec.kind).root === 'always'
+          ? use(guest)
+          : asRoot(isolation, (root) => brief(root).then(() => use(root))),
       died: new Promise((resolve) => {
         void guest.closed.then(async (reason) => {
           if (!stopping) resolve(`${await causeOfEnd(isolation, reason)}.`);

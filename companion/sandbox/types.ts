@@ -6,11 +6,11 @@ import type { Options, ResourceLimits } from '../protocol/options';
 import type { Diagnosis, Environment, SandboxKind, Warning } from '../protocol/shapes';
 import type { Images, Machine } from './vm/types';
 
-/** What the drivers need to know of this installation. */
+/** What the backends need to know of this installation. */
 export interface SandboxHost {
   /** Holds the guest helper's bundle and node-pty's binaries. */
   distDir: string;
-  /** The drivers' own storage, such as runtimes and images. */
+  /** The backends' own storage, such as runtimes and images. */
   cacheDir: string;
   /** Virtual machines' images. */
   imagesDir: string;
@@ -109,7 +109,7 @@ export interface RunningHelper {
   stop(): Promise<void>;
 }
 
-/** What a driver hands back. */
+/** What a backend hands back. */
 export interface Isolation extends RunningHelper {
   config: GuestConfig;
   /** Where the spec's `objectDirs` appear. */
@@ -128,8 +128,6 @@ export interface Isolation extends RunningHelper {
   beforeStop?(): Promise<void>;
   /** Starts another helper in the same sandbox, as root. Absent where that is not allowed. */
   startRootHelper?(): RunningHelper;
-  /** Commands are root already. */
-  isRoot?: boolean;
   machine?: Machine;
   /** Starts it anew after its stream was lost for this reason. Undefined if it is dead, and `ended` then says why. */
   restart?(reason: string): Promise<(Restart & { transport: Transport }) | undefined>;
@@ -139,13 +137,12 @@ export interface Isolation extends RunningHelper {
 
 export type LimitName = keyof ResourceLimits;
 
-/** One engine. Its job is to start the guest helper in isolation, with the project in place. */
-export interface Driver {
+/** Starts the guest helper in one kind of sandbox, with the project in place. `protocol/sandboxes.ts` says what it can do. */
+export interface Backend {
   /** Throws `setup`, with the fix, unless the engine works here. A success is remembered and a failure never is. */
   check(env: Environment): Promise<void>;
   runsHostBinaries(root: string): boolean;
-  /** True if the sandbox can start while the working copy is being filled: it sees the copy itself, or is sent it later. */
-  sharesCopy?: boolean;
+  /** May be called while the working copy is still being filled. */
   start(spec: SandboxSpec): Promise<Isolation>;
   /** Removes what is left of these sandboxes of a dead companion. */
   reap(ids: string[], env: Environment): Promise<void>;

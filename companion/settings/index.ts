@@ -2,6 +2,7 @@ import { dirname, join } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import type { PendingSettings } from '../protocol/methods/companion';
 import type { Options } from '../protocol/options';
+import { capabilitiesOf, isHostMode } from '../protocol/sandboxes';
 import type { Environment } from '../protocol/shapes';
 import { ApprovalStore, digestOf } from './approvals';
 import { setupCacheKey } from './cache-key';
@@ -76,7 +77,7 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
       return { options: merged({}), pending: toPending(source, []), notices };
     }
 
-    const onHost = (asked.sandbox ?? user.sandbox) === 'host';
+    const onHost = isHostMode(asked.sandbox ?? user.sandbox);
     const { free, withheld } = splitByTrust(options, { user, onHost });
     const wanted = approvals.wantedOnHost === digest;
     if (withheld.length === 0) {
@@ -133,7 +134,7 @@ async function readProject({ root, dir }: ProjectFolders, reading: Reading): Pro
     const source = await readSettings(join(folder, '.sandporch'), { ...reading, root });
     if (!source) continue;
     const { sandbox, image, build } = source.options;
-    if (sandbox !== 'container' || image || build) return source;
+    if (!sandbox || !capabilitiesOf(sandbox).buildsImage || image || build) return source;
     const devcontainer = await readDevcontainer(root, await foldersUpTo(root, dir));
     return { ...source, ...devcontainer, options: { ...source.options, ...devcontainer?.options } };
   }

@@ -1,6 +1,7 @@
 import { LIMITS } from '../protocol/limits';
 import type { HostRule, Options, PublishTarget } from '../protocol/options';
 import { BUILT_IN } from '../protocol/agent-choice';
+import { capabilitiesOf, isHostMode } from '../protocol/sandboxes';
 import type { ModelChoice } from '../protocol/shapes';
 
 export interface Baseline {
@@ -49,8 +50,9 @@ const model = (use: string): Policy<ModelChoice> => ({
 /** A new option fails to compile until it has a policy here. */
 const POLICIES: { [K in Key]: Policy<Values[K]> } = {
   sandbox: {
-    free: (kind, { user }) => (user.sandbox ? kind === user.sandbox : kind !== 'host' && kind !== 'kubernetes'),
-    says: (kind) => [kind === 'host' ? 'Run on this machine with NO SANDBOX' : `Use the ${kind} sandbox`],
+    free: (kind, { user }) =>
+      user.sandbox ? kind === user.sandbox : !isHostMode(kind) && !capabilitiesOf(kind).remote,
+    says: (kind) => [isHostMode(kind) ? 'Run on this machine with NO SANDBOX' : `Use the ${kind} sandbox`],
   },
   image: { free: never, says: (image) => [`Use the image ${image} for containers`] },
   build: {

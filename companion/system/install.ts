@@ -30,6 +30,7 @@ export function thisSystem(): System {
 export function installHint(packageName: string, system: System = thisSystem()): string {
   if (system.platform === 'darwin') {
     // bubblewrap is for Linux alone. A Mac's sandboxes are containers, which run in Podman's virtual machine.
+    // eslint-disable-next-line no-restricted-syntax -- This is a package's name.
     return packageName === 'bubblewrap' || packageName === 'podman'
       ? 'brew install podman && podman machine init --now'
       : `brew install ${packageName}`;

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { SandporchError } from '../protocol/errors';
 import type { GuestLink } from '../protocol/guest';
 import type { Actor } from '../protocol/shapes';
@@ -49,7 +50,7 @@ export class MainTerminal {
   private lastJob = 0;
   private front: Layer;
   private frontSince = 0;
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly queue = pLimit(1);
   private routing?: Promise<void>;
 
   constructor(
@@ -72,7 +73,7 @@ export class MainTerminal {
 
   run(request: PaneRequest): Promise<PaneReport> {
     checkRequest(request);
-    return this.inTurn(request.signal, async () => {
+    return this.enqueue(request.signal, async () => {
       const guest = request.guest ?? (await this.config.guest);
       const shown = this.start(guest, request);
       const report = await shown.command.wait(request);
@@ -89,7 +90,7 @@ export class MainTerminal {
   /** Runs an agent's own program. Other commands do not wait for it, and show in front of it. */
   async host(request: PaneRequest): Promise<CommandReport> {
     checkRequest(request);
-    const shown = await this.inTurn(request.signal, async () => this.start(await this.config.guest, request, true));
+    const shown = await this.enqueue(request.signal, async () => this.start(await this.config.guest, request, true));
     if (request.noInput) return shown.command.wait(request);
     const endWatch = watchForStillness(
       () => this.pane.screen(0),
@@ -101,7 +102,7 @@ export class MainTerminal {
   /** Types into a command that was left waiting, and waits for it again. */
   answer(wanted: number | undefined, typing: Typing, waiter: Waiter): Promise<PaneReport> {
     const [job, { command }] = this.findJob(wanted, ({ command }) => !command.isOver);
-    return this.inTurn(waiter.signal, async () => {
+    return this.enqueue(waiter.signal, async () => {
       if (!command.isOver) await this.pane.type(typing, (keys) => command.type(keys));
       command.lookAgain();
       const report = await command.wait(waiter);
@@ -230,11 +231,11 @@ export class MainTerminal {
   }
 
   /** One caller has the pane at a time. One that is cancelled while it queues leaves at once. */
-  private inTurn<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  private enqueue<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       const leave = (): void => reject(cancelled());
       signal.addEventListener('abort', leave, { once: true });
-      this.queue = this.queue.then(() => {
+      void this.queue(() => {
         signal.removeEventListener('abort', leave);
         return signal.aborted ? leave() : work().then(resolve, reject);
       });

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import pLimit from 'p-limit';
 import { SandporchError } from '../protocol/errors';
 import type { Emit } from '../protocol/events';
 import { LIMITS } from '../protocol/limits';
@@ -38,7 +39,7 @@ export class Pane extends EventEmitter<PaneEvents> {
   private divertKeys?: (keys: Buffer) => void;
   private hasTmuxClient = false;
   private resizing?: Promise<void>;
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly queue = pLimit(1);
 
   static async open(name: string, options: Omit<ServerOptions, 'size'>, emit: Emit): Promise<Pane> {
     const server = await TmuxServer.start({ ...options, size: DEFAULT_SIZE });
@@ -105,7 +106,7 @@ export class Pane extends EventEmitter<PaneEvents> {
       );
     }
     const press = to ?? ((bytes: Buffer): void => this.press(bytes));
-    return this.inTurn(async () => {
+    return this.queue(async () => {
       if (text) press(Buffer.from(text));
       for (const key of keys) {
         if (!KEY_NAME.test(key)) press(Buffer.from(key));
@@ -125,7 +126,7 @@ export class Pane extends EventEmitter<PaneEvents> {
 
   /** The picture holds exactly the output from before `onTaken` is called. */
   picture(viewer: Size, scrollback: number, onTaken: () => void): Promise<string> {
-    return this.inTurn(() => {
+    return this.queue(() => {
       const modes = this.modes()?.redo() ?? '';
       onTaken();
       return this.tty.freeze(() => pictureOf(this.server, { modes, scrollback, viewer }));
@@ -189,11 +190,5 @@ export class Pane extends EventEmitter<PaneEvents> {
     } finally {
       this.divertKeys = undefined;
     }
-  }
-
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.turn.then(work);
-    this.turn = result.catch(() => undefined);
-    return result;
   }
 }

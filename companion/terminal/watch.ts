@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { SandporchError } from '../protocol/errors';
 import { cancelled } from './command';
 import type { Pane } from './pane';
@@ -37,7 +38,7 @@ export class Watch {
   /** What has come since the last look. */
   private unread: string[] = [];
   private unreadChars = 0;
-  private looking: Promise<void> = Promise.resolve();
+  private readonly queue = pLimit(1);
   private nextLook?: NodeJS.Timeout;
 
   constructor(
@@ -112,26 +113,24 @@ export class Watch {
   private look(): void {
     const { pattern } = this;
     if (!pattern) return;
-    this.looking = this.looking
-      .then(async () => {
-        if (this.isOver) return;
-        clearTimeout(this.nextLook);
-        this.nextLook = undefined;
-        const texts = this.unread.splice(0);
-        this.unreadChars = 0;
-        if (this.request.in !== 'events') {
-          const screen = await this.target.pane.screen();
-          // tmux does not keep the blank after a prompt, which a pattern may well ask for.
-          texts.push(screen, `${screen} `);
-        }
-        if (!this.isOver && (await pattern.matchesAny(texts))) this.resolve('match');
-      })
-      .catch(this.reject);
+    this.queue(async () => {
+      if (this.isOver) return;
+      clearTimeout(this.nextLook);
+      this.nextLook = undefined;
+      const texts = this.unread.splice(0);
+      this.unreadChars = 0;
+      if (this.request.in !== 'events') {
+        const screen = await this.target.pane.screen();
+        // tmux does not keep the blank after a prompt, which a pattern may well ask for.
+        texts.push(screen, `${screen} `);
+      }
+      if (!this.isOver && (await pattern.matchesAny(texts))) this.resolve('match');
+    }).catch(this.reject);
   }
 
   private finishAfterLook(finish: () => void): void {
     this.look();
-    void this.looking.then(finish);
+    void this.queue(finish);
   }
 
   private awaitQuiet(quietMs: number, since: number, onQuiet: () => void): void {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from '../protocol/limits';
+import { capabilitiesOf } from '../protocol/sandboxes';
 import type { SessionState } from '../protocol/state';
 import type { Desktop } from '../sandbox/vm/types';
 import { machineOf } from './machine';
@@ -9,7 +10,8 @@ const Point = { x: z.int(), y: z.int() };
 const LAUNCH_MS = 60_000;
 
 /** Until the machine is up, it is not known to lack one. */
-const offered = ({ sandbox, hasDesktop }: SessionState): boolean => sandbox === 'vm' && hasDesktop !== false;
+const offered = ({ sandbox, hasDesktop }: SessionState): boolean =>
+  capabilitiesOf(sandbox).desktop && hasDesktop !== false;
 
 async function desktopOf(context: VerbContext): Promise<Desktop> {
   return (await machineOf(context)).desktop(context.signal);

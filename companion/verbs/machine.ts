@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
+import { capabilitiesOf } from '../protocol/sandboxes';
 import type { SessionState } from '../protocol/state';
 import type { Machine } from '../sandbox/vm/types';
 import { defineVerb, type Verb, type VerbContext } from './verb';
 
-const inMachine = ({ sandbox }: SessionState): boolean => sandbox === 'vm';
+const inMachine = ({ sandbox }: SessionState): boolean => capabilitiesOf(sandbox).boots;
 
 export async function machineOf(context: VerbContext): Promise<Machine> {
   const machine = inMachine(context.state()) && (await context.machine());

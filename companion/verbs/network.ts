@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { capabilitiesOf } from '../protocol/sandboxes';
 import { defineVerb, type Verb } from './verb';
 
 const NO_PING =
@@ -16,7 +17,7 @@ const checkInternet = defineVerb({
     const egress = context.egress();
     const rules = egress.describe();
     const { probes, recentFailures, listening } = await egress.checkReach(host, context.signal);
-    const ping = context.state().sandbox === 'host' ? UNENFORCED : NO_PING;
+    const ping = capabilitiesOf(context.state().sandbox).networkBarrier === 'none' ? UNENFORCED : NO_PING;
     const lines = [
       rules,
       ...probes.map(({ detail }) => detail),

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
+import { capabilitiesOf } from '../protocol/sandboxes';
 import type { HeldBack } from '../protocol/shapes';
 import { defineVerb, type Verb } from './verb';
 
@@ -38,7 +39,7 @@ const proposeSetup = defineVerb({
   commandOf: ({ command }) => command,
   handler({ command, root = false }, context) {
     const { options, setupSteps, sandbox } = context.state();
-    if (root && !options.allowRoot && sandbox !== 'vm') {
+    if (root && !options.allowRoot && capabilitiesOf(sandbox).root !== 'always') {
       throw new SandporchError('refused', 'This session may not use root. Ask the user to start one that allows it.');
     }
     if (root) context.requireRoot();

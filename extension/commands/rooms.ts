@@ -3,6 +3,7 @@ import * as vscode from 'vscode';
 import { messageOf } from '../../companion/protocol/errors';
 import { isLocalRelay, parseInvitation } from '../../companion/protocol/invitation';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
+import { capabilitiesOf } from '../../companion/protocol/sandboxes';
 import { confirm, notify, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { isJoined } from '../sessions';
@@ -25,7 +26,7 @@ export const roomCommands: Commands = {
     const member = target.member ?? (await vscode.window.showQuickPick(guests, { title: 'Which member?' }))?.label;
     const choices = [
       { label: 'Viewer', description: 'Watches and chats', role: 'viewer' as const },
-      ...(sandbox === 'vm'
+      ...(capabilitiesOf(sandbox).root === 'always'
         ? []
         : [{ label: 'Driver', description: 'Also types, runs and gives tasks', role: 'driver' as const }]),
       { label: 'Driver with root', description: 'Where the sandbox allows root', role: 'driver' as const, root: true },

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { capabilitiesOf } from '../../companion/protocol/sandboxes';
 import type { Draft } from './draft';
 import { askToApprove, changeModel, type Field, fieldsOf } from './fields';
 
@@ -32,7 +33,8 @@ async function settle(draft: Draft): Promise<boolean> {
 export async function settleSettings(draft: Draft): Promise<boolean> {
   const { pending, sandbox, choices } = draft;
   // With the tools and dependencies of this machine at hand, a proposal is not worth a question.
-  const needed = pending && (pending.file !== undefined || (sandbox !== 'bubblewrap' && sandbox !== 'host'));
+  const usesHostPrograms = sandbox && capabilitiesOf(sandbox).programs === 'host-system';
+  const needed = pending && (pending.file !== undefined || !usesHostPrograms);
   return !needed || choices.declined === pending.digest || askToApprove(draft);
 }
 

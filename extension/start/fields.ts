@@ -1,6 +1,7 @@
 import { basename, sep } from 'node:path';
 import * as vscode from 'vscode';
 import { countOf } from '../../companion/protocol/report-text';
+import { capabilitiesOf, isHostMode, sandboxesOn } from '../../companion/protocol/sandboxes';
 import type { SandboxKind } from '../../companion/protocol/shapes';
 import type { Choices } from '../memory';
 import { confirm } from '../notify';
@@ -13,14 +14,6 @@ import { pickModel } from './models';
 export interface Field extends vscode.QuickPickItem {
   change(): Promise<unknown>;
 }
-
-const SANDBOXES: Partial<Record<SandboxKind, string>> = {
-  ...(process.platform === 'linux' && { bubblewrap: 'The fastest. It uses the tools on this machine.' }),
-  container: 'Podman or Docker, with an image of its own.',
-  vm: 'A virtual machine, for root, a reboot or a desktop.',
-  kubernetes: 'A pod on the cluster of your kubeconfig.',
-  host: 'No sandbox. The agent can do whatever you can.',
-};
 
 const FREEDOMS: (vscode.QuickPickItem & Pick<Choices, 'approval' | 'approvePlan' | 'adviceOnly'>)[] = [
   { label: 'Destructive commands', approval: 'destructive' },
@@ -142,18 +135,17 @@ function check(draft: Draft): Field {
 function sandbox(draft: Draft): Field {
   const kind = draft.sandbox;
   return {
-    label: kind && kind !== 'host' ? '$(shield) Sandbox' : '$(warning) Sandbox',
-    description:
-      kind === 'host'
-        ? 'none (host mode)'
-        : [kind, draft.choices.image].filter(Boolean).join(': ') || 'none works here (select to see why)',
+    label: kind && !isHostMode(kind) ? '$(shield) Sandbox' : '$(warning) Sandbox',
+    description: isHostMode(kind)
+      ? 'none (host mode)'
+      : [kind, draft.choices.image].filter(Boolean).join(': ') || 'none works here (select to see why)',
     change: async () => {
       const items = [
         { label: 'Automatic', description: 'As in the settings, or else the first that works', sandbox: undefined },
-        ...Object.entries(SANDBOXES).map(([label, description]) => ({
-          label,
-          description,
-          sandbox: label as SandboxKind,
+        ...sandboxesOn(process.platform).map((sandbox) => ({
+          label: sandbox,
+          description: capabilitiesOf(sandbox).description,
+          sandbox,
         })),
       ];
       const mend = { label: '$(tools) Check Set-up…', sandbox: undefined };
@@ -167,7 +159,7 @@ function sandbox(draft: Draft): Field {
 /** A virtual machine needs an image too. */
 async function chooseSandbox({ services, choices }: Draft, sandbox: SandboxKind | undefined): Promise<void> {
   let image: string | undefined;
-  if (sandbox === 'vm') {
+  if (sandbox && capabilitiesOf(sandbox).programs === 'disk-image') {
     const images = await services.companion.request('image.list', { env: await services.keys.environment() });
     const build = { label: '$(add) Build an Image…' };
     const items = images.map(({ name, desktop }) => ({ label: name, description: desktop ? 'with a desktop' : '' }));

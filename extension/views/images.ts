@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { callerEnvironment } from '../../companion/client';
 import type { ImageInfo } from '../../companion/protocol/methods/machine';
+import { capabilitiesOf } from '../../companion/protocol/sandboxes';
 import type { Companion } from '../companion';
 import { Owner } from '../owner';
 import type { Sessions } from '../sessions';
@@ -30,7 +31,12 @@ export class ImagesView extends Owner implements vscode.TreeDataProvider<Node> {
     this.own(companion.onDidChange(() => this.refresh()));
     this.own(
       sessions.onDidChange((changes) => {
-        if (changes.some(({ before, after }) => after.sandbox === 'vm' && before?.state !== after.state))
+        if (
+          changes.some(
+            ({ before, after }) =>
+              capabilitiesOf(after.sandbox).programs === 'disk-image' && before?.state !== after.state,
+          )
+        )
           this.refresh();
       }),
     );

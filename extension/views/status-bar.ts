@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import { currentTask, lookOf } from '../../companion/protocol/phase-text';
+import { isHostMode } from '../../companion/protocol/sandboxes';
 import { Owner } from '../owner';
 import { type Sessions, titleOf } from '../sessions';
 import { iconNameOf } from './icons';
@@ -18,7 +19,7 @@ export class StatusBar extends Owner {
 
   private refresh(): void {
     const status = this.sessions.all.find(({ state }) => state === 'waiting') ?? this.sessions.current;
-    const alarming = status?.state === 'waiting' || (status?.sandbox === 'host' && status.state !== 'ended');
+    const alarming = status?.state === 'waiting' || (isHostMode(status?.sandbox) && status?.state !== 'ended');
     this.item.backgroundColor = alarming ? new vscode.ThemeColor('statusBarItem.warningBackground') : undefined;
     if (!status) {
       this.item.text = '$(shield) Sandporch';

@@ -3,6 +3,7 @@ import { HOST_ALIAS } from '../../protocol/guest/network';
 import type { Options, Secret } from '../../protocol/options';
 import { installedAgentOf } from '../../protocol/agent-choice';
 import { type AgentChoice, AgentMode, type Runner } from '../../protocol/runners';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import type { Environment, SandboxKind } from '../../protocol/shapes';
 import { findProgram } from '../../system/programs';
 import { commandFor, listRunners, notInstalled, programOf, runnerFor } from './runners';
@@ -51,6 +52,7 @@ export function withAgentAccess(options: Options, sandbox: SandboxKind, root: st
       secrets.push({ name, hosts });
     }
   }
+  const { isolated, programs } = capabilitiesOf(sandbox);
   return {
     ...options,
     allow: [...new Set([...(options.allow ?? []), ...allow])],
@@ -59,7 +61,10 @@ export function withAgentAccess(options: Options, sandbox: SandboxKind, root: st
       ...secrets.filter(({ name }) => !options.secrets?.some((own) => own.name === name)),
       ...(options.secrets ?? []),
     ],
-    readOnly: [...(options.readOnly ?? []), ...(sandbox === 'bubblewrap' ? packageFolders(runner, root, env) : [])],
+    readOnly: [
+      ...(options.readOnly ?? []),
+      ...(isolated && programs === 'host-system' ? packageFolders(runner, root, env) : []),
+    ],
     env: { ...addresses, ...options.env },
   };
 }
@@ -87,7 +92,7 @@ function checkAgent({ name, mode }: AgentChoice, options: Options, sandbox: Sand
   if (options.adviceOnly || options.approvePlan) {
     throw wrong('An installed agent cannot be held to advice or to an approved plan. Use the built-in agent for that.');
   }
-  const usesHostPrograms = (sandbox === 'bubblewrap' || sandbox === 'host') && !options.setup && !options.env?.PATH;
+  const usesHostPrograms = capabilitiesOf(sandbox).programs === 'host-system' && !options.setup && !options.env?.PATH;
   const modes = listRunners(options, env).find((info) => info.name === name)?.modes;
   if (usesHostPrograms && runner.install && modes?.length === 0) {
     throw new SandporchError('setup', notInstalled(name, runner, false));

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { asSkill, capabilitiesPage } from '../../protocol/capabilities';
 import { SandporchError } from '../../protocol/errors';
 import type { AgentChoice, AgentMode, Runner } from '../../protocol/runners';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import { shellWord } from '../../protocol/shell';
 import { VERB_TABLE } from '../../verbs';
 import { agentInPane, PROMPT_FILE } from './in-pane';
@@ -78,5 +79,5 @@ async function chooseMode(
   if (wanted[0] && maySupplyProgram(name, runner)) return usable(wanted[0]);
   const adapter = mode === 'acp' && runner.acp && programOf(runner.acp);
   if (adapter) throw new SandporchError('setup', `${adapter} is not installed. Install it, or leave the mode out.`);
-  throw new SandporchError('setup', notInstalled(name, runner, sandbox !== 'bubblewrap' && sandbox !== 'host'));
+  throw new SandporchError('setup', notInstalled(name, runner, capabilitiesOf(sandbox).programs !== 'host-system'));
 }

@@ -6,6 +6,7 @@ import { messageOf, SandporchError, toFailure } from '../../protocol/errors';
 import type { SessionStatus, VerbInfo } from '../../protocol/methods/session';
 import type { Options } from '../../protocol/options';
 import { reportAsMarkdown } from '../../protocol/report-text';
+import { isHostMode } from '../../protocol/sandboxes';
 import type { Cli } from '../cli';
 import { AgentCalls } from './agent-calls';
 import { Starts } from './starts';
@@ -130,7 +131,7 @@ export class ProjectToolbox implements Toolbox {
 
   /** Host mode that the user chose for one session is no leave for this client to use it. */
   private mayUse({ session, dir, sandbox, parent = '' }: SessionStatus): boolean {
-    return this.holds(dir) && (sandbox !== 'host' || this.starts.all.has(session) || this.starts.all.has(parent));
+    return this.holds(dir) && (!isHostMode(sandbox) || this.starts.all.has(session) || this.starts.all.has(parent));
   }
 
   /** Some clients start their servers in / or the home folder, which nobody means to hand over whole. */

@@ -1,6 +1,7 @@
 import type { CheckResult, Outcome, Published, Report, Verification } from '../../protocol/report';
 import { failsOnlyAsBefore } from '../../protocol/proof-text';
 import * as wording from '../../protocol/report-text';
+import { isHostMode } from '../../protocol/sandboxes';
 import { renderProof } from './proof';
 import type { Style, Tone } from './style';
 import { indent, lastLines, oneLine, table } from './text';
@@ -93,7 +94,7 @@ export function publishedRows({ branchUrl, pullRequestUrl, releaseUrl, errors }:
 }
 
 export function renderSandbox(sandbox: Report['sandbox'], style: Style): string {
-  return sandbox === 'host' ? style.bad(wording.HOST_MODE_LABEL) : sandbox;
+  return isHostMode(sandbox) ? style.bad(wording.HOST_MODE_LABEL) : sandbox;
 }
 
 function facts(report: Report | Verification, style: Style): string[][] {

@@ -11,7 +11,7 @@ import { killProcess, spawnHelper } from '../helper-process';
 import { splitLimits } from '../limits';
 import { runProgram } from '../run-program';
 import { AsyncMemo } from '../async-memo';
-import type { Driver, Isolation, LimitName, SandboxHost, SandboxSpec } from '../types';
+import type { Backend, Isolation, LimitName, SandboxHost, SandboxSpec } from '../types';
 import { Unavailable } from '../unavailable';
 import { type Cgroups, findCgroups, removeCgroups } from './cgroups';
 import { planSandbox } from './plan';
@@ -21,7 +21,7 @@ import { seccompFilter } from './seccomp';
 const EXIT_MS = 5000;
 
 /** Linux namespaces around the host's own programs. */
-export function bubblewrapDriver(host: SandboxHost): Driver {
+export function bubblewrapBackend(host: SandboxHost): Backend {
   const filter = seccompFilter(process.arch);
   const probes = new AsyncMemo<string[]>();
   const cgroupRecords = join(host.cacheDir, 'cgroups-v1');
@@ -100,7 +100,6 @@ export function bubblewrapDriver(host: SandboxHost): Driver {
 
   return {
     check: async (env) => void (await findCommand(env)),
-    sharesCopy: true,
     runsHostBinaries: () => true,
     start,
     // The sandboxes themselves died with their companion.

@@ -4,7 +4,7 @@ import { type HelperProcess, HOST_NAME, spawnHelper } from '../helper-process';
 import { splitLimits } from '../limits';
 import { runProgram } from '../run-program';
 import { guestRuntime, HELPER_COMMAND, localNode } from '../runtime';
-import type { Driver, Isolation, RunningHelper, SandboxHost, SandboxSpec } from '../types';
+import type { Backend, Isolation, RunningHelper, SandboxHost, SandboxSpec } from '../types';
 import { confinement, limitOptions, ROOT, streamOptions, userInside } from './arguments';
 import { type Engine, Engines } from './engine';
 import { Images } from './images';
@@ -17,7 +17,7 @@ const EXIT_MS = 3000;
 const GIVE_BACK_MS = 120_000;
 
 /** Podman or Docker. The helper runs from a runtime of its own, so any image with a shell will do. */
-export function containerDriver(host: SandboxHost): Driver {
+export function containerBackend(host: SandboxHost): Backend {
   const engines = new Engines();
   const images = new Images(host);
   const nameOf = (id: string): string => `sandporch-${host.homeId}-${id}`;
@@ -103,7 +103,6 @@ export function containerDriver(host: SandboxHost): Driver {
 
   return {
     check: async (env) => void (await engines.find(env)),
-    sharesCopy: true,
     runsHostBinaries: () => process.platform === 'linux',
     start,
     // A container ends with its stream, so these are the ones whose helper was wedged.

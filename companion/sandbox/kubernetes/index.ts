@@ -1,7 +1,7 @@
 import { messageOf, SandporchError } from '../../protocol/errors';
 import { portableVariables } from '../environment';
 import { splitLimits } from '../limits';
-import type { Driver, Isolation, LimitName, SandboxHost, SandboxSpec } from '../types';
+import type { Backend, Isolation, LimitName, SandboxHost, SandboxSpec } from '../types';
 import { addressOf, openCluster } from './cluster';
 import { Canaries, requirePolicy } from './fence';
 import { HOME, sessionPod } from './manifests';
@@ -12,7 +12,7 @@ import { explainRefusal } from './trouble';
 const ENFORCES: LimitName[] = ['memoryMb', 'cpus'];
 
 /** A pod for each sandbox, on the cluster of the user's kubeconfig. */
-export function kubernetesDriver(host: SandboxHost): Driver {
+export function kubernetesBackend(host: SandboxHost): Backend {
   const pods = new Pods(host);
   const canaries = new Canaries(host, pods);
 
@@ -72,7 +72,6 @@ export function kubernetesDriver(host: SandboxHost): Driver {
   return {
     // The settings may name another context, so only a start can find fault with the current one.
     check: async (env) => void (addressOf(env).files.length === 0 && (await openCluster(addressOf(env), env))),
-    sharesCopy: true,
     runsHostBinaries: () => process.platform === 'linux',
     start,
     reap: async () => undefined,

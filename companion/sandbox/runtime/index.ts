@@ -12,7 +12,7 @@ import { runProgram } from '../run-program';
 import type { SandboxHost } from '../types';
 import { COLLECT, NODE_LAUNCHER } from './scripts';
 
-/** Where a driver puts the runtime's folder, read-only. Its files must keep their modes. */
+/** Where a backend puts the runtime's folder, read-only. Its files must keep their modes. */
 export const RUNTIME_DIR = `${GUEST_BASE}/runtime`;
 /** The runtime's Node, inside. */
 export const RUNTIME_NODE = `${RUNTIME_DIR}/node`;

@@ -8,7 +8,7 @@ import { LIMITS } from '../../protocol/limits';
 import { removeTree } from '../../system/remove';
 import { portableVariables } from '../environment';
 import { LIMIT_NAMES, splitLimits } from '../limits';
-import type { Driver, Isolation, SandboxHost, SandboxSpec } from '../types';
+import type { Backend, Isolation, SandboxHost, SandboxSpec } from '../types';
 import { Boot, type BootSpec } from './boot';
 import { QemuDesktop } from './desktop';
 import { beforeSaving, DESKTOP_ENV, GUEST_ENV, prelude, PROCESS_LIST, REBOOT } from './guest-system';
@@ -23,7 +23,7 @@ const EXIT_MS = 2000;
 const QUICK_RESTART_MS = 60_000;
 
 /** QEMU. It shares no folder with the host, and has no network device. */
-export function vmDriver(host: SandboxHost): Driver & { images: Images } {
+export function vmBackend(host: SandboxHost): Backend & { images: Images } {
   const store = new ImageStore(host.imagesDir);
   const images = new VmImages(host, store);
 
@@ -122,7 +122,6 @@ export function vmDriver(host: SandboxHost): Driver & { images: Images } {
       },
       objectDirs: [],
       ownCopy: true,
-      isRoot: true,
       unenforced: [],
       warnings: note ? [{ code: 'cold-boot', message: note }] : [],
       async restart(reason) {
@@ -155,7 +154,6 @@ export function vmDriver(host: SandboxHost): Driver & { images: Images } {
       await findQemu(env);
       requireProgram('mke2fs', 'e2fsprogs', env);
     },
-    sharesCopy: true,
     runsHostBinaries: () => process.platform === 'linux' && process.arch === 'x64',
     start,
     // The machines themselves went with their companion, and their overlays go with their sessions' temporary files.

@@ -2,6 +2,7 @@ import { SandporchError } from '../../protocol/errors';
 import type { Call, Handlers } from '../../protocol/link/methods';
 import { splice } from '../../protocol/link/relay';
 import type { ImageInfo, machineMethods } from '../../protocol/methods/machine';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import type { Environment } from '../../protocol/shapes';
 import type { Job, Machine } from '../../sandbox/vm/types';
 import type { SessionSandbox } from '../../session/sandboxes/launcher';
@@ -41,7 +42,8 @@ export function machineHandlers({ registry }: Companion): Handlers<typeof machin
     },
     async 'image.remove'({ name }) {
       const user = registry.active.find(
-        ({ journal: { state } }) => state.sandbox === 'vm' && state.options.image === name,
+        ({ journal: { state } }) =>
+          capabilitiesOf(state.sandbox).programs === 'disk-image' && state.options.image === name,
       );
       if (user) throw new SandporchError('refused', `Session ${user.status.name} runs on ${name}. Stop it first.`);
       await images.remove(name);

@@ -4,6 +4,7 @@ import { LIMITS } from '../../protocol/limits';
 import type { Roster } from '../../protocol/methods/room';
 import { checkMemberName, findMember, type Member } from '../../protocol/room';
 import { OWNER } from '../../protocol/room-state';
+import { capabilitiesOf, isHostMode } from '../../protocol/sandboxes';
 import type { Presence } from '../../protocol/update';
 import { PROTOCOL_VERSION } from '../../protocol/version';
 import { newSecret } from '../../room/ciphers';
@@ -82,9 +83,9 @@ export class Room {
     const refuse = (why: string): SandporchError => new SandporchError('refused', why);
     if (root && role === 'viewer')
       throw new SandporchError('usage', 'A viewer runs nothing, as root or not. Grant driver with --root.');
-    if (role === 'driver' && sandbox === 'host')
+    if (role === 'driver' && isHostMode(sandbox))
       throw refuse('In host mode a driver would have your whole machine. Share a sandboxed session.');
-    if (role === 'driver' && sandbox === 'vm' && !root)
+    if (role === 'driver' && capabilitiesOf(sandbox).root === 'always' && !root)
       throw refuse('In a virtual machine every command is root. Add --root to grant that.');
     const losesSome = role === 'viewer' || (seat.member?.root && !root);
     this.journal.emit({ kind: 'member.granted', by: OWNER, member: seat.name, role, root });

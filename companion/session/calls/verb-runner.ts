@@ -1,5 +1,6 @@
 import { messageOf, SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import type { Actor } from '../../protocol/shapes';
 import { findVerb } from '../../verbs';
 import { parseArguments } from '../../verbs/arguments';
@@ -158,7 +159,7 @@ export class VerbRunner {
       throw new SandporchError('refused', `${who} not use root. The owner can grant that with --root.`);
     };
     const ready = (): Promise<Running> =>
-      runtime.now || journal.state.sandbox !== 'vm'
+      runtime.now || !capabilitiesOf(journal.state.sandbox).boots
         ? runtime.ready(signal)
         : unlessStillStarting(runtime.ready(signal), toolCallId ? MODEL_PATIENCE_MS : PATIENCE_MS);
     return {

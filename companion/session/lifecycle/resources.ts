@@ -1,4 +1,5 @@
 import { SandporchError } from '../../protocol/errors';
+import { capabilitiesOf, isHostMode } from '../../protocol/sandboxes';
 import { openTerminals, type Terminals } from '../../terminal';
 import type { Copy, Workspace } from '../../workspace/types';
 import type { SessionRecord } from '../record';
@@ -76,13 +77,13 @@ function showTerminals(parts: ResourceParts, guest: Promise<SessionSandbox['gues
   const { shared, journal, storage, env } = parts.session;
   const { options, name, sandbox } = journal.state;
   return openTerminals({
-    title: sandbox === 'host' ? `${name} (host mode: no isolation)` : name,
+    title: isHostMode(sandbox) ? `${name} (host mode: no isolation)` : name,
     socketDir: storage.socketDir,
     distDir: shared.distDir,
     clientEnv: env,
     options,
     guest,
-    shellDelayMs: sandbox === 'vm' ? MACHINE_SHELL_DELAY_MS : 0,
+    shellDelayMs: capabilitiesOf(sandbox).boots ? MACHINE_SHELL_DELAY_MS : 0,
     emit: journal.emit,
     fork: parts.fork,
     followEvents: (listener) => {

@@ -5,6 +5,7 @@ import { checkNetworkOptions } from '../../egress';
 import { SandporchError } from '../../protocol/errors';
 import type { Methods } from '../../protocol/methods';
 import { installedAgentOf } from '../../protocol/agent-choice';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import { requireTmux } from '../../terminal';
 import { createWorkspace, findProject, takenBranches } from '../../workspace';
 import type { Project } from '../../workspace/types';
@@ -43,7 +44,7 @@ export async function startSession(
     : { ...resolved, agent: undefined };
   if (installedAgentOf(options)) checkNetworkOptions(options, env);
   // A later sandbox of the session must not pick another.
-  if (sandbox === 'vm') options.image = shared.sandboxes.images.choose(options.image);
+  if (capabilitiesOf(sandbox).programs === 'disk-image') options.image = shared.sandboxes.images.choose(options.image);
   const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root);
 
   const name = chooseName(registry, request, project, branches);

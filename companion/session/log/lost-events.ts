@@ -1,4 +1,5 @@
 import type { EventOf } from '../../protocol/events';
+import { automaticSandboxes } from '../../protocol/sandboxes';
 import { LOG_VERSION } from '../../protocol/version';
 import { recordedStart } from '../../workspace';
 import type { Journal } from './journal';
@@ -17,7 +18,7 @@ export function lostFirstEvent(storage: SessionStorage, session: string): EventO
     time: status?.createdAt ?? storage.madeAt,
     name: status?.name ?? branch.replace(/^sandporch\//, ''),
     dir: status?.dir ?? (origin?.subfolder ? `${root}/${origin.subfolder}` : root),
-    sandbox: status?.sandbox ?? (process.platform === 'linux' ? 'bubblewrap' : 'container'),
+    sandbox: status?.sandbox ?? automaticSandboxes(process.platform)[0]!,
     parent: status?.parent,
   };
 }

@@ -1,5 +1,6 @@
 import { relative } from 'node:path';
 import type { GuestLink } from '../../protocol/guest';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import { shellWord } from '../../protocol/shell';
 import type { SessionState } from '../../protocol/state';
 import { runCommand } from '../../terminal';
@@ -19,7 +20,7 @@ export async function describeGaps(
   withGuest: WithGuest,
   signal: AbortSignal,
 ): Promise<string[]> {
-  const gaps = await workspace.findGaps(sandbox !== 'host');
+  const gaps = await workspace.findGaps(capabilitiesOf(sandbox).isolated);
   const probes = gaps.flatMap(({ paths }, index) =>
     paths ? [`${paths.map((path) => `test -e ${shellWord(path)}`).join(' && ')} && echo ${index}`] : [],
   );

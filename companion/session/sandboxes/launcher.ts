@@ -2,6 +2,7 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Egress } from '../../egress';
 import type { GuestLink } from '../../protocol/guest';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import type { Environment } from '../../protocol/shapes';
 import type { Sandbox, SandboxSpec } from '../../sandbox/types';
 import { removeTree } from '../../system/remove';
@@ -72,7 +73,7 @@ export class SandboxLauncher {
       ...sandbox,
       copyDir: copy.copyDir,
       homeDir: sandbox.ownCopy ? undefined : sharedHome,
-      hasRoot: kind === 'container' || kind === 'vm',
+      hasRoot: capabilitiesOf(kind).root !== 'never',
       watchRefusals: () => egress?.watchRefusals() ?? (() => undefined),
       stop: () => sandbox.stop(),
       asRoot: <T>(use: (guest: GuestLink) => Promise<T>) =>

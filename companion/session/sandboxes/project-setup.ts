@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, stat, utimes, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import { shellWord } from '../../protocol/shell';
 import { installReadsSource } from '../../settings';
 import { removeTree } from '../../system/remove';
@@ -41,7 +42,7 @@ export class ProjectSetup {
   async restore(copyDir: string): Promise<void> {
     const { options, root, dir, sandbox } = this.journal.state;
     // Other sandboxes do not install into the host's copy.
-    if (!options.setup || sandbox === 'vm' || sandbox === 'kubernetes') return;
+    if (!options.setup || !capabilitiesOf(sandbox).sharesCopy) return;
     try {
       const folder = join(copyDir, relative(root, dir));
       const key = await this.shared.settings.setupCacheKey(folder, { ...options, sandbox });

@@ -2,6 +2,7 @@ import { join, posix, relative } from 'node:path';
 import type { CleanSandbox, OpenSandbox } from '../../proof';
 import type { SetupStep } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import { runCommand } from '../../terminal';
 import type { Workspace } from '../../workspace/types';
 import type { SessionSandbox, SandboxLauncher } from '../sandboxes/launcher';
@@ -71,7 +72,7 @@ export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
 
 /** Two runs at once would meet on the same ports or database. */
 export function sharesTheHost({ state }: Journal): boolean {
-  return state.sandbox === 'host' || Boolean(state.options.hostPorts?.length);
+  return !capabilitiesOf(state.sandbox).ownNetwork || Boolean(state.options.hostPorts?.length);
 }
 
 /** A step may install things, but what is checked is the commit. Gives a note if a step had changed that. */

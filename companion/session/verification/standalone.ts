@@ -16,6 +16,7 @@ import {
 import { SandporchError } from '../../protocol/errors';
 import type { Methods } from '../../protocol/methods';
 import type { Verification } from '../../protocol/report';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import { reportOf } from '../../protocol/status';
 import { LOG_VERSION } from '../../protocol/version';
 import { removeTree } from '../../system/remove';
@@ -75,7 +76,8 @@ export class StandaloneVerifier {
     const commands = options.checks?.length ? options.checks : [await this.projectsOwnCheck(dir, onProgress)];
     const checks = [...new Set(commands)].map((command): Check => ({ source: 'user', command }));
     const sandbox = await shared.sandboxes.choose(options.sandbox, env);
-    if (sandbox === 'vm') options.image = shared.sandboxes.images.choose(options.image);
+    if (capabilitiesOf(sandbox).programs === 'disk-image')
+      options.image = shared.sandboxes.images.choose(options.image);
 
     const session = randomBytes(4).toString('hex');
     const branch = request.revision ?? 'the working tree';

@@ -4,6 +4,7 @@ import { type Check, describeFailure, type Evidence, isGreen, judge, Prover } fr
 import { SandporchError } from '../../protocol/errors';
 import type { SetupStep } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
+import { capabilitiesOf } from '../../protocol/sandboxes';
 import { holds } from '../../protocol/status';
 import { isDependencyManifest, suggestInstall } from '../../settings';
 import type { FinishRequest, VerbOutcome } from '../../verbs/verb';
@@ -119,8 +120,9 @@ export class Verifier {
     const { summary } = attempt;
     const running = await runtime.ready(signal);
     const { workspace, terminals } = running;
-    // With no sandbox between them, the checks would reach the agent's servers.
-    if (journal.state.sandbox === 'host') await terminals.stopBackground();
+    // Otherwise the checks would reach the agent's servers.
+    const { ownNetwork, ownProcesses } = capabilitiesOf(journal.state.sandbox);
+    if (!ownNetwork || !ownProcesses) await terminals.stopBackground();
     const artifacts = attempt.isRepeat
       ? (journal.state.verification?.artifacts ?? [])
       : await workspace.saveArtifacts(attempt.artifacts, signal);

@@ -21,7 +21,7 @@ export interface Suite {
 }
 
 /**
- * What every driver has to do, tested through the protocol. A driver joins with one call. `more` adds its own tests,
+ * What every backend has to do, tested through the protocol. A backend joins with one call. `more` adds its own tests,
  * on the same engine and companion.
  */
 export function conformance(name: string, target: Target, more?: (suite: Suite) => void) {

@@ -6,7 +6,7 @@ import { type Account, account, type Who } from '../../support/accounts';
 import { afterThisTest, type Defer, DIST_DIR, makeProject, REPO_DIR, sh, writeFiles } from '../../support/folders';
 import { testHome } from '../../support/home';
 
-/** What a driver says of itself to join the suite. Its guests need bash, GNU coreutils, git, curl and procps. */
+/** What a backend says of itself to join the suite. Its guests need bash, GNU coreutils, git, curl and procps. */
 export interface Target {
   /** Who runs Sandporch. */
   who: Who;
