@@ -2,7 +2,7 @@ import js from '@eslint/js';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const leaves = ['terminal', 'sandbox', 'workspace', 'egress', 'publish', 'settings', 'room', 'proof'];
+const leaves = ['terminal', 'sandbox', 'workspace', 'egress', 'publish', 'settings', 'proof'];
 
 /** Imports point one way. Each folder lists the others that it may import. */
 const mayImport = {
@@ -20,7 +20,8 @@ const mayImport = {
   verbs: ['protocol', 'system', 'web', ...leaves],
   agent: ['protocol', 'system', 'verbs', 'egress'],
   session: ['protocol', 'system', 'web', 'verbs', 'agent', ...leaves],
-  server: ['protocol', 'system', 'client', 'verbs', 'agent', 'session', ...leaves],
+  rooms: ['protocol', 'system', 'egress', 'terminal', 'agent', 'session'],
+  server: ['protocol', 'system', 'client', 'rooms', 'verbs', 'agent', 'session', ...leaves],
 };
 
 const folderOf = (file) => /^(?:companion\/)?([^/]+)\//.exec(file)?.[1];

@@ -81,7 +81,7 @@ const bundles = {
   cli: node('cli', 'companion/cli/main.ts', { banner: { js: '#!/usr/bin/env node' } }),
   commands: node('commands', 'companion/cli/all-commands.ts', loadingLate),
   mcp: node('mcp', 'companion/cli/mcp/server.ts'),
-  relay: node('relay', 'companion/room/relay/server.ts'),
+  relay: node('relay', 'companion/rooms/relay/server.ts'),
   companion: node('companion', 'companion/server/main.ts', loadingLate),
   ...Object.fromEntries(LATE.map((name) => [name, node(`late/${fileOf(name)}`, name)])),
   guest: node('guest', 'companion/guest/main.ts'),

@@ -9,8 +9,8 @@ import { StandaloneVerifier } from '../session/verification/standalone';
 import { createSettings } from '../settings';
 import { Attendance } from './attendance';
 import { Editors } from './editors';
-import { Hosting, type ServeMember } from './rooms/hosting';
-import { Joined } from './rooms/joined';
+import { Hosting, type ServeMember } from '../rooms/owner/shared-rooms';
+import { Joined } from '../rooms/member/joined-rooms';
 
 /** The services that every connection shares. */
 export interface Companion {

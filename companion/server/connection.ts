@@ -16,10 +16,10 @@ import { sessionHandlers } from './handlers/session';
 import { terminalHandlers } from './handlers/terminal';
 import { workHandlers } from './handlers/work';
 import { followingMovedProjects } from './moved-projects';
-import { withJoinedSessions } from './rooms/forwarding';
-import { guardedFor } from './rooms/member';
-import type { Seat } from './rooms/seat';
-import { savingBeforeAnswers } from './saving-first';
+import { withJoinedSessions } from '../rooms/member/forwarding';
+import { guardedFor } from '../rooms/owner/access-control';
+import type { Seat } from '../rooms/owner/seat';
+import { savingBeforeAnswers } from './sync-before-reply';
 import { withNamesFrom } from './session-names';
 
 /** One client, as its handlers know it. */

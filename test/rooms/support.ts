@@ -6,9 +6,9 @@ import { WebSocket, WebSocketServer } from 'ws';
 import type { Client } from '../../companion/client';
 import { parseInvitation } from '../../companion/protocol/invitation';
 import { Peer } from '../../companion/protocol/link/peer';
-import { newSecret } from '../../companion/room/ciphers';
-import { Line } from '../../companion/room/line';
-import type { Link } from '../../companion/room/link';
+import { newSecret } from '../../companion/rooms/transport/ciphers';
+import { Line } from '../../companion/rooms/transport/dialer';
+import type { Link } from '../../companion/rooms/transport/link';
 import { afterThisTest, DIST_DIR } from '../support/folders';
 
 /** `sandporch relay`, as a process. `before` is a command to run it under. */

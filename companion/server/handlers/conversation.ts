@@ -4,7 +4,7 @@ import type { conversationMethods } from '../../protocol/methods/session';
 import { offeredVerbs, VERB_TABLE } from '../../verbs';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
-import { sayInRoom } from '../rooms/chat';
+import { sayInRoom } from '../../rooms/owner/chat';
 
 export function conversationHandlers(
   { registry, hosting }: Companion,

@@ -3,8 +3,8 @@ import type { Handlers } from '../../protocol/link/methods';
 import type { roomMethods } from '../../protocol/methods/room';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
-import { replyInRoom } from '../rooms/chat';
-import type { Room } from '../rooms/room';
+import { replyInRoom } from '../../rooms/owner/chat';
+import type { Room } from '../../rooms/owner/room';
 
 export function roomHandlers(
   { registry, hosting, joined }: Companion,

@@ -9,7 +9,8 @@ import { unlessAborted } from '../../session/signals';
 import { startSession } from '../../session/lifecycle/start';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
-import { nextEvents, streamUpdates, watchList } from '../following';
+import { nextEvents, streamUpdates } from '../../session/following';
+import { watchList } from '../watch-list';
 
 export function sessionHandlers(
   { registry, hosting, joined }: Companion,

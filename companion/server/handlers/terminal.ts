@@ -2,7 +2,7 @@ import { SandporchError } from '../../protocol/errors';
 import type { Handlers } from '../../protocol/link/methods';
 import type { terminalMethods } from '../../protocol/methods/terminal';
 import type { Terminals, Viewer } from '../../terminal';
-import type { Seat } from '../rooms/seat';
+import type { Seat } from '../../rooms/owner/seat';
 
 /** Made once for each connection, since a viewer is known by that connection's channel. */
 export function terminalHandlers(

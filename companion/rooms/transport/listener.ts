@@ -1,6 +1,6 @@
-import { SandporchError } from '../protocol/errors';
-import { LIMITS } from '../protocol/limits';
-import { TokenBucket } from './token-bucket';
+import { SandporchError } from '../../protocol/errors';
+import { LIMITS } from '../../protocol/limits';
+import { TokenBucket } from '../token-bucket';
 import { Backoff } from './backoff';
 import {
   Ciphers,
@@ -13,9 +13,9 @@ import {
   NO_STRETCHING,
 } from './ciphers';
 import { Hello, idOf, knockOf, type Refusal, refusalProof } from './handshake';
-import { fieldsOf, type FromHost, roomIdOf } from './relay/messages';
-import { type RelayAddress, RelaySocket } from './socket';
-import { Wire } from './wire';
+import { fieldsOf, type FromHost, roomIdOf } from '../relay/messages';
+import { type RelayAddress, RelaySocket } from './relay-socket';
+import { Wire } from './encrypted-socket';
 
 /** One way in: an invitation, or a member's own secret. */
 export interface Pass {

@@ -1,4 +1,4 @@
-import type { Journal } from '../../session/log/journal';
+import type { Journal } from '../session/log/journal';
 
 /** Whether the `/ai` message with this number has had its reply. */
 export function isAnswered({ events }: Journal, seq: number): boolean {

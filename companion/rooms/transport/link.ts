@@ -1,8 +1,8 @@
-import { LIMITS } from '../protocol/limits';
-import { frameHeader, frameReader, type Transport, type TransportListener } from '../protocol/link/transport';
-import { TokenBucket } from './token-bucket';
+import { LIMITS } from '../../protocol/limits';
+import { frameHeader, frameReader, type Transport, type TransportListener } from '../../protocol/link/transport';
+import { TokenBucket } from '../token-bucket';
 import { Farewell } from './handshake';
-import type { Wire } from './wire';
+import type { Wire } from './encrypted-socket';
 
 /** A record is its type, how many data records its sender has had, and a body. */
 const Record = { data: 0, ack: 1, farewell: 2 } as const;

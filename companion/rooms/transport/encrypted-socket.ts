@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { SandporchError } from '../protocol/errors';
+import { SandporchError } from '../../protocol/errors';
 import type { Ciphers } from './ciphers';
-import type { RelaySocket } from './socket';
+import type { RelaySocket } from './relay-socket';
 
 const TAMPERED = 'a frame was altered, repeated or out of order';
 

@@ -1,8 +1,8 @@
 import type { SecureContext } from 'node:tls';
 import { type ClientOptions, WebSocket } from 'ws';
-import { SandporchError } from '../protocol/errors';
-import { LIMITS } from '../protocol/limits';
-import { Close, type Greeting, ROOM_VERSION } from './relay/messages';
+import { SandporchError } from '../../protocol/errors';
+import { LIMITS } from '../../protocol/limits';
+import { Close, type Greeting, ROOM_VERSION } from '../relay/messages';
 
 export interface RelayAddress {
   url: string;

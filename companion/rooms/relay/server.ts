@@ -7,7 +7,7 @@ import { type WebSocket, WebSocketServer } from 'ws';
 import { errnoOf, messageOf, SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
 import type { Relay, RelayOptions } from '../../protocol/room';
-import { Switchboard } from './switchboard';
+import { Switchboard } from './router';
 
 /** Both ends send something every few seconds, so a socket that is silent for this long is dead. */
 const SWEEP_MS = 45_000;

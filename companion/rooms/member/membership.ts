@@ -2,10 +2,10 @@ import { setMaxListeners } from 'node:events';
 import { SandporchError } from '../../protocol/errors';
 import type { SessionStatus } from '../../protocol/methods/session';
 import { statusOf } from '../../protocol/status';
-import { describeRefusal } from '../../room/handshake';
+import { describeRefusal } from '../transport/handshake';
 import type { Journal } from '../../session/log/journal';
 import { withAnySignal } from '../../session/signals';
-import type { HostCaller } from './host-caller';
+import type { HostCaller } from './owner-client';
 import type { Mirror } from './mirror';
 
 /** A session of somebody else's, as one of this home's. */

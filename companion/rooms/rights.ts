@@ -1,6 +1,6 @@
-import { SandporchError } from '../../protocol/errors';
-import type { Methods } from '../../protocol/methods';
-import type { Role } from '../../protocol/room';
+import { SandporchError } from '../protocol/errors';
+import type { Methods } from '../protocol/methods';
+import type { Role } from '../protocol/room';
 
 /** The least role that may call each method. A new method fails to compile until it is listed here. */
 export const LEAST_ROLE: Record<keyof Methods, Role> = {

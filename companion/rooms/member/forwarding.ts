@@ -5,10 +5,10 @@ import { carry } from '../../protocol/link/relay';
 import { type Methods, methods } from '../../protocol/methods';
 import { reportOf } from '../../protocol/status';
 import { OutputFilter } from '../../terminal';
-import { nextEvents, streamUpdates } from '../following';
-import type { Joined } from './joined';
+import { nextEvents, streamUpdates } from '../../session/following';
+import type { Joined } from './joined-rooms';
 import type { Membership } from './membership';
-import { leastRoleFor, needsRole } from './rights';
+import { leastRoleFor, needsRole } from '../rights';
 
 /** For one client: takes the calls that name a joined session, and passes every other to `own`. */
 export function withJoinedSessions(joined: Joined, own: Dispatch): Dispatch {

@@ -1,10 +1,10 @@
-import { SandporchError } from '../protocol/errors';
-import type { Invitation } from '../protocol/invitation';
+import { SandporchError } from '../../protocol/errors';
+import type { Invitation } from '../../protocol/invitation';
 import { Ciphers, fingerprintOf, isSame, loadLibraries, loginPassword, NO_STRETCHING } from './ciphers';
 import { describeRefusal, knockOf, type Refusal, refusalIn } from './handshake';
-import { Close } from './relay/messages';
-import { type RelayAddress, RelaySocket } from './socket';
-import { Wire } from './wire';
+import { Close } from '../relay/messages';
+import { type RelayAddress, RelaySocket } from './relay-socket';
+import { Wire } from './encrypted-socket';
 
 export interface Credentials extends Pick<Invitation, 'room' | 'host' | 'secret'> {
   password?: string;

@@ -3,7 +3,7 @@ import { LIMITS } from '../../protocol/limits';
 import type { Channel } from '../../protocol/link/channel';
 import type { Dispatch } from '../../protocol/link/methods';
 import { withAnySignal } from '../../session/signals';
-import { leastRoleFor, needsRole } from './rights';
+import { leastRoleFor, needsRole } from '../rights';
 import type { Seat } from './seat';
 
 /** Stands between a member and the handlers. It holds them to their one session and to their role of the moment. */

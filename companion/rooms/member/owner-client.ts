@@ -3,7 +3,7 @@ import { SandporchError } from '../../protocol/errors';
 import { describeIssues, type Result } from '../../protocol/link/methods';
 import { Peer } from '../../protocol/link/peer';
 import { type Methods, methods } from '../../protocol/methods';
-import type { Line } from '../../room/line';
+import type { Line } from '../transport/dialer';
 
 /** A call waits this long for a cut link to come back, before it is refused with nothing done. */
 const RECONNECT_MS = 30_000;

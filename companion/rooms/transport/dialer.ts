@@ -1,12 +1,12 @@
 import { EventEmitter } from 'node:events';
 import type { z } from 'zod';
-import { messageOf, SandporchError } from '../protocol/errors';
-import { PROTOCOL_VERSION } from '../protocol/version';
+import { messageOf, SandporchError } from '../../protocol/errors';
+import { PROTOCOL_VERSION } from '../../protocol/version';
 import { Backoff } from './backoff';
 import { type Admission, describeRefusal, Farewell, type Hello, type Newcomer, Welcome } from './handshake';
 import { Link } from './link';
 import { type Credentials, logIn, Refused } from './login';
-import type { RelayAddress } from './socket';
+import type { RelayAddress } from './relay-socket';
 
 interface LineEvents {
   /** A link that is no continuation of the one before. Listen to it at once. */

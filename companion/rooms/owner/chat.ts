@@ -12,7 +12,7 @@ import { say } from '../../session/conversation/messages';
 import type { Journal } from '../../session/log/journal';
 import { requireModel } from '../../session/lifecycle/opening';
 import type { Session } from '../../session/session';
-import { isAnswered, unansweredBy } from './asks';
+import { isAnswered, unansweredBy } from '../ai-requests';
 import type { Room } from './room';
 import type { Seat } from './seat';
 

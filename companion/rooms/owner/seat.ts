@@ -1,10 +1,10 @@
 import { LIMITS } from '../../protocol/limits';
 import type { Member } from '../../protocol/room';
-import { TokenBucket } from '../../room/token-bucket';
-import { newSecret } from '../../room/ciphers';
-import type { Farewell, Hello } from '../../room/handshake';
-import { Link } from '../../room/link';
-import type { Wire } from '../../room/wire';
+import { TokenBucket } from '../token-bucket';
+import { newSecret } from '../transport/ciphers';
+import type { Farewell, Hello } from '../transport/handshake';
+import { Link } from '../transport/link';
+import type { Wire } from '../transport/encrypted-socket';
 import type { Journal } from '../../session/log/journal';
 
 /** A member's keys are logged as one event, unless they pause for this long. */

@@ -6,14 +6,14 @@ import { VerbDetail } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
 import type { VerbInfo } from '../../protocol/methods/session';
 import type { Environment, ModelChoice } from '../../protocol/shapes';
-import { TokenBucket } from '../../room/token-bucket';
+import { TokenBucket } from '../token-bucket';
 import { type Journal, journalInMemory } from '../../session/log/journal';
 import { refuseAfterFailedCall } from '../../session/verification/finish-gates';
-import { isAnswered } from './asks';
-import { questionOf } from './chat';
+import { isAnswered } from '../ai-requests';
+import { questionOf } from '../owner/chat';
 import type { Membership } from './membership';
 import type { Created } from './mirror';
-import { leastRoleFor } from './rights';
+import { leastRoleFor } from '../rights';
 
 /** The host decides who may ask, but the key that pays is the member's. */
 const ASKS_PER_SECOND = 1 / 10;

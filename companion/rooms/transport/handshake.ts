@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { FailureShape, Seq } from '../protocol/shapes';
+import { FailureShape, Seq } from '../../protocol/shapes';
 import { isSame, proofOf } from './ciphers';
 
 /**

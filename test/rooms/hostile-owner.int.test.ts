@@ -2,10 +2,10 @@ import { expect, onTestFinished, test } from 'vitest';
 import { formatInvitation } from '../../companion/protocol/invitation';
 import { Peer } from '../../companion/protocol/link/peer';
 import type { ClientMethods } from '../../companion/protocol/methods/client';
-import { newSecret } from '../../companion/room/ciphers';
-import { Door } from '../../companion/room/door';
-import { Link } from '../../companion/room/link';
-import { startRelay } from '../../companion/room/relay/server';
+import { newSecret } from '../../companion/rooms/transport/ciphers';
+import { Door } from '../../companion/rooms/transport/listener';
+import { Link } from '../../companion/rooms/transport/link';
+import { startRelay } from '../../companion/rooms/relay/server';
 import { testHome } from '../support/home';
 
 const time = new Date(0).toISOString();

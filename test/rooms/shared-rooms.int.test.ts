@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Hosting } from '../../companion/server/rooms/hosting';
+import { Hosting } from '../../companion/rooms/owner/shared-rooms';
 import { journalInMemory } from '../../companion/session/log/journal';
 import type { Session } from '../../companion/session/session';
 import { afterThisTest } from '../support/folders';
