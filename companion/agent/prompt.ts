@@ -1,5 +1,6 @@
 import { LIMITS } from '../protocol/limits';
 import type { VerbInfo } from '../protocol/methods/session';
+import { VERB_TABLE } from '../verbs';
 import { abridge, paragraphs } from './text';
 import type { PromptFacts } from './types';
 
@@ -51,16 +52,12 @@ const ADVICE_WITH_TEXT = `To look at the project, reply with only one of these a
 {"name": "read_file", "arguments": {"path": "README.md"}}
 When you know enough, reply with your advice.`;
 
-const ESSENTIAL_VERBS = new Set([
-  ...['plan_tasks', 'update_task', 'run', 'ask_operator', 'finish'],
-  ...['read_file', 'write_file', 'append_file', 'edit_file', 'list_dir', 'search_files'],
-]);
 const LARGEST_SHARE_OF_VERBS = 0.4;
 
 /** In a small context, describing every verb would leave no room for the work. The others can still be called. */
 export function verbsThatFit(verbs: VerbInfo[], budgetBytes: number): VerbInfo[] {
   const allFit = JSON.stringify(verbs).length <= budgetBytes * LARGEST_SHARE_OF_VERBS;
-  return allFit ? verbs : verbs.filter(({ name }) => ESSENTIAL_VERBS.has(name));
+  return allFit ? verbs : verbs.filter(({ name }) => VERB_TABLE.get(name)?.verb.essential);
 }
 
 export interface PromptSetting {

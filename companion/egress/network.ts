@@ -19,12 +19,10 @@ import { probe, type Reachability, targetsToProbe } from './reachability';
 import { type Lookup, Resolver } from './resolver';
 import { type HeldSecret, holdSecrets } from './secrets';
 import { Trust } from './trust';
-import type { Egress, EgressConfig } from './types';
-import { Web } from '../web';
+import type { Egress, EgressConfig, Outbound } from './types';
 
 /** One session's network, put together. */
 export class SessionNetwork implements Egress {
-  readonly web: Web;
   private readonly parts: ProxyParts;
   private readonly trust: Trust;
   private readonly decisions: DecisionLog;
@@ -56,7 +54,10 @@ export class SessionNetwork implements Egress {
       failures: new RecentFailures(),
       authority: () => (authority ??= createAuthority()),
     };
-    this.web = new Web(this.parts, config);
+  }
+
+  get outbound(): Outbound {
+    return this.parts;
   }
 
   async attach(guest: GuestLink, role: 'main' | 'other'): Promise<void> {

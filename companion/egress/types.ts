@@ -3,8 +3,8 @@ import type { GuestLink } from '../protocol/guest';
 import type { Options } from '../protocol/options';
 import type { Environment, Question } from '../protocol/shapes';
 import type { StoredLogin } from './logins';
+import type { ProxyParts } from './proxy/parts';
 import type { Reachability } from './reachability';
-import type { Web } from '../web';
 
 export interface EgressConfig {
   options: Pick<
@@ -13,8 +13,6 @@ export interface EgressConfig {
   >;
   /** Holds the secrets' values, and the user's upstream proxy and certificates. */
   clientEnv: Environment;
-  /** Holds the page reader's bundle. */
-  distDir: string;
   /** Resolves with the chosen id, or with undefined if nobody is there. */
   ask(question: Omit<Question, 'id'>, signal: AbortSignal): Promise<string | undefined>;
   /** The user allowed `HOST:PORT` for this project. */
@@ -49,5 +47,8 @@ export interface SessionEgress {
 export interface Egress extends SessionEgress {
   /** Tries one host or URL, or else the allowed hosts. */
   checkReach(address: string | undefined, signal: AbortSignal): Promise<Reachability>;
-  readonly web: Web;
+  readonly outbound: Outbound;
 }
+
+/** How the companion itself connects under a session's rules. */
+export type Outbound = Pick<ProxyParts, 'gate' | 'dialer'>;

@@ -1,7 +1,8 @@
 import { SandporchError } from '../protocol/errors';
 import { describeIssues } from '../protocol/link/methods';
 import type { VerbInfo } from '../protocol/methods/session';
-import type { TableEntry } from './index';
+import type { TableEntry } from './table';
+import type { Fields } from './verb';
 
 interface Shape {
   type?: string;
@@ -11,8 +12,6 @@ interface Shape {
   properties?: Record<string, Shape>;
   required?: string[];
 }
-
-type Fields = Record<string, unknown>;
 
 /** Checks a call's arguments. Unknown fields are dropped, and a value in the wrong wrapping is unwrapped. */
 export function parseArguments({ verb, info }: TableEntry, args: unknown): Fields {

@@ -2,7 +2,10 @@ import { z } from 'zod';
 import { LIMITS } from '../protocol/limits';
 import type { PaneReport } from '../terminal';
 import { inTmuxSpelling, Keys, typedText } from './keys';
-import { defineVerb, type Verb, type VerbOutcome } from './verb';
+import { defineVerb, type VerbOutcome } from './verb';
+
+/** `prompt` and `job` are there only while the command waits for input. */
+type CommandResult = PaneReport & { waitingForInput?: true };
 
 const Job = z.int().optional().describe('Default: the latest');
 
@@ -22,14 +25,16 @@ const run = defineVerb({
     root: z.boolean().optional().describe('As root, where the session allows it'),
   }),
   right: 'run',
+  needs: ['terminals', 'root'],
+  essential: true,
   commandOf: ({ command }) => command,
   async handler({ command, timeout_s: seconds = LIMITS.commandDefaultSeconds, root }, context) {
     const { by, isAgent, signal } = context;
-    const { main } = await context.terminals();
+    const { main } = context.terminals;
     const request = { command, by, signal, timeoutMs: seconds * 1000, onOutput: context.showOutput };
     // Root's guest lasts only for the call, so its command cannot be left waiting.
     const report = await (root
-      ? context.asRoot((guest) => main.run({ ...request, guest, noInput: isAgent }))
+      ? context.root.use((guest) => main.run({ ...request, guest, noInput: isAgent }))
       : main.run({ ...request, canAnswer: isAgent }));
     return outcomeOf(report, `Timed out after ${seconds} s`);
   },
@@ -40,9 +45,10 @@ const answerCommand = defineVerb({
   description: 'Answer a command that waits for input, and wait for it. With no text or keys, only wait.',
   schema: z.object({ text: z.string().optional().describe('Enter follows it, unless keys do'), keys: Keys, job: Job }),
   right: 'run',
+  needs: ['terminals'],
   commandOf: typedText,
   async handler({ text, keys, job }, context) {
-    const { main } = await context.terminals();
+    const { main } = context.terminals;
     const needsEnter = text !== undefined && !keys?.length && !/[\r\n]$/.test(text);
     const typing = inTmuxSpelling({ text, keys: needsEnter ? ['Enter'] : keys });
     return outcomeOf(
@@ -57,14 +63,15 @@ const readOutput = defineVerb({
   description: 'Read what a background job has printed since you last looked.',
   schema: z.object({ job: Job, stop: z.boolean().optional().describe('Then end the job') }),
   right: 'run',
+  needs: ['terminals'],
   async handler({ job, stop = false }, context) {
-    const result = await (await context.terminals()).main.laterOutput(job, stop);
+    const result = await context.terminals.main.laterOutput(job, stop);
     const state = `[Job ${result.job} ${result.running ? 'is still running' : 'has ended'}.]`;
     return { result, text: `${result.output.trimEnd() || '(no new output)'}\n${state}` };
   },
 });
 
-function outcomeOf({ job, prompt, ...result }: PaneReport, timedOutWords: string): VerbOutcome {
+function outcomeOf({ job, prompt, ...result }: PaneReport, timedOutWords: string): VerbOutcome<CommandResult> {
   const { exitCode, timedOut } = result;
   const output = result.output.trimEnd() || '(no output)';
   if (prompt !== undefined) {
@@ -81,4 +88,4 @@ function outcomeOf({ job, prompt, ...result }: PaneReport, timedOutWords: string
   return { result, text: `${output}\n${status}${background}`, detail: { exitCode, timedOut } };
 }
 
-export const commandVerbs: Verb[] = [run, answerCommand, readOutput];
+export const commandVerbs = [run, answerCommand, readOutput];

@@ -1,8 +1,15 @@
 import { z } from 'zod';
 import { LIMITS } from '../protocol/limits';
+import type { Report } from '../protocol/report';
 import { reportAsMarkdown } from '../protocol/report-text';
 import type { SessionState } from '../protocol/state';
-import { defineVerb, type Verb } from './verb';
+import type { SpawnPlan } from './delegation-types';
+import { defineVerb, type VerbOutcome } from './verb';
+
+type Spawned = { plan: SpawnPlan } & (
+  { started: false } | { started: true; session: string; name: string; branch: string }
+);
+type ChildState = { ended: false } | { ended: true; report: Report };
 
 const Text = z.string().trim().min(1);
 const Child = z.string().min(1).max(200);
@@ -22,9 +29,13 @@ const spawn = defineVerb({
     start: z.boolean().optional(),
   }),
   right: 'run',
+  needs: ['delegation'],
   offered: ({ depth, options }) => depth < (options.delegation?.depth ?? LIMITS.childDepth),
   commandOf: ({ check }) => check,
-  async handler({ stop_conditions = [], max_steps, max_seconds, start, ...rest }, { delegation }) {
+  async handler(
+    { stop_conditions = [], max_steps, max_seconds, start, ...rest },
+    { delegation },
+  ): Promise<VerbOutcome<Spawned>> {
     const request = { ...rest, stopConditions: stop_conditions, maxSteps: max_steps, maxSeconds: max_seconds };
     if (!start) {
       const plan = delegation.plan(request);
@@ -42,8 +53,12 @@ const waitForChild = defineVerb({
   description: "Wait for a child's report.",
   schema: z.object({ child: Child, timeout_s: z.number().nonnegative().max(LIMITS.waitMaxSeconds).optional() }),
   right: 'talk',
+  needs: ['delegation'],
   offered: hasChildren,
-  async handler({ child, timeout_s = LIMITS.waitMaxSeconds }, { delegation, signal }) {
+  async handler(
+    { child, timeout_s = LIMITS.waitMaxSeconds },
+    { delegation, signal },
+  ): Promise<VerbOutcome<ChildState>> {
     const report = await delegation.report(child, timeout_s, signal);
     if (!report)
       return { result: { ended: false }, text: `${child} is still at work. Wait again, or go on meanwhile.` };
@@ -56,6 +71,7 @@ const mergeChild = defineVerb({
   description: "Merge an ended child's branch into your files. A conflict changes nothing, unless `markers` is set.",
   schema: z.object({ child: Child, markers: z.boolean().optional() }),
   right: 'run',
+  needs: ['delegation'],
   offered: hasChildren,
   async handler({ child, markers = false }, { delegation }) {
     const { files, conflicts } = await delegation.merge(child, markers);
@@ -64,4 +80,4 @@ const mergeChild = defineVerb({
   },
 });
 
-export const delegationVerbs: Verb[] = [spawn, waitForChild, mergeChild];
+export const delegationVerbs = [spawn, waitForChild, mergeChild];

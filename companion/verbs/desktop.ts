@@ -3,7 +3,6 @@ import { LIMITS } from '../protocol/limits';
 import { capabilitiesOf } from '../protocol/sandboxes';
 import type { SessionState } from '../protocol/state';
 import type { Desktop } from '../sandbox/vm/types';
-import { machineOf } from './machine';
 import { defineVerb, type Verb, type VerbContext, type VerbOutcome } from './verb';
 
 const Point = { x: z.int(), y: z.int() };
@@ -13,36 +12,28 @@ const LAUNCH_MS = 60_000;
 const offered = ({ sandbox, hasDesktop }: SessionState): boolean =>
   capabilitiesOf(sandbox).desktop && hasDesktop !== false;
 
-async function desktopOf(context: VerbContext): Promise<Desktop> {
-  return (await machineOf(context)).desktop(context.signal);
-}
-
 /** A verb that uses the mouse or the keyboard. */
-function input<Schema extends z.ZodObject>(
-  about: Pick<Verb<Schema>, 'name' | 'description' | 'schema'>,
+function input<const Name extends string, Schema extends z.ZodObject>(
+  about: Pick<Verb<Name, Schema>, 'name' | 'description' | 'schema'>,
   act: (desktop: Desktop, args: z.output<Schema>, signal: AbortSignal) => Promise<void>,
-): Verb {
+): Verb<Name, Schema, 'desktop', { done: boolean }> {
   return defineVerb({
     ...about,
     right: 'run',
+    needs: ['desktop'],
     offered,
     async handler(args, context) {
-      await act(await desktopOf(context), args, context.signal);
+      await act(context.desktop, args, context.signal);
       return { result: { done: true }, text: 'Done. Take a screenshot to see the effect.' };
     },
   });
 }
 
 async function launch(
-  context: VerbContext,
-  title: string,
-  commandFor: (desktop: Desktop) => string,
-): Promise<VerbOutcome> {
-  const command = commandFor(await desktopOf(context));
-  const { by, signal } = context;
-  const { exitCode, output } = await (
-    await context.terminals()
-  ).run({ command, by, signal, timeoutMs: LAUNCH_MS, noInput: true });
+  command: string,
+  { terminals, by, signal }: VerbContext<'terminals'>,
+): Promise<VerbOutcome<{ exitCode: number | null; output: string }>> {
+  const { exitCode, output } = await terminals.run({ command, by, signal, timeoutMs: LAUNCH_MS, noInput: true });
   const text = exitCode === 0 ? 'Started. Its window may take a while to show.' : `${output}\n[exit code ${exitCode}]`;
   return { result: { exitCode, output }, text, detail: { exitCode } };
 }
@@ -52,9 +43,10 @@ const screenshot = defineVerb({
   description: "Look at the machine's screen.",
   schema: z.object({}),
   right: 'read',
+  needs: ['desktop'],
   offered,
   async handler(_args, context) {
-    const { png, width, height } = await (await desktopOf(context)).screenshot();
+    const { png, width, height } = await context.desktop.screenshot();
     const image = { mediaType: 'image/png' as const, base64: png.toString('base64') };
     return {
       result: { width, height, ...image },
@@ -70,9 +62,10 @@ const launchApp = defineVerb({
   description: 'Start a program on the desktop, and leave it running.',
   schema: z.object({ command: z.string().trim().min(1).max(100_000) }),
   right: 'run',
+  needs: ['desktop', 'terminals'],
   offered,
   commandOf: ({ command }) => command,
-  handler: ({ command }, context) => launch(context, command, (desktop) => desktop.launchCommand(command)),
+  handler: ({ command }, context) => launch(context.desktop.launchCommand(command), context),
 });
 
 const openPage = defineVerb({
@@ -85,11 +78,12 @@ const openPage = defineVerb({
       .regex(/^(https?|file):\/\/\S+$/, 'Give an http, https or file address.'),
   }),
   right: 'run',
+  needs: ['desktop', 'terminals'],
   offered,
-  handler: ({ url }, context) => launch(context, `open ${url}`, (desktop) => desktop.browseCommand(url)),
+  handler: ({ url }, context) => launch(context.desktop.browseCommand(url), context),
 });
 
-export const desktopVerbs: Verb[] = [
+export const desktopVerbs = [
   screenshot,
   input(
     {

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import type { SessionState } from '../protocol/state';
-import { defineVerb, type Verb, type VerbContext, type VerbOutcome } from './verb';
+import { defineVerb, type VerbContext, type VerbOutcome } from './verb';
 
 /** A page and its note fit in what a model reads of one result, so none of it is cut. */
 const AGENT_PAGE_BYTES = LIMITS.resultTextBytes - 512;
@@ -31,11 +31,15 @@ function refuseLongWrite(content: string, context: VerbContext, advice: string):
   );
 }
 
-async function write(path: string, content: string, append: boolean, context: VerbContext): Promise<VerbOutcome> {
+async function write(
+  path: string,
+  content: string,
+  append: boolean,
+  context: VerbContext<'guest'>,
+): Promise<VerbOutcome<{ path: string; bytes: number }>> {
   refuseLongWrite(content, context, 'Send the first part, then append the rest in parts with append_file.');
-  const guest = await context.guest();
   const request = { path: guestPath(path, context.state()), content, append };
-  const { diff, ...result } = await guest.request('file.write', request, context.signal);
+  const { diff, ...result } = await context.guest.request('file.write', request, context.signal);
   const text = append ? `Appended to ${path}, now ${result.bytes} bytes.` : `Wrote ${path}, ${result.bytes} bytes.`;
   return { result, text, detail: { path: result.path, diff } };
 }
@@ -45,11 +49,12 @@ const readFile = defineVerb({
   description: 'Read a text file. A long one comes in pages: offset and size are in bytes.',
   schema: z.object({ path: Path, offset: z.int().min(0).optional(), size: z.int().min(1).optional() }),
   right: 'read',
+  needs: ['guest'],
+  essential: true,
   async handler({ path, offset = 0, size = Infinity }, context) {
-    const guest = await context.guest();
     const page = { offset, size: Math.min(size, context.isAgent ? AGENT_PAGE_BYTES : OWNER_PAGE_BYTES) };
     const request = { path: guestPath(path, context.state()), ...page };
-    const result = await guest.request('file.read', request, context.signal);
+    const result = await context.guest.request('file.read', request, context.signal);
     const { content, binary, bytes, next } = result;
     let text = content;
     if (binary) text = `${path} is binary, ${bytes} bytes. Look at it with a command such as file or od.`;
@@ -65,6 +70,8 @@ const writeFile = defineVerb({
   description: 'Create or replace a file, and its folders. Write a long file in parts, with append_file.',
   schema: z.object({ path: Path, content: z.string() }),
   right: 'run',
+  needs: ['guest'],
+  essential: true,
   handler: ({ path, content }, context) => write(path, content, false, context),
 });
 
@@ -73,6 +80,8 @@ const appendFile = defineVerb({
   description: 'Add text to the end of a file.',
   schema: z.object({ path: Path, content: z.string() }),
   right: 'run',
+  needs: ['guest'],
+  essential: true,
   handler: ({ path, content }, context) => write(path, content, true, context),
 });
 
@@ -81,11 +90,12 @@ const editFile = defineVerb({
   description: 'Replace the exact text old with new in a file. It must be there once, unless replace_all is set.',
   schema: z.object({ path: Path, old: z.string(), new: z.string(), replace_all: z.boolean().optional() }),
   right: 'run',
+  needs: ['guest'],
+  essential: true,
   async handler({ path, old, new: fresh, replace_all: replaceAll = false }, context) {
     refuseLongWrite(fresh, context, 'Make several smaller edits, or append with append_file.');
-    const guest = await context.guest();
     const request = { path: guestPath(path, context.state()), old, new: fresh, replaceAll };
-    const { diff, ...result } = await guest.request('file.edit', request, context.signal);
+    const { diff, ...result } = await context.guest.request('file.edit', request, context.signal);
     const where = result.replacements > 1 ? `in ${result.replacements} places, from` : 'at';
     return { result, text: `Edited ${path} ${where} line ${result.line}.`, detail: { path: result.path, diff } };
   },
@@ -96,9 +106,10 @@ const listDir = defineVerb({
   description: "List a folder. The default is the project's root.",
   schema: z.object({ path: z.string().max(4096).optional() }),
   right: 'read',
+  needs: ['guest'],
+  essential: true,
   async handler({ path = '.' }, context) {
-    const guest = await context.guest();
-    const result = await guest.request('file.list', { path: guestPath(path, context.state()) }, context.signal);
+    const result = await context.guest.request('file.list', { path: guestPath(path, context.state()) }, context.signal);
     const lines = result.entries.map(
       ({ name, type, bytes }) =>
         name + { file: ` (${bytes} bytes)`, dir: '/', link: ' (link)', other: ' (not a regular file)' }[type],
@@ -117,13 +128,14 @@ const searchFiles = defineVerb({
     path: z.string().max(4096).optional(),
   }),
   right: 'read',
+  needs: ['guest'],
+  essential: true,
   async handler({ pattern, glob, path = '.' }, context) {
     if (!pattern && !glob) {
       throw new SandporchError('invalid-arguments', 'Give a pattern or a glob, as in {"pattern": "TODO"}.');
     }
-    const guest = await context.guest();
     const request = { path: guestPath(path, context.state()), pattern, glob: glob && guestPath(glob, context.state()) };
-    const result = await guest.request('file.search', request, context.signal);
+    const result = await context.guest.request('file.search', request, context.signal);
     const lines = result.matches.map((match) =>
       match.line ? `${match.path}:${match.line}:${match.text}` : match.path,
     );
@@ -134,4 +146,4 @@ const searchFiles = defineVerb({
   },
 });
 
-export const fileVerbs: Verb[] = [readFile, writeFile, appendFile, editFile, listDir, searchFiles];
+export const fileVerbs = [readFile, writeFile, appendFile, editFile, listDir, searchFiles];

@@ -1,12 +1,12 @@
 import { SandporchError } from '../protocol/errors';
 import type { Options } from '../protocol/options';
 import { destructiveReason } from './guards/destructive';
-import { gitWritePointer } from './guards/git-writes';
+import { gitWriteAdvice } from './guards/git-writes';
 import { invocationsIn } from '../system/invocations';
-import type { Verb, VerbContext } from './verb';
+import type { Fields, Verb, VerbContext } from './verb';
 
-/** What stands between an agent and a verb: its rights, its plan, the signposts and the user's approval. */
-export async function passGates(verb: Verb, args: Record<string, unknown>, context: VerbContext): Promise<void> {
+/** Throws unless an agent may make this call: it needs the right, a plan and, for some commands, the user's approval. */
+export async function passGates(verb: Verb, args: Fields, context: VerbContext<'user'>): Promise<void> {
   const command = verb.commandOf?.(args);
   if (verb.right !== 'run' && command === undefined) return;
 
@@ -26,12 +26,12 @@ export async function passGates(verb: Verb, args: Record<string, unknown>, conte
   }
 
   const invocations = command === undefined ? [] : invocationsIn(command);
-  const pointer = gitWritePointer(invocations ?? [], root);
-  if (pointer) throw new SandporchError('refused', pointer);
+  const advice = gitWriteAdvice(invocations ?? [], root);
+  if (advice) throw new SandporchError('refused', advice);
 
   const reason = reasonToAsk(command, options.approval);
   if (reason === undefined) return;
-  await context.requireApproval({
+  await context.user.requireApproval({
     topic: 'command',
     text: `${command === undefined ? 'Allow this step?' : 'Run this command?'} ${reason}`,
     subject: command ?? `${verb.name} ${JSON.stringify(args, undefined, 2)}`,

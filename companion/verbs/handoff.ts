@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ManifestNotes } from '../protocol/manifest';
-import { defineVerb, type Verb } from './verb';
+import { defineVerb } from './verb';
 
 const handoff = defineVerb({
   name: 'handoff',
@@ -8,10 +8,12 @@ const handoff = defineVerb({
   schema: ManifestNotes.partial().extend({ action: z.enum(['push', 'pull', 'update']).optional() }),
   // The notes outlast the session, so writing them is a change.
   right: 'run',
+  needs: ['handoff'],
+  bookkeeping: true,
   async handler({ action = 'push', ...notes }, context) {
     const { manifest, text } = await context.handoff({ action, notes });
     return { result: { manifest }, text };
   },
 });
 
-export const handoffVerbs: Verb[] = [handoff];
+export const handoffVerbs = [handoff];

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { capabilitiesOf } from '../protocol/sandboxes';
-import { defineVerb, type Verb } from './verb';
+import { defineVerb } from './verb';
 
 const NO_PING =
   'ping, DNS look-ups and direct connections fail even for allowed hosts, because the sandbox has no network device ' +
@@ -13,8 +13,9 @@ const checkInternet = defineVerb({
   description: 'Tell which hosts can be reached, and why a connection failed.',
   schema: z.object({ host: z.string().trim().min(1).max(2000).optional().describe('A host or URL to try') }),
   right: 'read',
+  needs: ['egress'],
   async handler({ host }, context) {
-    const egress = context.egress();
+    const { egress } = context;
     const rules = egress.describe();
     const { probes, recentFailures, listening } = await egress.checkReach(host, context.signal);
     const ping = capabilitiesOf(context.state().sandbox).networkBarrier === 'none' ? UNENFORCED : NO_PING;
@@ -29,4 +30,4 @@ const checkInternet = defineVerb({
   },
 });
 
-export const networkVerbs: Verb[] = [checkInternet];
+export const networkVerbs = [checkInternet];

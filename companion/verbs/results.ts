@@ -3,7 +3,7 @@ import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import { capabilitiesOf } from '../protocol/sandboxes';
 import type { HeldBack } from '../protocol/shapes';
-import { defineVerb, type Verb } from './verb';
+import { defineVerb } from './verb';
 
 const Command = z.string().trim().min(1).max(100_000);
 
@@ -18,8 +18,10 @@ const gitCommit = defineVerb({
   description: "Commit every change to the session's branch.",
   schema: z.object({ message: z.string().trim().min(1).max(10_000) }),
   right: 'run',
+  needs: ['branch'],
+  bookkeeping: true,
   async handler({ message }, context) {
-    const { made, head, files, heldBack } = await context.commit(message);
+    const { made, head, files, heldBack } = await context.branch.commit(message);
     return {
       result: {
         commit: made ? head : null,
@@ -36,13 +38,15 @@ const proposeSetup = defineVerb({
   description: 'Name an install command that the checks need. It is replayed before them and shown to the user.',
   schema: z.object({ command: Command, root: z.boolean().optional() }),
   right: 'run',
+  needs: ['root'],
+  bookkeeping: true,
   commandOf: ({ command }) => command,
   handler({ command, root = false }, context) {
     const { options, setupSteps, sandbox } = context.state();
     if (root && !options.allowRoot && capabilitiesOf(sandbox).root !== 'always') {
       throw new SandporchError('refused', 'This session may not use root. Ask the user to start one that allows it.');
     }
-    if (root) context.requireRoot();
+    if (root) context.root.require();
     if (setupSteps.length >= LIMITS.setupSteps) {
       throw new SandporchError('too-large', `A session has at most ${LIMITS.setupSteps} setup steps.`);
     }
@@ -69,6 +73,8 @@ const finish = defineVerb({
     give_up: z.boolean().optional().describe('You cannot make the checks pass'),
   }),
   right: 'talk',
+  needs: ['finish'],
+  essential: true,
   commandOf: ({ verification }) => checkFrom(verification)?.command,
   handler: ({ summary, verification, artifacts = [], give_up }, context) =>
     context.finish({ summary, verification: checkFrom(verification), artifacts, givesUp: give_up }),
@@ -82,4 +88,4 @@ function checkFrom(verification: Check | string | undefined): Check | undefined 
   return command.trim() ? { command: command.trim(), expected: expected || undefined } : undefined;
 }
 
-export const resultVerbs: Verb[] = [gitCommit, proposeSetup, finish];
+export const resultVerbs = [gitCommit, proposeSetup, finish];

@@ -2,15 +2,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { LIMITS } from '../protocol/limits';
 import { Message } from '../protocol/shapes';
-import { defineVerb, type Verb } from './verb';
+import { defineVerb } from './verb';
 
 const askOperator = defineVerb({
   name: 'ask_operator',
   description: 'Ask the user a question and wait for the answer.',
   schema: z.object({ question: Message }),
   right: 'talk',
+  needs: ['user'],
+  essential: true,
   async handler({ question }, context) {
-    const answer = await context.ask({ topic: 'question', text: question });
+    const answer = await context.user.ask({ topic: 'question', text: question });
     return {
       result: { answer: answer ?? null },
       text:
@@ -32,4 +34,4 @@ const wait = defineVerb({
   },
 });
 
-export const talkVerbs: Verb[] = [askOperator, wait];
+export const talkVerbs = [askOperator, wait];

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import { Task } from '../protocol/shapes';
-import { defineVerb, type Verb, type VerbContext, type VerbOutcome } from './verb';
+import { defineVerb, type VerbContext, type VerbOutcome } from './verb';
 
 const TaskText = z.string().trim().min(1).max(LIMITS.taskChars);
 
@@ -10,7 +10,7 @@ export function describeTasks(tasks: Task[]): string {
   return tasks.map(({ id, status, text, note }) => `${id}. [${status}] ${text}${note ? ` (${note})` : ''}`).join('\n');
 }
 
-function setTasks(context: VerbContext, tasks: Task[], text: string): VerbOutcome {
+function setTasks(context: VerbContext, tasks: Task[], text: string): VerbOutcome<{ tasks: Task[] }> {
   context.emit({ kind: 'tasks.changed', tasks });
   return { result: { tasks }, text };
 }
@@ -27,10 +27,12 @@ const planTasks = defineVerb({
   description: 'Set the task list, numbered from 1. Call this before running or changing anything.',
   schema: z.object({ tasks: z.array(TaskText).min(1).max(LIMITS.tasks) }),
   right: 'talk',
+  needs: ['user'],
+  essential: true,
   async handler(args, context) {
     const tasks = args.tasks.map((text, index): Task => ({ id: index + 1, text, status: 'pending' }));
     if (context.isAgent && context.state().options.approvePlan) {
-      await context.requireApproval({ topic: 'plan', text: 'Approve this plan?', subject: describeTasks(tasks) });
+      await context.user.requireApproval({ topic: 'plan', text: 'Approve this plan?', subject: describeTasks(tasks) });
     }
     return setTasks(context, tasks, `The plan:\n${describeTasks(tasks)}`);
   },
@@ -65,6 +67,7 @@ const updateTask = defineVerb({
   description: "Set a task's status.",
   schema: z.object({ id: z.int(), status: Task.shape.status, note: z.string().max(LIMITS.taskChars).optional() }),
   right: 'talk',
+  essential: true,
   handler({ id, status, note }, context) {
     const { tasks } = context.state();
     const index = indexOfTask(tasks, id);
@@ -73,4 +76,4 @@ const updateTask = defineVerb({
   },
 });
 
-export const taskVerbs: Verb[] = [planTasks, addTask, updateTask];
+export const taskVerbs = [planTasks, addTask, updateTask];

@@ -5,7 +5,9 @@ import type { SessionState } from '../protocol/state';
 import { MAIN_TERMINAL } from '../protocol/status';
 import type { Terminals } from '../terminal';
 import { inTmuxSpelling, Keys, typedText } from './keys';
-import { defineVerb, type Verb, type VerbContext, type VerbOutcome } from './verb';
+import { defineVerb, type VerbContext, type VerbOutcome } from './verb';
+
+type Screen = { name: string; text: string } & Pick<ReturnType<Terminals['statusOf']>, 'state' | 'exitCode'>;
 
 const Name = z.string().regex(/^[\w.-]{1,40}$/, 'use up to 40 letters, digits, dots, dashes and underscores');
 const Seconds = z.number().positive().max(LIMITS.waitMaxSeconds);
@@ -29,9 +31,10 @@ const openTerminal = defineVerb({
     transport: z.enum(['control', 'pty']).optional(),
   }),
   right: 'run',
+  needs: ['terminals'],
   commandOf: ({ command }) => command,
   async handler({ start_on_attach: startOnAttach, ...spec }, context) {
-    const terminals = await context.terminals();
+    const { terminals } = context;
     await terminals.open({ ...spec, startOnAttach });
     if (startOnAttach) return screenOf(terminals, spec.name);
     await terminals.watch(spec.name, FIRST_OUTPUT, context.signal);
@@ -44,16 +47,17 @@ const typeTerminal = defineVerb({
   description: 'Type text, then keys, into a named terminal, and see its screen.',
   schema: z.object({ name: Name, text: z.string().optional(), keys: Keys }),
   right: 'run',
+  needs: ['terminals'],
   offered,
   commandOf: typedText,
   async handler({ name, ...typing }, context) {
     if (name === MAIN_TERMINAL && context.isAgent) {
       throw new SandporchError(
         'refused',
-        "The main terminal's shell is the people's. Use run, answer_command or open_terminal.",
+        "The main terminal's shell is for people. Use run, answer_command or open_terminal.",
       );
     }
-    const terminals = await context.terminals();
+    const { terminals } = context;
     await terminals.type(name, inTmuxSpelling(typing));
     return settledScreen(terminals, name, context);
   },
@@ -64,8 +68,9 @@ const readTerminal = defineVerb({
   description: "Read a terminal's screen.",
   schema: z.object({ name: Name, scrollback: z.int().nonnegative().optional().describe('Lines above the screen') }),
   right: 'read',
+  needs: ['terminals'],
   offered,
-  handler: async ({ name, scrollback }, context) => screenOf(await context.terminals(), name, scrollback),
+  handler: ({ name, scrollback }, { terminals }) => screenOf(terminals, name, scrollback),
 });
 
 const watchTerminal = defineVerb({
@@ -78,9 +83,10 @@ const watchTerminal = defineVerb({
     timeout_s: Seconds.optional().describe(`Default ${WATCH_SECONDS}`),
   }),
   right: 'read',
+  needs: ['terminals'],
   offered,
   async handler({ name, pattern, idle_s: idleSeconds, timeout_s: timeoutSeconds = WATCH_SECONDS }, context) {
-    const terminals = await context.terminals();
+    const { terminals } = context;
     const reason = await terminals.watch(name, { pattern, idleSeconds, timeoutSeconds }, context.signal);
     const { result, text } = await screenOf(terminals, name);
     return { result: { reason, ...result }, text: reason === 'exited' ? text : `${text}\n[${REASONS[reason]}]` };
@@ -92,19 +98,24 @@ const closeTerminal = defineVerb({
   description: 'Close a named terminal and end its program.',
   schema: z.object({ name: Name }),
   right: 'run',
+  needs: ['terminals'],
   offered,
   async handler({ name }, context) {
-    await (await context.terminals()).closeNamed(name);
+    await context.terminals.closeNamed(name);
     return { result: { name }, text: `Closed ${name}.` };
   },
 });
 
-async function settledScreen(terminals: Terminals, name: string, { signal }: VerbContext): Promise<VerbOutcome> {
+async function settledScreen(
+  terminals: Terminals,
+  name: string,
+  { signal }: VerbContext,
+): Promise<VerbOutcome<Screen>> {
   await terminals.watch(name, SETTLE, signal);
   return screenOf(terminals, name);
 }
 
-async function screenOf(terminals: Terminals, name: string, scrollback?: number): Promise<VerbOutcome> {
+async function screenOf(terminals: Terminals, name: string, scrollback?: number): Promise<VerbOutcome<Screen>> {
   const { state, exitCode } = terminals.statusOf(name);
   const text = await terminals.screen(name, scrollback);
   const note = {
@@ -115,4 +126,4 @@ async function screenOf(terminals: Terminals, name: string, scrollback?: number)
   return { result: { name, text, state, exitCode }, text: `${text || '(the screen is empty)'}${note}` };
 }
 
-export const terminalVerbs: Verb[] = [openTerminal, typeTerminal, readTerminal, watchTerminal, closeTerminal];
+export const terminalVerbs = [openTerminal, typeTerminal, readTerminal, watchTerminal, closeTerminal];

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { mayResearch, SOURCE_NAMES } from '../egress';
-import { defineVerb, type Verb } from './verb';
+import { mayResearch, SOURCE_NAMES } from '../web/research';
+import { defineVerb } from './verb';
 
 /** With its frame, a part stays under what a model may read of one result. */
 const PART_BYTES = 12_000;
@@ -14,9 +14,10 @@ const webSearch = defineVerb({
   description: 'Search the web. Gives titles, addresses and snippets.',
   schema: z.object({ query: Query, count: z.int().min(1).max(20).default(8) }),
   right: 'read',
+  needs: ['web'],
   offered: ({ options }) => options.search !== undefined,
   async handler({ query, count }, context) {
-    const results = (await context.egress().web.search(query, context.signal)).slice(0, count);
+    const results = (await context.web.search(query, context.signal)).slice(0, count);
     const list = results.map(({ title, url, snippet }, index) => `${index + 1}. ${title}\n${url}\n${snippet}`);
     return {
       result: { results, untrusted: true },
@@ -34,9 +35,10 @@ const readPage = defineVerb({
     find: z.string().max(400).optional(),
   }),
   right: 'read',
+  needs: ['web'],
   offered: ({ options }) => Boolean(options.allow?.length) || options.search !== undefined,
   async handler({ url: address, offset = 0, find }, context) {
-    const page = await context.egress().web.readPage(address, offset > 0 || Boolean(find), context.signal);
+    const page = await context.web.readPage(address, offset > 0 || Boolean(find), context.signal);
     const { url, cut } = page;
     context.emit({ kind: 'page.read', url });
 
@@ -75,9 +77,10 @@ const research = defineVerb({
   description: "Look up a package's latest version, a GitHub repository's latest release, or a Wikipedia summary.",
   schema: z.object({ source: z.enum(SOURCE_NAMES), query: Query }),
   right: 'read',
+  needs: ['web'],
   offered: ({ options }) => mayResearch(options),
   async handler({ source, query }, context) {
-    const { url, facts } = await context.egress().web.research(source, query, context.signal);
+    const { url, facts } = await context.web.research(source, query, context.signal);
     context.emit({ kind: 'page.read', url });
     const lines = Object.entries(facts).map(([name, value]) => `${name}: ${value}`);
     return { result: { source, url, facts, untrusted: true }, text: untrusted(lines.join('\n')) };
@@ -114,4 +117,4 @@ function whyNoText(total: number, offset: number, find: string | undefined): str
   return `${JSON.stringify(find)} is not in the page${offset > 0 ? ` after offset ${offset}` : ''}. It has ${total} characters.`;
 }
 
-export const webVerbs: Verb[] = [webSearch, readPage, research];
+export const webVerbs = [webSearch, readPage, research];

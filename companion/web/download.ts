@@ -7,8 +7,8 @@ import { LIMITS } from '../protocol/limits';
 import { type Header, unreachable } from '../egress/dialer';
 import { decodersFor } from '../egress/encodings';
 import type { Route } from '../egress/gate';
-import type { ProxyParts } from '../egress/proxy/parts';
 import { defaultPort, parseTarget } from '../egress/target';
+import type { Outbound } from '../egress/types';
 
 export interface Download {
   /** After any redirects. */
@@ -26,8 +26,6 @@ export interface DownloadOptions {
   /** The user set this address, so it needs no rule. A redirect to another origin gets neither that nor `headers`. */
   ownServer?: { headers: Header[] };
 }
-
-export type WayOut = Pick<ProxyParts, 'gate' | 'dialer'>;
 
 /** For all of a download's redirects together. Waiting for the user's approval does not count. */
 const DOWNLOAD_MS = 20_000;
@@ -48,7 +46,7 @@ export function parseWebUrl(text: string, base?: URL): URL {
 }
 
 /** A GET from the host, in which every redirect is judged anew. */
-export async function download({ gate, dialer }: WayOut, first: URL, options: DownloadOptions): Promise<Download> {
+export async function download({ gate, dialer }: Outbound, first: URL, options: DownloadOptions): Promise<Download> {
   let msLeft = DOWNLOAD_MS;
   let url = first;
   for (let redirects = 0; redirects <= LIMITS.pageRedirects; redirects++) {
@@ -86,7 +84,7 @@ export async function download({ gate, dialer }: WayOut, first: URL, options: Do
 /** Gives the answer, or the place that it redirects to. */
 async function receive(
   route: Route,
-  request: ReturnType<WayOut['dialer']['request']>,
+  request: ReturnType<Outbound['dialer']['request']>,
   ms: number,
   signal: AbortSignal,
 ): Promise<Omit<Download, 'url'> | string> {

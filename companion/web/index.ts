@@ -1,6 +1,6 @@
 import { SandporchError } from '../protocol/errors';
-import type { EgressConfig } from '../egress/types';
-import { download, parseWebUrl, type WayOut } from './download';
+import type { EgressConfig, Outbound } from '../egress/types';
+import { download, parseWebUrl } from './download';
 import { type Page, toPage } from './page';
 import { type Facts, research, type SourceName } from './research';
 import { search, type SearchResult } from './search';
@@ -13,8 +13,8 @@ export class Web {
   private last?: { asked: string; page: Page; expiry: NodeJS.Timeout };
 
   constructor(
-    private readonly way: WayOut,
-    private readonly config: Pick<EgressConfig, 'options' | 'clientEnv' | 'distDir'>,
+    private readonly outbound: Outbound,
+    private readonly config: Pick<EgressConfig, 'options' | 'clientEnv'> & { distDir: string },
   ) {}
 
   /** With `readingOn`, the page that was just read is used again, so that its offsets still hold. */
@@ -22,7 +22,7 @@ export class Web {
     const url = parseWebUrl(/^[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)/.test(address) ? `https://${address}` : address);
     if (readingOn && this.last && [this.last.asked, this.last.page.url].includes(url.href)) return this.last.page;
     const page = await toPage(
-      await download(this.way, url, { accept: PAGE_TYPES, signal }),
+      await download(this.outbound, url, { accept: PAGE_TYPES, signal }),
       this.config.distDir,
       signal,
     );
@@ -33,7 +33,7 @@ export class Web {
 
   async search(query: string, signal: AbortSignal): Promise<SearchResult[]> {
     const { options, clientEnv } = this.config;
-    if (options.search) return search(this.way, options.search, clientEnv, query, signal);
+    if (options.search) return search(this.outbound, options.search, clientEnv, query, signal);
     throw new SandporchError(
       'setup',
       'No search provider is set. The user can set "search" to a SearXNG server or to Brave. Use read_page if you know an address.',
@@ -41,6 +41,6 @@ export class Web {
   }
 
   research(source: SourceName, query: string, signal: AbortSignal): Promise<{ url: string; facts: Facts }> {
-    return research(this.way, source, query, signal);
+    return research(this.outbound, source, query, signal);
   }
 }

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { Policy } from '../egress/policy';
 import { type PresetName, PRESETS } from '../egress/presets';
-import type { EgressConfig } from '../egress/types';
-import { download, jsonOf, type WayOut } from './download';
+import type { EgressConfig, Outbound } from '../egress/types';
+import { download, jsonOf } from './download';
 
 export type Facts = Record<string, string>;
 
@@ -122,7 +122,7 @@ export function mayResearch(options: EgressConfig['options']): boolean {
 }
 
 export async function research(
-  way: WayOut,
+  outbound: Outbound,
   name: SourceName,
   query: string,
   signal: AbortSignal,
@@ -130,7 +130,7 @@ export async function research(
   const source: Source = SOURCES[name];
   if (!source.query.test(query))
     throw new SandporchError('invalid-arguments', `For ${name}, the query is a name such as ${source.example}.`);
-  const answer = await download(way, new URL(`https://${PRESETS[name][0]}${source.path(query)}`), {
+  const answer = await download(outbound, new URL(`https://${PRESETS[name][0]}${source.path(query)}`), {
     accept: 'application/json',
     signal,
   });

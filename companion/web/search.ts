@@ -3,8 +3,9 @@ import { SandporchError } from '../protocol/errors';
 import type { Options } from '../protocol/options';
 import type { Environment } from '../protocol/shapes';
 import type { Header } from '../egress/dialer';
+import type { Outbound } from '../egress/types';
 import { basicAuthorization } from '../egress/upstream';
-import { type Download, download, jsonOf, type WayOut } from './download';
+import { type Download, download, jsonOf } from './download';
 
 export interface SearchResult {
   title: string;
@@ -75,7 +76,7 @@ export function searchEndpoint({ provider, url }: SearchSettings): URL {
 }
 
 export async function search(
-  way: WayOut,
+  outbound: Outbound,
   settings: SearchSettings,
   env: Environment,
   query: string,
@@ -88,7 +89,7 @@ export async function search(
   // An error may quote the address to the agent.
   url.username = url.password = '';
   for (const [name, value] of Object.entries({ ...provider.parameters, q: query })) url.searchParams.set(name, value);
-  const answer = await download(way, url, {
+  const answer = await download(outbound, url, {
     accept: 'application/json',
     signal,
     ownServer: { headers: [...provider.headers(env), ...login] },

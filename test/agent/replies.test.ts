@@ -43,6 +43,9 @@ describe('calls written in the text', () => {
     ['invoke tags', '<invoke name="run"><parameter name="command">a</parameter></invoke>', ['a']],
     ['key and value tags', '<tool_call>run\n<arg_key>command</arg_key><arg_value>a</arg_value></tool_call>', ['a']],
     ['a raw line break and a trailing comma', '{"name": "run", "arguments": {"command": "a,}\nb",},}', ['a,}\nb']],
+    ['single quotes and a missing comma', "{'name': 'run' 'arguments': {'command': 'a'}}", ['a']],
+    ['an escape that JSON lacks', '{"name": "run", "arguments": {"command": "grep \\d+ log"}}', []],
+    ['quotes in a string that are not escaped', '{"name": "run", "arguments": {"command": "echo "a" b"}}', []],
     ['a call after a thought', `<think>${json('a')}</think>${json('b')}`, ['b']],
     ['a thought whose opening is in the template', `Perhaps ${json('a')}\n</think>\n\n${json('b')}`, ['b']],
     ['a thought that ends in mid-quote', `${json('a')} or: "so</think>\n${json('b')}`, ['b']],
@@ -80,6 +83,22 @@ describe('calls written in the text', () => {
       expect(commandsIn(tags.slice(0, at % tags.length))).toEqual([]);
     });
     fc.assert(property, { seed: 7, numRuns: 1000 });
+  });
+
+  test('no cut of the arguments that a provider sends is repaired into a call', () => {
+    const tricky = fc.string({ minLength: 1, unit: fc.constantFrom(...'a {}[]"\',:\\\n') });
+    const property = fc.property(tricky, fc.boolean(), (command, hasRawLines) => {
+      const strict = JSON.stringify({ command });
+      const whole = hasRawLines ? strict.replace(/\\[^]/g, (escape) => (escape === '\\n' ? '\n' : escape)) : strict;
+      const argsOf = (args: string) =>
+        readReply(
+          { text: '', calls: [{ id: 'a', verb: 'run', args }], cutOff: false },
+          { actsByBlocks: false, hasPlan: true, isIdTaken: () => false },
+        ).calls[0]!.args;
+      expect([{ command }, whole]).toContainEqual(argsOf(whole));
+      for (let end = 1; end < whole.length; end++) expect(argsOf(whole.slice(0, end))).toBeTypeOf('string');
+    });
+    fc.assert(property, { seed: 7, numRuns: 300 });
   });
 
   test.each(['{"', '<function=run>', '<t', '[', ' ', '```\n', '<think>', '{"a":1}', '"<think>'])(

@@ -6,7 +6,7 @@ import type { EventBody, EventKind, EventOf, SessionEvent } from '../../companio
 import type { Options } from '../../companion/protocol/options';
 import { applyEvent, initialState } from '../../companion/protocol/state';
 import type { Live } from '../../companion/protocol/update';
-import { findVerb, offeredVerbs } from '../../companion/verbs';
+import { createVerbTable } from '../../companion/verbs';
 import { parseArguments } from '../../companion/verbs/arguments';
 import { passGates } from '../../companion/verbs/gates';
 import type { ModelRequest, Reply } from '../support/model';
@@ -35,6 +35,7 @@ export function deskSession(options: Options, { task = 'Mend the porch.', ...set
   const about = { version: 1, session: 's', name: 's', root: '/project', dir: '/project', branch: 'b' };
   const created = { kind: 'session.created', ...about, sandbox: 'bubblewrap', options, seq: 1, time: '' } as const;
   const events: SessionEvent[] = [created];
+  const table = createVerbTable();
   const shown: Live[] = [];
   const ran: string[] = [];
   const changes = new EventEmitter();
@@ -49,16 +50,18 @@ export function deskSession(options: Options, { task = 'Mend the porch.', ...set
   };
 
   const perform = async (verb: string, given: unknown, signal: AbortSignal) => {
-    const entry = findVerb(verb, state);
+    const entry = table.find(verb, state);
     const args = parseArguments(entry, given);
     const context: any = {
       signal,
       emit,
       state: () => state,
       finish: async () => ({ text: 'Accepted.' }),
-      ask: async () => {
-        emit({ kind: 'question.answered', id: 'q', by: 'owner', answer: 'Paint it teal' });
-        return 'Paint it teal';
+      user: {
+        ask: async () => {
+          emit({ kind: 'question.answered', id: 'q', by: 'owner', answer: 'Paint it teal' });
+          return 'Paint it teal';
+        },
       },
     };
     await passGates(entry.verb, args, context);
@@ -85,7 +88,7 @@ export function deskSession(options: Options, { task = 'Mend the porch.', ...set
       instructions: setting.instructions,
     }),
     editors: setting.editors ?? { current: () => undefined, wait: () => new Promise(() => undefined) },
-    verbs: () => offeredVerbs(state),
+    verbs: () => table.offered(state),
     async call({ id: toolCallId, verb, args }, signal) {
       const call = emit({ kind: 'verb.started', by: 'agent', verb, args }).seq;
       const { ok, text, exitCode, image } = await perform(verb, args, signal).then(

@@ -163,7 +163,7 @@ describe('rules', () => {
   });
 
   test('check_internet tells what is reachable, and why ping is not', async () => {
-    const context: any = { egress: () => network.egress, state: () => ({ sandbox: 'bubblewrap' }) };
+    const context: any = { egress: network.egress, state: () => ({ sandbox: 'bubblewrap' }) };
     const check = async (host: string) => (await networkVerbs[0]!.handler({ host }, context)).text;
     expect(await check(site.https('whole.test'))).toMatch(/Allowed hosts: whole.test.*\d is reachable.*\bping\b/s);
     expect(await check('other.test')).toContain('refused other.test:443');

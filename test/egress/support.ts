@@ -67,7 +67,7 @@ export function startEgress({ clientEnv = {}, ask, ...options }: NetworkSetup, d
   const events: any[] = [];
   const emit = (event: unknown) => void events.push(event);
   const egress = createEgress(
-    { options, clientEnv, emit, distDir: DIST_DIR, ask: ask ?? (async () => undefined), remember: async () => {} },
+    { options, clientEnv, emit, ask: ask ?? (async () => undefined), remember: async () => {} },
     async (name) => (name.endsWith('.test') ? ['127.0.0.1'] : []),
   );
   defer(() => egress.close());

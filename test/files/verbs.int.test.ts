@@ -24,9 +24,9 @@ beforeAll(async () => {
 afterAll(cleanUp);
 
 async function call(name: string, args: object, isAgent = false): Promise<any> {
-  const verb = fileVerbs.find((candidate) => candidate.name === name)!;
+  const verb: any = fileVerbs.find((candidate) => candidate.name === name)!;
   const state = () => ({ root: '/users/project', dir: '/users/project', options: {} });
-  return verb.handler(verb.schema.parse(args), { isAgent, state, guest: async () => guest } as any);
+  return verb.handler(verb.schema.parse(args), { isAgent, state, guest } as any);
 }
 const bytesOf = (path: string) => readFileSync(join(root, path), 'latin1');
 const utf16 = (text: string) => Buffer.from(`\uFEFF${text}`, 'utf16le').toString('latin1');

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { destructiveReason } from '../../companion/verbs/guards/destructive';
-import { gitWritePointer } from '../../companion/verbs/guards/git-writes';
+import { gitWriteAdvice } from '../../companion/verbs/guards/git-writes';
 import { invocationsIn } from '../../companion/system/invocations';
 import { inTmuxSpelling, typedText } from '../../companion/verbs/keys';
 
-const pointer = (script: string) => gitWritePointer(invocationsIn(script)!, '/tmp/project');
+const pointer = (script: string) => gitWriteAdvice(invocationsIn(script)!, '/tmp/project');
 const danger = (script: string) => destructiveReason(invocationsIn(script)!);
 const quote = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 const SEED = { seed: 1, numRuns: 300 };

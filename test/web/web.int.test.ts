@@ -2,7 +2,8 @@ import type { ServerResponse } from 'node:http';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { webVerbs } from '../../companion/verbs/web';
-import { cleanUps } from '../support/folders';
+import { Web } from '../../companion/web';
+import { cleanUps, DIST_DIR } from '../support/folders';
 import { type NetworkSetup, type Site, startEgress, startSite, startUpstream } from '../egress/support';
 
 const { defer, cleanUp } = cleanUps();
@@ -29,10 +30,12 @@ const serveJson = (path: string, value: unknown) => route((response) => response
 const last = () => site.requests.at(-1)!;
 
 function web(setup: NetworkSetup = {}) {
-  const { egress, events } = startEgress({ allow: ['docs.test'], allowPrivate: true, clientEnv: site.env, ...setup });
+  const config = { allow: ['docs.test'], allowPrivate: true, clientEnv: site.env, ...setup };
+  const { egress, events } = startEgress(config);
+  const web = new Web(egress.outbound, { options: config, clientEnv: config.clientEnv, distDir: DIST_DIR });
   const call = async (name: string, args: object, signal = new AbortController().signal): Promise<any> => {
-    const verb = webVerbs.find((one) => one.name === name)!;
-    const context: any = { egress: () => egress, emit: (event: unknown) => events.push(event), signal };
+    const verb: any = webVerbs.find((one) => one.name === name)!;
+    const context: any = { web, emit: (event: unknown) => events.push(event), signal };
     const { result, text } = await verb.handler(verb.schema.parse(args), context);
     return { ...result, shown: text };
   };

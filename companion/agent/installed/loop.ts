@@ -4,7 +4,7 @@ import type { AgentStop } from '../../protocol/events/agent';
 import { LIMITS } from '../../protocol/limits';
 import type { AgentChoice } from '../../protocol/runners';
 import { effectiveEvents } from '../../protocol/state';
-import { findVerb } from '../../verbs';
+import { createVerbTable } from '../../verbs';
 import { parseArguments } from '../../verbs/arguments';
 import { launchAgent, type Launched } from './launch';
 import type { InstalledAgentContext } from './types';
@@ -113,7 +113,7 @@ class Turns {
       return { text };
     }
     // The checks must not run while the agent can still change the files.
-    this.finish = parseArguments(findVerb(verb, this.context.state()), args);
+    this.finish = parseArguments(createVerbTable().find(verb, this.context.state()), args);
     if (this.launched.mode === 'terminal') setTimeout(() => turn.abort(FINISHED), FAREWELL_MS);
     return { text: 'Noted. End your turn now, and the checks will run.' };
   }

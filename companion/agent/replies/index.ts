@@ -3,9 +3,10 @@ import { VERB_TABLE } from '../../verbs';
 import type { Call, RawReply } from '../models/types';
 import { isFields } from '../text';
 import { isPortableId, newCallId } from './call-ids';
+import { parseLenient } from './lenient-json';
 import { readPlain } from './plain';
 import { withoutThoughts } from './thoughts';
-import { findWrittenCalls, parseLenient } from './written-calls';
+import { findWrittenCalls } from './written-calls';
 
 export interface Reading {
   text: string;

@@ -1,4 +1,5 @@
-import { isFields, parseJson } from '../text';
+import { isFields } from '../text';
+import { parseLenient } from './lenient-json';
 
 export interface WrittenCall {
   verb: string;
@@ -135,18 +136,4 @@ function endOfObject(text: string): number | undefined {
     else if (character === '}' && --depth === 0) return index + 1;
   }
   return undefined;
-}
-
-/** JSON, allowing the two slips that have only one meaning: a raw line break or tab in a string, and a trailing comma. */
-export function parseLenient(text: string): unknown {
-  const strict = parseJson(text);
-  if (strict !== undefined) return strict;
-  let mended = '';
-  let isInString = false;
-  for (const [piece, trailingComma] of text.matchAll(/\\[^]|(,(?=\s*[}\]]))|[^\\",\n\r\t]+|[^]/g)) {
-    if (piece === '"') isInString = !isInString;
-    if (isInString) mended += /^[\n\r\t]$/.test(piece) ? JSON.stringify(piece).slice(1, -1) : piece;
-    else if (!trailingComma) mended += piece;
-  }
-  return parseJson(mended);
 }

@@ -1,7 +1,7 @@
 import { checkModelChoice } from '../../agent';
 import type { Handlers } from '../../protocol/link/methods';
 import type { conversationMethods } from '../../protocol/methods/session';
-import { offeredVerbs, VERB_TABLE } from '../../verbs';
+import { createVerbTable, VERB_TABLE } from '../../verbs';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 import { sayInRoom } from '../../rooms/owner/chat';
@@ -26,15 +26,16 @@ export function conversationHandlers(
     },
     'session.takeover': async ({ session }) => (await registry.find(session).open.takeover.take(by), {}),
     'session.handback': async ({ session }) => (await registry.find(session).open.takeover.handBack(by), {}),
-    'verb.list': ({ session }) =>
-      (session === undefined
-        ? [...VERB_TABLE.values()].map(({ info }) => info)
-        : offeredVerbs(registry.find(session).journal.state)
-      ).map((info) => ({ ...info, readOnly: VERB_TABLE.get(info.name)?.verb.right === 'read' })),
+    'verb.list'({ session: wanted }) {
+      const session = wanted === undefined ? undefined : registry.find(wanted);
+      const table = session?.ifOpen?.verbs.table ?? createVerbTable();
+      const verbs = session ? table.offered(session.journal.state) : [...VERB_TABLE.values()].map(({ info }) => info);
+      return verbs.map((info) => ({ ...info, readOnly: table.get(info.name)?.verb.right === 'read' }));
+    },
     async 'verb.call'({ session, verb, args, asAgent }, { signal }) {
       const caller = { by: asAgent && by === 'owner' ? 'agent' : by, isAgent: asAgent, signal };
       const { result, text, image } = await registry.find(session).open.verbs.call({ verb, args }, caller);
-      return { result, text, image };
+      return { result: { ...result }, text, image };
     },
   };
 }

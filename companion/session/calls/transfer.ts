@@ -16,15 +16,16 @@ interface Sent {
 /** Writes a client's bytes to a file in the sandbox, as one logged step. */
 export function putFile(session: Session, path: string, from: Duplex, caller: Caller): Promise<Sent> {
   return closingOnFailure(from, async () => {
-    const { result } = await session.open.verbs.change({ verb: 'put', args: { path } }, caller, async (context) => {
-      const guest = await context.guest();
+    const request = { verb: 'put', args: { path }, needs: ['guest'] as const };
+    const { result } = await session.open.verbs.change(request, caller, async (context) => {
+      const { guest } = context;
       const to = guest.openChannel();
       const params = { path: guestPath(path, context.state()), channel: to.id };
       const saved = await alongside(guest.request('file.receive', params, context.signal), from, to.resume());
       return { result: saved, text: `Wrote ${saved.bytes} bytes to ${saved.path}.`, detail: { path: saved.path } };
     });
     from.end();
-    return { bytes: Number(result.bytes) };
+    return { bytes: result.bytes };
   });
 }
 

@@ -5,7 +5,6 @@ import type { AgentStop } from '../../protocol/events/agent';
 import { installedAgentOf } from '../../protocol/agent-choice';
 import type { Environment } from '../../protocol/shapes';
 import { workerOf } from '../../protocol/status';
-import { offeredVerbs } from '../../verbs';
 import type { SharedResources } from '../shared-resources';
 import { readInstructions } from './instructions';
 import type { Journal } from '../log/journal';
@@ -39,16 +38,18 @@ export function agentContextOf(
       const box = open?.runtime.now?.box;
       return { dir: box?.dir ?? dir, ...box?.facts, network: open?.runtime.egress.describe() ?? '', instructions };
     },
-    verbs: () => (open ? offeredVerbs(journal.state) : []),
+    verbs: () => open?.verbs.table.offered(journal.state) ?? [],
     async call({ id, verb, args }, signal) {
       if (!open) return { ok: false, text: 'The session has ended.', finished: false };
       try {
-        const outcome = await open.verbs.call(
-          { verb, args, toolCallId: id || undefined },
-          { by: 'agent', isAgent: true, signal },
-        );
-        const { text, image, result } = outcome;
-        return { ok: true, text, image, finished: verb === 'finish' && result.accepted === true };
+        const request = { args, toolCallId: id || undefined };
+        const caller = { by: 'agent', isAgent: true, signal };
+        if (verb === 'finish') {
+          const { text, result } = await open.verbs.call({ ...request, verb }, caller);
+          return { ok: true, text, finished: result.accepted };
+        }
+        const { text, image } = await open.verbs.call({ ...request, verb }, caller);
+        return { ok: true, text, image, finished: false };
       } catch (error) {
         return { ok: false, text: messageOf(error), finished: false };
       }

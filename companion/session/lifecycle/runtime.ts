@@ -3,6 +3,7 @@ import { createEgress, type Egress } from '../../egress';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { Restart } from '../../sandbox/types';
 import { runCommand, type Terminals } from '../../terminal';
+import { Web } from '../../web';
 import type { Questions } from '../conversation/questions';
 import type { Journal } from '../log/journal';
 import type { SessionRecord } from '../record';
@@ -37,6 +38,7 @@ export interface RuntimeParts {
 export class Runtime {
   readonly signal: AbortSignal;
   readonly egress: Egress;
+  readonly web: Web;
   readonly launcher: SandboxLauncher;
   private readonly journal: Journal;
   private readonly stack: DisposableStack;
@@ -53,11 +55,11 @@ export class Runtime {
     this.egress = createEgress({
       options,
       clientEnv: session.env,
-      distDir: shared.distDir,
       ask: (question, signal) => questions.ask(question, signal),
       remember: (rule) => shared.settings.rememberHost(root, rule),
       emit: journal.emit,
     });
+    this.web = new Web(this.egress.outbound, { options, clientEnv: session.env, distDir: shared.distDir });
     this.stack = new DisposableStack(journal);
     this.stack.defer('close the network', () => this.egress.close());
     this.launcher = new SandboxLauncher({ shared, journal, storage, env: () => session.env, egress: this.egress });

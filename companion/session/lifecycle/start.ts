@@ -2,6 +2,7 @@ import { basename, isAbsolute } from 'node:path';
 import type { z } from 'zod';
 import { withAgentAccess } from '../../agent';
 import { checkNetworkOptions } from '../../egress';
+import { searchEndpoint } from '../../web/search';
 import { SandporchError } from '../../protocol/errors';
 import type { Methods } from '../../protocol/methods';
 import { installedAgentOf } from '../../protocol/agent-choice';
@@ -35,6 +36,7 @@ export async function startSession(
     findHandoff(shared, project.root),
   ]);
   checkNetworkOptions(resolved, env);
+  if (resolved.search) searchEndpoint(resolved.search);
   if (task !== undefined) requireModel(resolved, env);
   const [sandbox] = await Promise.all([shared.sandboxes.choose(resolved.sandbox, env), requireTmux(env)]);
   // An agent that only the settings name gets no access to a session that has no task for it.

@@ -6,9 +6,6 @@ import { VERB_TABLE } from '../../verbs';
 import { describeTasks } from '../../verbs/tasks';
 import type { Journal } from '../log/journal';
 
-/** They change the record of the work, and are no work themselves. */
-const BOOKKEEPING = new Set(['git_commit', 'propose_setup', 'handoff']);
-
 /** Throws unless the work may end now. `isInReply` says that a model chose the call together with others. */
 export function passFinishGates({ state, events }: Journal, isInReply: boolean): void {
   const open = state.tasks.filter(({ status }) => status === 'pending' || status === 'in_progress');
@@ -41,6 +38,7 @@ function isFailedCall(event: SessionEvent): boolean {
 
 function isWork(event: SessionEvent): boolean {
   if (event.kind === 'checkpoint') return event.changed.length > 0;
-  if (event.kind !== 'verb.finished' || !event.ok || BOOKKEEPING.has(event.verb)) return false;
-  return VERB_TABLE.get(event.verb)?.verb.right !== 'talk';
+  if (event.kind !== 'verb.finished' || !event.ok) return false;
+  const verb = VERB_TABLE.get(event.verb)?.verb;
+  return verb?.right !== 'talk' && !verb?.bookkeeping;
 }

@@ -99,7 +99,7 @@ export class StandaloneVerifier {
     });
     const storageDir = join(this.dir, session);
     const egress = createEgress({
-      ...{ options, clientEnv: env, distDir: shared.distDir, emit: journal.emit },
+      ...{ options, clientEnv: env, emit: journal.emit },
       ask: () => Promise.resolve(undefined),
       remember: () => Promise.resolve(),
     });

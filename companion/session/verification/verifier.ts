@@ -7,7 +7,7 @@ import { LIMITS } from '../../protocol/limits';
 import { capabilitiesOf } from '../../protocol/sandboxes';
 import { holds } from '../../protocol/status';
 import { isDependencyManifest, suggestInstall } from '../../settings';
-import type { FinishRequest, VerbOutcome } from '../../verbs/verb';
+import type { FinishOutcome, FinishRequest } from '../../verbs/services';
 import type { Workspace } from '../../workspace/types';
 import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
@@ -81,7 +81,7 @@ export class Verifier {
   }
 
   /** The end of every agent's work. `result.accepted` is false if the verdict went back to it. */
-  finish({ givesUp, ...request }: FinishRequest, isInReply: boolean, signal: AbortSignal): Promise<VerbOutcome> {
+  finish({ givesUp, ...request }: FinishRequest, isInReply: boolean, signal: AbortSignal): Promise<FinishOutcome> {
     passFinishGates(this.journal, isInReply);
     const isFinal = givesUp === true || refusedAttempts(this.journal).length + 1 >= LIMITS.finishAttempts;
     return this.alone({ ...request, isFinal }, signal);
@@ -103,7 +103,7 @@ export class Verifier {
     await Promise.all([...this.provers.values()].map((prover) => prover.drain()));
   }
 
-  private async alone(attempt: Attempt, signal: AbortSignal): Promise<VerbOutcome> {
+  private async alone(attempt: Attempt, signal: AbortSignal): Promise<FinishOutcome> {
     if (this.isBusy) throw new SandporchError('refused', 'The checks are running already. Wait for their result.');
     this.isBusy = true;
     try {
@@ -115,7 +115,7 @@ export class Verifier {
     }
   }
 
-  private async decide(attempt: Attempt, signal: AbortSignal): Promise<VerbOutcome> {
+  private async decide(attempt: Attempt, signal: AbortSignal): Promise<FinishOutcome> {
     const { journal, runtime } = this;
     const { summary } = attempt;
     const running = await runtime.ready(signal);

@@ -4,8 +4,8 @@ import { gitCall, type Invocation } from '../../system/invocations';
 const WRITES_HISTORY = new Set(['commit', 'push', 'pull', 'merge', 'rebase', 'cherry-pick', 'revert', 'am']);
 const HARMLESS_FLAGS = new Set(['--help', '--dry-run', '--no-commit', '--abort']);
 
-/** The pointer for a script that would commit or push in the sandbox's throwaway `.git`, where it would be lost. */
-export function gitWritePointer(invocations: Invocation[], root: string): string | undefined {
+/** What to tell the author of a script that would commit or push in the sandbox's throwaway `.git`, where it would be lost. */
+export function gitWriteAdvice(invocations: Invocation[], root: string): string | undefined {
   let isOutside = false;
   const calls = invocations.flatMap((invocation) => {
     const { program, args } = invocation;
@@ -23,7 +23,7 @@ export function gitWritePointer(invocations: Invocation[], root: string): string
   );
 }
 
-/** A scratch repository elsewhere is the agent's own affair. Undefined for a folder that is relative. */
+/** A scratch repository elsewhere is the agent's own. Undefined for a folder that is relative. */
 function leadsOutside(folder: string | undefined, root: string): boolean | undefined {
   if (folder?.startsWith('/')) return /^\.\.(\/|$)/.test(posix.relative(root, folder));
   return /^(\$\(|`)mktemp\b/.test(folder ?? '') || undefined;

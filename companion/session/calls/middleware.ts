@@ -1,0 +1,71 @@
+import { messageOf } from '../../protocol/errors';
+import { passGates } from '../../verbs/gates';
+import type { Fields, Verb, VerbOutcome } from '../../verbs/verb';
+import { baselineNews } from '../verification/feedback';
+import { type CallScope, provide } from './services';
+import { refuseStaleWrite } from './stale-write';
+
+/** A call whose verb is known and whose arguments are checked. */
+export interface Call extends CallScope {
+  verb: Verb;
+  args: Fields;
+  /** The last event that the caller knew of when it chose the call. */
+  seen: number;
+}
+
+/** Acts before or after a verb. It refuses by throwing, and may add to the outcome that `next` gives. */
+export type Middleware = (call: Call, next: () => Promise<VerbOutcome>) => Promise<VerbOutcome>;
+
+/** The first is the outermost. One that changes files goes after `checkpoint`, so that its changes are in that. */
+export const MIDDLEWARE: readonly Middleware[] = [reportBaseline, gates, reportNetworkRefusals, checkpoint];
+
+/** The outcome with a paragraph added for the model. */
+export function withNote(outcome: VerbOutcome, note: string | undefined): VerbOutcome {
+  return note ? { ...outcome, text: `${outcome.text}\n\n${note}` } : outcome;
+}
+
+async function reportBaseline(
+  { context, verb, journal }: Call,
+  next: () => Promise<VerbOutcome>,
+): Promise<VerbOutcome> {
+  const outcome = await next();
+  return context.by === 'agent' && verb.name !== 'finish' ? withNote(outcome, baselineNews(journal.events)) : outcome;
+}
+
+async function gates(call: Call, next: () => Promise<VerbOutcome>): Promise<VerbOutcome> {
+  const { verb, args, context, journal, seen } = call;
+  if (!context.isAgent) return next();
+  await passGates(verb, args, await provide(['user'], call));
+  await journal.until((state) => state.heldBy === undefined, context.signal);
+  refuseStaleWrite(verb, args, journal.events.slice(seen), journal.state);
+  return next();
+}
+
+async function reportNetworkRefusals({ verb, runtime }: Call, next: () => Promise<VerbOutcome>): Promise<VerbOutcome> {
+  if (verb.right !== 'run') return next();
+  const refusals = runtime.egress.watchRefusals();
+  const outcome = await next();
+  const network = refusals();
+  return network
+    ? { ...outcome, result: { ...outcome.result, network }, text: `${outcome.text}\n${network}` }
+    : outcome;
+}
+
+function checkpoint(call: Call, next: () => Promise<VerbOutcome>): Promise<VerbOutcome> {
+  return call.verb.right === 'run' ? withCheckpoint(call, next) : next();
+}
+
+/** Takes a checkpoint after the work, also when that fails. */
+export async function withCheckpoint<T>({ runtime, journal, context }: CallScope, work: () => Promise<T>): Promise<T> {
+  const { signal } = context;
+  try {
+    return await work();
+  } finally {
+    // Whoever cancelled the call saves the work, without keeping the caller waiting.
+    if (runtime.now && !signal.aborted) {
+      await runtime.checkpoint().catch((error: unknown) => {
+        if (!signal.aborted) journal.notice('warning', `No checkpoint was taken of this step: ${messageOf(error)}`);
+      });
+    }
+  }
+}
