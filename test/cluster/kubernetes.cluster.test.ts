@@ -16,6 +16,7 @@ conformance(
   {
     who: 'root',
     missing: lacksCluster(),
+    enforces: ['memoryMb', 'cpus'],
     async prepare(_owner, defer) {
       cluster = await startCluster(defer);
       fenced = await cluster.namespace('fenced');

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { hasProgram } from '../support/engines';
 import { sh, TEST_ENV, writeFiles } from '../support/folders';
 import { conformance, type Suite } from './conformance';
+import { limitsEnforcedFor } from './conformance/rig';
 
 const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin';
 const says = (words: string) => `#!/bin/sh\necho ${words}\n`;
@@ -114,6 +115,7 @@ for (const who of ['root', 'user'] as const) {
     `bubblewrap as ${who}`,
     {
       who,
+      enforces: limitsEnforcedFor(who),
       missing: !hasProgram('bwrap') && 'bubblewrap not installed',
       async prepare({ env, dir }) {
         const PATH = [...installToolchains(env.HOME), who === 'root' ? TEST_ENV.PATH : SYSTEM_PATH].join(':');

@@ -9,7 +9,7 @@ import { type EngineName, lacksEngine, startEngine, type TestEngine } from '../s
 import { DIST_DIR, REPO_DIR, sh, tempDir, TEST_ENV, writeFiles } from '../support/folders';
 import { serve } from '../support/model';
 import { conformance, type Suite } from './conformance';
-import { sleeper } from './conformance/rig';
+import { limitsEnforcedFor, sleeper } from './conformance/rig';
 
 /** The conformance suite on an image that has no Node, and what only containers do. */
 export function containerTests(name: EngineName, who: Who, daemon = who) {
@@ -19,6 +19,7 @@ export function containerTests(name: EngineName, who: Who, daemon = who) {
     {
       who,
       missing: lacksEngine(name) || cannotBe(daemon),
+      enforces: limitsEnforcedFor(daemon),
       async prepare(owner, defer) {
         const daemonOwner = daemon === who ? owner : account(daemon, defer);
         const engine = (started.engine = await startEngine(name, owner, defer, daemonOwner));
@@ -151,8 +152,7 @@ function root(suite: Suite, mapsUserToZero: boolean) {
     expect((await session.events()).filter(({ level }) => level === 'warning')).toEqual([]);
     expect(await session.out('cat /usr/share/hello && touch made/more')).toBe('installed');
     expect(sh('/', `find ${rig.home.home.stateDir} ! -uid ${rig.owner.uid}`)).toBe('');
-    const isRootInside = (await suite.session.out('id -u')) === '0';
-    if (isRootInside) return;
+    if (mapsUserToZero || rig.owner.uid === 0) return;
     expect((await session.exec('touch /usr/share/hello')).output).toContain('Permission denied');
     expect(await session.out('grep CapPrm /proc/self/status')).toMatch(/\s0+$/);
     expect((await session.call('run', { command: 'id -u', root: true })).output).toBe('0\n');

@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { splice } from '../../companion/protocol/link/relay';
 import { lacksEngine, startEngine, type TestEngine } from '../support/containers';
 import { conformance } from './conformance';
+import { limitsEnforcedFor } from './conformance/rig';
 
 let engine: TestEngine;
 
@@ -11,6 +12,7 @@ conformance(
   'docker over TCP',
   {
     who: 'root',
+    enforces: limitsEnforcedFor('root'),
     missing: lacksEngine('docker'),
     async prepare(owner, defer) {
       engine = await startEngine('docker', owner, defer);

@@ -17,6 +17,7 @@ const target: Target = {
   who: 'root',
   missing: lacksMachines(),
   ownSystem: true,
+  enforces: ['memoryMb', 'processes', 'cpus'],
   skipsLimits: IS_SHORT_RUN,
   async prepare({ dir }) {
     await installTestImage(join(dir, 'state'));

@@ -1,7 +1,5 @@
 // Reads a search's pattern and glob as they are meant. Callers write them for ripgrep, Python or a shell.
-import ignore from 'ignore';
-
-const MOST_ALTERNATIVES = 256;
+import picomatch from 'picomatch';
 
 /** Case counts only if the pattern has a capital. What is no regular expression, such as `main(`, is plain text. */
 export function toRegExp(written: string): RegExp {
@@ -19,23 +17,18 @@ export function isGlob(pattern: string): boolean {
   return /^\*(?:\.|\*\/)\S*[\w}]$/.test(pattern);
 }
 
-/** Tests a file's relative names. A leading `!` leaves files out. */
+/**
+ * Tests a file's relative names, in any letter case. A glob with no folder matches at any depth, one that matches a
+ * folder matches all in it, and a leading `!` leaves files out.
+ */
 export function globMatcher(written: string): (names: string[]) => boolean {
   const excludes = written.startsWith('!');
-  const glob = written.slice(Number(excludes)).replace(/^\.\//, '');
-  const globs = expandBraces(glob);
-  // Brackets are also part of names, as in `app/[id]/page.tsx`.
-  const rules = ignore().add([...globs, ...globs.map((one) => one.replace(/(?<!\\)\[/g, '\\['))]);
-  return (names) => names.some((name) => ignore.isPathValid(name) && rules.ignores(name)) !== excludes;
-}
-
-/** `*.{ts,js}` as two patterns. Git's own patterns have no braces. */
-function expandBraces(glob: string): string[] {
-  const globs = new Set([glob]);
-  for (const one of globs) {
-    const [group, choices] = /\{([^{}]*)\}/.exec(one) ?? [];
-    if (group === undefined || globs.size > MOST_ALTERNATIVES) continue;
-    for (const choice of choices?.split(',') ?? []) globs.add(one.replace(group, () => choice));
-  }
-  return [...globs];
+  // Parentheses are part of names, as in `app/(shop)/page.tsx`, and picomatch would read them as a group.
+  const glob = written
+    .slice(Number(excludes))
+    .replace(/\/$/, '')
+    .replace(/(?<!\\)[()|]/g, '[$&]');
+  const anchored = (glob.includes('/') ? glob.replace(/^\.?\//, '') : glob && `**/${glob}`) || '**';
+  const matches = picomatch([anchored, `${anchored}/**`], { dot: true, nocase: true, posix: true });
+  return (names) => names.some((name) => matches(name)) !== excludes;
 }

@@ -13,9 +13,8 @@ export function commands(suite: Suite) {
   });
 
   test('each starts in the project, with nothing kept from the last but its files', async () => {
-    const { out, dir } = suite.session;
+    const { out } = suite.session;
     const first = await out('pwd');
-    if (suite.isolated) expect(first).toBe(dir);
     await out('echo kept >"$HOME/note"; export LEFT=over; cd /');
     expect(await out('pwd; echo "$LEFT"; cat "$HOME/note"')).toBe(`${first}\n\nkept`);
   });

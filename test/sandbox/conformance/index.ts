@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe } from 'vitest';
 import { cannotBe } from '../../support/accounts';
 import { requireEngine } from '../../support/engines';
 import { cleanUps, writeFiles } from '../../support/folders';
+import { capabilities } from './capabilities';
 import { cleanUp } from './clean-up';
 import { commands } from './commands';
 import { containment } from './containment';
@@ -39,11 +40,12 @@ export function conformance(name: string, target: Target, more?: (suite: Suite) 
     });
     afterAll(shared.cleanUp);
 
+    describe('capabilities', () => capabilities(suite));
     describe('commands', () => commands(suite));
     describe('files', () => files(suite));
     describe('terminals', () => terminals(suite));
     if (suite.isolated) describe('containment', () => containment(suite));
-    if (suite.isolated) describe.skipIf(target.skipsLimits)('limits', () => limits(suite));
+    if (suite.isolated) describe.skipIf(target.skipsLimits)('limits', () => limits(suite, target.enforces ?? []));
     describe('egress', () => egress(suite));
     describe('the main job', () => mainJob(suite));
     more?.(suite);

@@ -1,7 +1,8 @@
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { randomUUID } from 'node:crypto';
 import type { Options } from '../../../companion/protocol/options';
+import type { LimitName } from '../../../companion/sandbox/types';
 import { type Account, account, type Who } from '../../support/accounts';
 import { afterThisTest, type Defer, DIST_DIR, makeProject, REPO_DIR, sh, writeFiles } from '../../support/folders';
 import { testHome } from '../../support/home';
@@ -18,6 +19,8 @@ export interface Target {
   isolated?: boolean;
   /** True where commands are root of a whole system of their own. */
   ownSystem?: boolean;
+  /** The limits that must hold, known from how the test sets the engine up. Any other must hold or be announced. */
+  enforces?: LimitName[];
   skipsLimits?: boolean;
 }
 
@@ -87,13 +90,13 @@ export async function setUp(target: Pick<Target, 'who' | 'prepare'>, defer: Defe
     options: prepared.options,
     inventory: prepared.inventory ?? (async () => []),
     git: (dir: string, args: string) => sh(dir, `git -c safe.directory='*' ${args}`),
-    /** The limits that `doctor` says the engine cannot enforce. */
-    async unenforced() {
-      const rows = await (await home.client()).request('doctor', { env: home.env });
-      const { status, detail } = rows.find(({ name }) => name === `${prepared.options.sandbox} limits`)!;
-      return status === 'ok' ? '' : detail;
-    },
   };
+}
+
+/** What an engine must enforce when this account runs it here. An ordinary user may be given no control group. */
+export function limitsEnforcedFor(who: Who): LimitName[] {
+  const hasGroups = existsSync('/sys/fs/cgroup/memory/tasks') || existsSync('/run/systemd/system');
+  return who === 'root' && hasGroups ? ['memoryMb', 'processes', 'cpus'] : [];
 }
 
 /** A command that stays for a while, with a command line that no other has. */
