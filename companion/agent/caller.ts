@@ -1,10 +1,10 @@
 import { LIMITS } from '../protocol/limits';
 import type { ModelChoice, Usage } from '../protocol/shapes';
+import { CostMeter } from './cost';
 import { Budget } from './memory/budget';
 import type { Style } from './memory/turn';
 import { providerOf } from './models';
 import { endless, ModelError } from './models/errors';
-import { findListing, type Listing } from './models/prices';
 import type { Model, Prompt, RawReply, Traits } from './models/types';
 import type { AgentContext, EditorWindows } from './types';
 
@@ -26,7 +26,7 @@ export class Caller {
     private readonly model: Model,
     readonly budget: Budget,
     readonly style: Style,
-    private readonly listing: Listing | undefined,
+    private readonly meter: CostMeter,
   ) {}
 
   static async open(
@@ -37,9 +37,9 @@ export class Caller {
   ): Promise<Caller> {
     const { provider, access } = providerOf(choice, context.env());
     const model = await provider.open(access, editors, signal);
-    const listing = model.billedAt ? await findListing(access.name, model.billedAt) : undefined;
+    const meter = await CostMeter.open(context, choice, model);
     const { tools, images } = model.traits;
-    return new Caller(context, choice, model, new Budget(model.traits), { tools, images }, listing);
+    return new Caller(context, choice, model, new Budget(model.traits), { tools, images }, meter);
   }
 
   get effort(): Traits['effort'] {
@@ -55,7 +55,12 @@ export class Caller {
       const isOver = this.budget.isKnown && this.budget.tokensIn(prompt.bytes) > this.budget.contextTokens;
       if (isOver || prompt.bytes >= refusedBytes || shrinks > MOST_SHRINKS) throw this.tooSmall(refusal);
       try {
-        return this.account(prompt, await this.model.reply(prompt, bounded(onText), signal));
+        const send = async (maxOutputTokens?: number): Promise<RawReply> => {
+          const reply = await this.model.reply({ ...prompt, maxOutputTokens }, bounded(onText), signal);
+          if (reply.usage) this.budget.counted(prompt.bytes, reply.usage.inputTokens);
+          return reply;
+        };
+        return await this.meter.request(this.budget.tokensIn(prompt.bytes), send, signal);
       } catch (error) {
         if (!(error instanceof ModelError)) throw error;
         if (error.kind === 'too-long') {
@@ -93,18 +98,6 @@ export class Caller {
       throw new ModelError('fatal', `${message} Choose another model.`);
     } else return false;
     return true;
-  }
-
-  private account(prompt: SizedPrompt, reply: RawReply): Answer {
-    if (reply.usage) this.budget.counted(prompt.bytes, reply.usage.inputTokens);
-    // Without an estimate, a limit of tokens would never stop a server that reports none.
-    const { inputTokens, outputTokens, cachedTokens } = reply.usage ?? {
-      inputTokens: this.budget.tokensIn(prompt.bytes),
-      outputTokens: this.budget.tokensIn(reply.text.length + JSON.stringify(reply.calls).length),
-      cachedTokens: 0,
-    };
-    const costUsd = reply.usage && (reply.usage.costUsd ?? this.listing?.costOf(reply.usage));
-    return { ...reply, usage: { inputTokens, outputTokens, cachedTokens, costUsd } };
   }
 
   private tooSmall(refusal: string | undefined): ModelError {

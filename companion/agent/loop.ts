@@ -2,6 +2,7 @@ import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { SandporchError, toFailure } from '../protocol/errors';
 import type { AgentStop } from '../protocol/events/agent';
 import { Caller, type SizedPrompt } from './caller';
+import { CostLimitError } from './cost';
 import { RunLimits } from './limits';
 import { Conversation } from './memory/conversation';
 import { Progress, type Verdict } from './progress';
@@ -30,6 +31,7 @@ export async function runAgent(context: AgentContext, cancelled: AbortSignal): P
   } catch (error) {
     if (cancelled.aborted) return { reason: 'cancelled' };
     if (controller.signal.aborted) return limits.outOfTime();
+    if (error instanceof CostLimitError) return { reason: 'limit', text: error.message };
     const failure = toFailure(error);
     return { reason: 'error', text: failure.message, error: failure };
   } finally {

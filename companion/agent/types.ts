@@ -5,6 +5,7 @@ import type { VerbInfo } from '../protocol/methods/session';
 import type { Environment } from '../protocol/shapes';
 import type { SessionState } from '../protocol/state';
 import type { Live } from '../protocol/update';
+import type { Account } from './cost';
 
 export type EditorWindow = Pick<Peer<ClientMethods>, 'request' | 'openChannel'>;
 
@@ -43,6 +44,8 @@ export interface AgentContext {
   env(): Environment;
   facts(): PromptFacts;
   editors: EditorWindows;
+  /** Absent where the session's owner does not pay for the model. */
+  account?: Account;
   /** The verbs to offer at this step. */
   verbs(): VerbInfo[];
   /**

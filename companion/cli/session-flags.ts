@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { Options, Secret } from '../protocol/options';
+import type { Options, RunLimits, Secret } from '../protocol/options';
 import { SandporchError } from '../protocol/errors';
 import type { AgentChoice, AgentMode } from '../protocol/runners';
 import { SANDBOX_KINDS } from '../protocol/sandboxes';
@@ -30,6 +30,7 @@ interface RenamedFlags extends ModelFlags {
   secret?: Secret[];
   hostPort?: number[];
   env?: [string, string][];
+  maxCost?: number;
   memory?: number;
   processes?: number;
   cpus?: number;
@@ -52,10 +53,7 @@ export function addSessionFlags(command: Command): Command {
     .addOption(new Option('--agent-mode <mode>', 'terminal shows its own interface in the pane').choices(AGENT_MODES))
     .option('--agent-login', 'let your stored log-in for that agent into this sandbox')
     .option('--model <provider/name>', 'see "sandporch models"; with --agent, as that agent names it');
-  return addModelFlags(command)
-    .option('--max-steps <count>', 'stop after this many replies of the model', wholeNumber(1))
-    .option('--max-tokens <count>', 'stop after this many tokens', wholeNumber(1))
-    .option('--max-seconds <seconds>', 'stop after this long', positiveNumber)
+  return addLimitFlags(addModelFlags(command))
     .addOption(new Option('--approval <mode>', 'which steps need your approval').choices(APPROVALS))
     .option('--approve-plan', 'ask before the agent acts on its plan')
     .option('--advice-only', 'the agent may read, but not run or change anything')
@@ -90,20 +88,37 @@ export function addAccessFlags(command: Command): Command {
     .optionsGroup('Options:');
 }
 
+export type LimitFlags = Omit<RunLimits, 'maxCostUsd'> & { maxCost?: number };
+
+export function addLimitFlags(command: Command): Command {
+  return command
+    .option('--max-steps <count>', 'stop after this many replies of the model', wholeNumber(1))
+    .option('--max-tokens <count>', 'stop after this many tokens', wholeNumber(1))
+    .option('--max-seconds <seconds>', 'stop after this long', positiveNumber)
+    .option('--max-cost <usd>', 'the most that the session and its children may spend', (text) =>
+      positiveNumber(text.replace(/^\$/, '')),
+    );
+}
+
+export function limitsFrom({ maxSteps, maxTokens, maxSeconds, maxCost }: LimitFlags): RunLimits {
+  return { maxSteps, maxTokens, maxSeconds, maxCostUsd: maxCost };
+}
+
 export function addModelFlags(command: Command): Command {
   return command
     .option('--base-url <url>', "the provider's address; for openai it ends in /v1")
     .option('--context-tokens <count>', "the size of the model's context", wholeNumber(1))
+    .option('--price <input,output>', 'USD per million tokens, in place of the list price', price)
     .addOption(new Option('--api <api>', "which of OpenAI's APIs the server has").choices(APIS))
     .addOption(
       new Option('--effort <level>', "how much the model reasons (default: the model's own)").choices(EFFORTS),
     );
 }
 
-export function modelChoice(id: string, { baseUrl, contextTokens, api, effort }: ModelFlags): ModelChoice {
+export function modelChoice(id: string, { baseUrl, contextTokens, api, effort, price }: ModelFlags): ModelChoice {
   // The companion does not share this process's folder.
   const script = /^scripted\/(.+)$/s.exec(id)?.[1];
-  return { id: script ? `scripted/${resolve(script)}` : id, baseUrl, contextTokens, api, effort };
+  return { id: script ? `scripted/${resolve(script)}` : id, baseUrl, contextTokens, api, effort, price };
 }
 
 /** The model flags that were given, to lay over the model of the settings. */
@@ -114,11 +129,12 @@ export function givenModelFlags(flags: ModelFlags): ModelFlags {
 
 /** Only what was asked for, so that the settings fill in the rest. */
 export function optionsFrom(flags: SessionFlags): Options {
-  const { dir, project, name, json, model, baseUrl, contextTokens, api, effort, ...others } = flags;
-  const { agent, agentMode, agentLogin, ...rest } = others;
+  const { dir, project, name, json, model, baseUrl, contextTokens, api, effort, price, ...others } = flags;
+  const { agent, agentMode, agentLogin, maxCost, ...rest } = others;
   const { check, checkTimeout, secret, hostPort, env, memory, processes, cpus, publish, ...sameNames } = rest;
   return {
     ...sameNames,
+    maxCostUsd: maxCost,
     checks: check,
     checkTimeoutSeconds: checkTimeout,
     secrets: secret,
@@ -148,6 +164,12 @@ function agentFrom({
   }
   if (mode || login) throw new SandporchError('usage', 'Name the installed agent with --agent too.');
   return (agent ?? model) ? { name: BUILT_IN } : undefined;
+}
+
+function price(text: string): ModelChoice['price'] {
+  const [, input, output] = /^(\d*\.?\d+)\s*,\s*(\d*\.?\d+)$/.exec(text) ?? [];
+  if (input && output) return { input: Number(input), output: Number(output) };
+  throw new InvalidArgumentError('Write it as INPUT,OUTPUT, such as 3,15.');
 }
 
 function variable(text: string): [string, string] {

@@ -128,6 +128,8 @@ export const Options = z.strictObject({
   maxSteps: z.int().positive().optional(),
   maxTokens: z.int().positive().optional(),
   maxSeconds: Seconds.optional(),
+  /** For the whole session and its children, unlike the other limits, which count from each task. */
+  maxCostUsd: z.number().positive().optional(),
   delegation: z
     .strictObject({
       depth: z.int().min(0).max(8).optional(),
@@ -147,3 +149,7 @@ export const Options = z.strictObject({
   publish: PublishTarget.optional(),
 });
 export type Options = z.infer<typeof Options>;
+
+/** What stops an agent. They may be changed at any time. */
+export const RunLimits = Options.pick({ maxSteps: true, maxTokens: true, maxSeconds: true, maxCostUsd: true });
+export type RunLimits = z.infer<typeof RunLimits>;

@@ -89,10 +89,20 @@ function describeCheckNow({ passed, couldNotStart, timedOut, exitCode }: CheckRe
   return exitCode === null ? 'fails now' : `fails now (exit ${exitCode})`;
 }
 
+export function describeCost(usd: number): string {
+  return `$${
+    usd === 0 || usd >= 0.01
+      ? usd.toFixed(2)
+      : Number(usd.toPrecision(2))
+          .toFixed(6)
+          .replace(/0{1,3}$/, '')
+  }`;
+}
+
 /** Such as "5 steps, 1,200 tokens, $0.02". */
 export function describeEffort(steps: number, { inputTokens, outputTokens, costUsd }: Usage): string {
   const tokens = inputTokens + outputTokens;
-  const cost = costUsd && (costUsd < 0.01 ? 'under $0.01' : `$${costUsd.toFixed(2)}`);
+  const cost = costUsd && describeCost(costUsd);
   return [countOf(steps, 'step'), tokens && countOf(tokens, 'token'), cost].filter(Boolean).join(', ');
 }
 

@@ -61,6 +61,8 @@ export const ModelChoice = z.object({
   /** Which of OpenAI's two APIs to use. */
   api: z.enum(['responses', 'chat']).optional(),
   effort: Effort.optional(),
+  /** USD per million tokens, in place of the list price. */
+  price: z.strictObject({ input: z.number().min(0), output: z.number().min(0) }).optional(),
 });
 export type ModelChoice = z.infer<typeof ModelChoice>;
 

@@ -19,6 +19,7 @@ export interface SessionState extends RoomState {
   sandbox: SandboxKind;
   options: Options;
   parent?: string;
+  costGroup?: string;
   /** How many sessions stand above it. */
   depth: number;
   /** With what is set aside for each, or once it has ended, what it used. */
@@ -78,6 +79,7 @@ export function initialState(created: EventOf<'session.created'>): SessionState 
   return {
     ...{ session, name, root, dir, branch, sandbox, options },
     parent: created.parent,
+    costGroup: created.costGroup,
     depth: created.depth ?? 0,
     parentCheck: created.parentCheck,
     verdicts: [],
@@ -150,6 +152,8 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       return movedTo(event.root, state);
     case 'session.resumed':
       return { ended: undefined, agentStop: undefined, unusableChecks: [] };
+    case 'options.changed':
+      return { options: event.options };
     case 'session.ended':
       return { ...nothingRunning(), ready: false, ended: event };
     case 'notice':
@@ -241,6 +245,8 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       const { child: session, name, seq, steps, tokens } = event;
       return { children: [...state.children, { session, name, seq, steps, tokens }] };
     }
+    case 'child.spent':
+      return { usage: { ...state.usage, costUsd: (state.usage.costUsd ?? 0) + event.costUsd } };
     case 'child.ended': {
       const { child, steps, tokens } = event;
       return { children: state.children.map((one) => (one.session === child ? { ...one, steps, tokens } : one)) };

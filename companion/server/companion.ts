@@ -11,6 +11,7 @@ import { Attendance } from './attendance';
 import { Editors } from './editors';
 import { Hosting, type ServeMember } from '../rooms/owner/shared-rooms';
 import { Joined } from '../rooms/member/joined-rooms';
+import { CostLedger } from '../session/cost-ledger';
 
 /** The services that every connection shares. */
 export interface Companion {
@@ -46,9 +47,10 @@ export function createCompanion(
       hiddenPaths: [stateDir, configDir, runDir],
     }),
     settings: createSettings({ configDir, stateDir }),
+    costs: new CostLedger(() => registry),
     isAttended: (session) => attendance.covers(session),
   };
-  const registry = new Registry(shared, (parent, sessions) => new Children(parent, sessions));
+  const registry: Registry = new Registry(shared, (parent, sessions) => new Children(parent, sessions));
   const joined = new Joined(registry);
   const verifier = new StandaloneVerifier(registry.shared);
   const loaded = registry

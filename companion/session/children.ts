@@ -39,6 +39,9 @@ export class Children implements Delegation {
         `There is no runner ${runner}. Leave it out, or name one of ${known.join(', ')}.`,
       );
     }
+    if (runner !== own && runner !== BUILT_IN && options.maxCostUsd !== undefined) {
+      throw new SandporchError('refused', `What ${runner} spends cannot be held to the cost limit. Leave runner out.`);
+    }
     const left = this.budgetLeft();
     // The parent keeps a step to read the report with.
     const steps = maxSteps ?? Math.min(USUAL_STEPS, Math.floor(left.steps / 2));

@@ -18,7 +18,7 @@ export interface Reader {
 function shownTo({ name, isMember }: Reader, event: SessionEvent): SessionEvent {
   if (!isMember) return markedFor(name, event);
   if (event.kind === 'model.changed') return { ...event, model: { id: event.model.id } };
-  if (event.kind !== 'session.created' && event.kind !== 'session.imported') return event;
+  if (!('options' in event)) return event;
   const { model, agent, checks } = event.options;
   return { ...event, options: { model: model && { id: model.id }, agent: agent && { name: agent.name }, checks } };
 }

@@ -1,6 +1,7 @@
 import type { EditorWindows } from '../agent/types';
 import type { Sandboxes } from '../sandbox/types';
 import type { Settings } from '../settings';
+import type { CostLedger } from './cost-ledger';
 
 /** What the companion gives to all of its sessions. */
 export interface SharedResources {
@@ -12,6 +13,7 @@ export interface SharedResources {
   sandboxes: Sandboxes;
   settings: Settings;
   editors: EditorWindows;
+  costs: CostLedger;
   /** Whether a person who can answer this session's questions is connected. */
   isAttended(session: string): boolean;
 }

@@ -41,6 +41,7 @@ const DESCRIPTIONS: Record<keyof Options, string> = {
   maxSteps: `The agent stops after this many steps. The default is ${LIMITS.defaultSteps}.`,
   maxTokens: 'The agent stops after this many tokens.',
   maxSeconds: 'The agent stops after this much time.',
+  maxCostUsd: 'The most that a session and its children may spend on models, in USD.',
   delegation: `How deep child sessions may go (${LIMITS.childDepth}; 0 for none), how many work at once (${LIMITS.childrenAtOnce}), and how many in all (${LIMITS.childrenInAll}).`,
   maxWriteBytes: `The most that an agent may write in one call. The default is ${LIMITS.agentWriteBytes}.`,
   approval: 'Which of the agent\'s steps need your approval. The default is "destructive".',

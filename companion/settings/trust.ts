@@ -35,15 +35,20 @@ const guard = (key: 'approvePlan' | 'adviceOnly', line: string): Policy<boolean>
   says: (on) => (on ? [] : [line]),
 });
 
-const budget = (key: 'maxSteps' | 'maxTokens' | 'maxSeconds', unit: string, usual: number): Policy<number> => ({
+const budget = (
+  key: 'maxSteps' | 'maxTokens' | 'maxSeconds' | 'maxCostUsd',
+  unit: string,
+  usual: number,
+): Policy<number> => ({
   free: (most, { user }) => most <= (user[key] ?? usual),
   says: (most) => [`Let the agent use up to ${most} ${unit}`],
 });
 
 const model = (use: string): Policy<ModelChoice> => ({
   free: never,
-  says: ({ id, baseUrl }: ModelChoice) => [
+  says: ({ id, baseUrl, price }: ModelChoice) => [
     `Send ${use} to the model ${id}${baseUrl === undefined ? '' : ` at ${baseUrl}, with your key for that provider`}`,
+    ...(price ? [`Count a million of its tokens as $${price.input} in and $${price.output} out`] : []),
   ],
 });
 
@@ -109,6 +114,7 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
   maxSteps: budget('maxSteps', 'steps', LIMITS.defaultSteps),
   maxTokens: budget('maxTokens', 'tokens', Infinity),
   maxSeconds: budget('maxSeconds', 'seconds', Infinity),
+  maxCostUsd: budget('maxCostUsd', 'USD', Infinity),
   delegation: {
     free: ({ depth }) => depth === 0,
     says: (most) => [`Set the limits on child sessions to ${JSON.stringify(most)}`],

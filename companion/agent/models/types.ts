@@ -30,6 +30,8 @@ export interface Prompt {
   step?: number;
   /** The same for all requests of one conversation, so that they reach the same cache. */
   cacheKey?: string;
+  /** The longest reply that can be paid for, reasoning included. */
+  maxOutputTokens?: number;
 }
 
 /** A reply that arrived to its end. */
@@ -50,6 +52,8 @@ export interface Traits {
   assumedContextTokens?: number;
   /** The longest reply that the model can give, if that is known. */
   outputTokens?: number;
+  /** The part of each reply that is set aside for reasoning, where that is a fixed number. */
+  thinkingTokens?: number;
   /** The level that is sent: the nearest to the chosen one that the model has. */
   effort?: Effort;
   tools: boolean;

@@ -11,6 +11,7 @@ import { confirm } from '../prompts';
 import { renderEvent } from '../view/narration';
 import { renderReport, renderSandbox } from '../view/report';
 import { renderSessions, renderStatus } from '../view/sessions';
+import { addLimitFlags, type LimitFlags, limitsFrom } from '../session-flags';
 
 interface EventFlags {
   since?: number;
@@ -53,10 +54,10 @@ export function addSessionCommands(program: Command, cli: Cli): void {
       cli.out.result(report, (style) => renderReport(report, style));
     });
 
-  sessionCommand(program, 'resume')
-    .description('reopen an ended session with its files, tasks and conversation')
-    .addHelpText('after', examples('resume fix'))
-    .action((session: string) => resume(cli, session));
+  addLimitFlags(sessionCommand(program, 'resume'))
+    .description('reopen an ended session with its files and conversation, under the present settings')
+    .addHelpText('after', examples('resume fix', 'resume fix --max-cost 5'))
+    .action((session: string, flags: LimitFlags) => resume(cli, session, flags));
 
   sessionCommand(program, 'relocate')
     .description("tell a session where its project's folder has moved to")
@@ -91,12 +92,16 @@ async function printEvents(cli: Cli, given: string, { since = 0, wait, follow }:
   }
 }
 
-async function resume(cli: Cli, given: string): Promise<void> {
+async function resume(cli: Cli, given: string, flags: LimitFlags): Promise<void> {
   const client = await cli.client();
-  const { session, lastSeq: since } = await client.request('session.status', { session: given });
+  const { session, outcome, model, lastSeq: since } = await client.request('session.status', { session: given });
   const progress = new Progress(client, cli.out, { session, since, story: false });
   try {
-    const opened = await client.request('session.resume', { session, env: callerEnvironment() });
+    const opened = await client.request('session.resume', {
+      session,
+      env: callerEnvironment(),
+      limits: limitsFrom(flags),
+    });
     const status = await client.request('session.wait', { session, until: 'ready' });
     await progress.finish(status.lastSeq);
     requireSetUp(cli, status);
@@ -104,6 +109,8 @@ async function resume(cli: Cli, given: string): Promise<void> {
       opened,
       (style) => `Session ${style.strong(opened.name)} (${renderSandbox(status.sandbox, style)}) is open.`,
     );
+    if (model && outcome === 'stopped')
+      cli.out.note(`To let the agent go on: sandporch say ${opened.name} continue --wait`);
   } finally {
     await progress.finish();
   }

@@ -4,6 +4,7 @@ import type { Question, Task } from '../../protocol/shapes';
 import { OUTCOME_TONES, renderSandbox } from './report';
 import type { Style, Tone } from './style';
 import { duration, indent, oneLine, table } from './text';
+import { describeCost } from '../../protocol/report-text';
 
 const TASK_MARKS: Record<Task['status'], [string, Tone]> = {
   pending: ['○', 'dim'],
@@ -15,15 +16,20 @@ const TASK_MARKS: Record<Task['status'], [string, Tone]> = {
 
 export function renderSessions(sessions: readonly SessionStatus[], style: Style): string {
   if (sessions.length === 0) return 'There are no sessions. Start one with: sandporch run "TASK"';
+  const showsCost = sessions.some(({ usage }) => usage.costUsd);
   const rows = sessions.map((status) => [
     style.strong(status.name),
     renderState(status, style),
     renderSandbox(status.sandbox, style),
     duration(Math.max(1000, Date.now() - Date.parse(status.createdAt))),
+    ...(showsCost ? [renderCost(status)] : []),
     oneLine(status.root.split('/').at(-1) ?? '', 24),
     oneLine(status.task ?? '', 40),
   ]);
-  return table([['NAME', 'STATE', 'SANDBOX', 'AGE', 'PROJECT', 'TASK'].map(style.dim), ...rows]);
+  return table([
+    ['NAME', 'STATE', 'SANDBOX', 'AGE', ...(showsCost ? ['COST'] : []), 'PROJECT', 'TASK'].map(style.dim),
+    ...rows,
+  ]);
 }
 
 export function renderStatus(status: SessionStatus, style: Style): string {
@@ -35,6 +41,7 @@ export function renderStatus(status: SessionStatus, style: Style): string {
     Folder: oneLine(status.dir),
     Branch: style.accent(status.branch),
     Model: oneLine(status.model ?? ''),
+    Cost: renderCost(status),
     Task: oneLine(status.task ?? '', 200),
     Plan: status.tasks.map((task) => renderTask(task, style)).join('\n'),
     Ports: status.ports.map(({ port, hostPort }) => (hostPort ? `${port} → 127.0.0.1:${hostPort}` : port)).join('\n'),
@@ -69,6 +76,10 @@ export function renderQuestion({ text, subject, choices = [] }: Question, style:
 /** What is approved must be shown whole, so here control characters are spelt out, not dropped. */
 function showHidden(text: string): string {
   return text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}
+
+function renderCost({ usage }: SessionStatus): string {
+  return usage.costUsd === undefined ? '' : describeCost(usage.costUsd);
 }
 
 function renderState({ state, outcome, room }: SessionStatus, style: Style): string {

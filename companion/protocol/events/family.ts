@@ -11,6 +11,8 @@ const Spending = { child: z.string(), steps: z.number(), tokens: z.number() };
 /** Work that passes between sessions. */
 export const familyEvents = [
   event('child.spawned', { ...Spending, name: z.string(), objective: z.string() }),
+  /** One reply to a session below this one. It is part of this one's cost. */
+  event('child.spent', { child: z.string(), costUsd: z.number() }),
   event('child.ended', { ...Spending, outcome: Outcome }),
   /** `base` identifies the stored manifest that this one has taken in. */
   event('handoff.updated', { by: Actor, manifest: Manifest, base: z.string().optional() }),

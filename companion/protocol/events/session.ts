@@ -46,6 +46,8 @@ export const sessionEvents = [
     depth: z.int().optional(),
     /** The check that the parent's agent set for it. */
     parentCheck: z.string().optional(),
+    /** Sessions of one group share one cost limit. */
+    costGroup: z.string().optional(),
   }),
   /** A slow part of starting, such as an image's build. */
   event('session.progress', { text: z.string() }),
@@ -56,6 +58,8 @@ export const sessionEvents = [
     machine: z.object({ desktop: z.boolean() }).optional(),
   }),
   event('session.resumed', {}),
+  /** The whole options, after new limits or a change in the settings. */
+  event('options.changed', { options: Options }),
   /** The project's folder is now at `root`. */
   event('session.moved', { root: z.string() }),
   /** With `unsaved`, the working copy may hold more than the branch, until `session.saved` follows. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { SessionEvent } from '../events';
-import { Options } from '../options';
+import { Options, RunLimits } from '../options';
 import { Outcome, Report } from '../report';
 import { Role } from '../room';
 import * as shapes from '../shapes';
@@ -21,6 +21,7 @@ export const SessionStatus = z.object({
   branch: z.string(),
   /** The id of the session that spawned it. */
   parent: z.string().optional(),
+  costGroup: z.string().optional(),
   /** Present if it is shared, or is somebody else's that was joined. */
   room: z.object({ you: z.string(), role: Role, connected: z.boolean() }).optional(),
   /** It has a screen to watch. */
@@ -66,11 +67,14 @@ export const sessionMethods = {
       options: Options.default({}),
       /** Keeps the sandbox when the agent stops, until the session is stopped or long idle. */
       keepOpen: z.boolean().default(false),
+      /** Sessions that are given the same value share one `maxCostUsd`. */
+      costGroup: z.string().min(1).max(200).optional(),
       env: Environment,
     }),
     result: Opened,
   },
-  'session.resume': { params: InSession.extend({ env: Environment }), result: Opened },
+  /** The session takes the present settings and any new `limits`. An open one takes only the limits. */
+  'session.resume': { params: InSession.extend({ env: Environment, limits: RunLimits.optional() }), result: Opened },
   /** Says that the project's folder has moved to `dir`, an absolute path. An open session gets a new sandbox. */
   'session.relocate': { params: InSession.extend({ dir: z.string(), env: Environment }), result: SessionStatus },
   /** `settled` is when the agent has stopped and its work is saved. */

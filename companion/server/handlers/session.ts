@@ -11,6 +11,7 @@ import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 import { nextEvents, streamUpdates } from '../../session/following';
 import { watchList } from '../watch-list';
+import { applyPresentSettings } from '../../session/conversation/present-settings';
 
 export function sessionHandlers(
   { registry, hosting, joined }: Companion,
@@ -30,9 +31,10 @@ export function sessionHandlers(
       const attend = (id: string): void => void (attendee.followsOwnStarts && attendee.sessions.add(id));
       return opened((await startSession(registry, request, attend)).status);
     },
-    async 'session.resume'({ session: wanted, env }) {
+    async 'session.resume'({ session: wanted, env, limits }) {
       const session = registry.find(wanted);
       if (attendee.followsOwnStarts) attendee.sessions.add(session.id);
+      await applyPresentSettings(session, env, limits);
       await session.resume(env);
       return opened(session.status);
     },

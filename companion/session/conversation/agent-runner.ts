@@ -34,6 +34,7 @@ export function agentContextOf(
     show: journal.show,
     env,
     editors: shared.editors,
+    account: shared.costs.accountOf(journal),
     facts: () => {
       const box = open?.runtime.now?.box;
       return { dir: box?.dir ?? dir, ...box?.facts, network: open?.runtime.egress.describe() ?? '', instructions };

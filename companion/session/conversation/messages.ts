@@ -7,6 +7,7 @@ import type { Actor, Environment } from '../../protocol/shapes';
 import { agentContextOf } from './agent-runner';
 import type { Session } from '../session';
 import { requireModel } from '../lifecycle/opening';
+import { applyPresentSettings } from './present-settings';
 
 type Intent = EventOf<'message'>['intent'];
 
@@ -32,6 +33,7 @@ export async function say(
   if (intent === 'question') requireModel({ model: options.chatModel ?? options.model }, session.env);
   if (intent === 'task') {
     requireModel(options, session.env);
+    if (env) await applyPresentSettings(session, session.env);
     if (env) await session.resume(session.env);
   }
   const open = intent === 'question' ? session.ifOpen : session.open;

@@ -42,6 +42,7 @@ export function redactedLog(
     switch (event.kind) {
       case 'session.created':
       case 'session.imported':
+      case 'options.changed':
         return { ...event, options: {} };
       case 'model.changed':
         return { ...event, model: { id: event.model.id } };

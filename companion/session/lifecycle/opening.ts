@@ -19,6 +19,7 @@ export interface Settled {
   options: Options;
   env: Environment;
   copyDependencies: boolean;
+  costGroup?: string;
   family?: { parent: string; depth: number; parentCheck?: string };
 }
 
@@ -58,7 +59,10 @@ export function openSession(registry: Registry, opening: Opening): Session {
   }
 }
 
-export function createdEvent({ id }: Session, { name, project, sandbox, options, family }: Settled): Created {
+export function createdEvent(
+  { id }: Session,
+  { name, project, sandbox, options, costGroup, family }: Settled,
+): Created {
   const { root, dir } = project;
   return {
     kind: 'session.created',
@@ -70,6 +74,7 @@ export function createdEvent({ id }: Session, { name, project, sandbox, options,
     branch: branchOf(name),
     sandbox,
     options,
+    costGroup,
     ...family,
   };
 }

@@ -16,6 +16,7 @@ import { openSession, requireModel } from './opening';
 import { openNamedProject } from '../projects';
 import type { Registry } from '../registry';
 import type { Session } from '../session';
+import { saveRequested, UNMETERED } from '../conversation/present-settings';
 
 type StartRequest = z.output<Methods['session.start']['params']>;
 
@@ -45,6 +46,10 @@ export async function startSession(
     ? withAgentAccess(resolved, sandbox, project.root, env)
     : { ...resolved, agent: undefined };
   if (installedAgentOf(options)) checkNetworkOptions(options, env);
+  if (installedAgentOf(options) && options.maxCostUsd !== undefined) {
+    if (request.options.maxCostUsd !== undefined) throw new SandporchError('usage', UNMETERED);
+    notices.push(UNMETERED);
+  }
   // A later sandbox of the session must not pick another.
   if (capabilitiesOf(sandbox).programs === 'disk-image') options.image = shared.sandboxes.images.choose(options.image);
   const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root);
@@ -55,8 +60,11 @@ export async function startSession(
     ...{ name, project, sandbox, options, env, copyDependencies },
     createWorkspace: (spec) => createWorkspace({ ...spec, earlierStorageDirs }),
     task: task === undefined ? undefined : { by: 'owner', text: task },
+    costGroup: request.costGroup,
     keepOpen: request.keepOpen || task === undefined,
-    onCreated({ id, journal }) {
+    onCreated(session) {
+      const { id, journal } = session;
+      saveRequested(session, request.options);
       onCreated(id);
       for (const notice of notices) journal.notice('warning', notice);
       logHandoff(journal);

@@ -30,14 +30,16 @@ export async function openGemini(access: Access, endpoint: Endpoint, service: 'g
   const named = service === 'vertex' ? { name: 'google.vertex.chat' } : {};
   const model = createGoogleGenerativeAI({ apiKey: NO_KEY, baseURL: rootOf(endpoint), fetch, ...named })(name);
   const options = {
-    maxOutputTokens: traits.outputTokens && replyTokens(traits),
     providerOptions: { [service]: { thinkingConfig: thinkingConfig(name, traits) } },
   };
   return {
     traits,
     billedAt: endpoint.baseUrl,
-    reply: (prompt, onText, abortSignal) =>
-      streamReply(endpoint, model, { ...encodePrompt(prompt, choice.id), ...options, abortSignal }, onText),
+    reply: (prompt, onText, abortSignal) => {
+      const maxOutputTokens = prompt.maxOutputTokens ?? (traits.outputTokens && replyTokens(traits));
+      const request = { ...encodePrompt(prompt, choice.id), ...options, maxOutputTokens, abortSignal };
+      return streamReply(endpoint, model, request, onText);
+    },
   };
 }
 

@@ -29,17 +29,19 @@ export async function openMessages(access: Access, endpoint: Endpoint, rewrite?:
   const { type, budgetTokens, effort, dropsStaleBlocks } = claudeThinking(name, traits.effort, room);
   const blockBinding = dropsStaleBlocks && { blockBinding: { prefixMismatchBehavior: 'drop_block' } };
   const options = {
-    // The SDK adds the budget to this.
-    maxOutputTokens: Math.max(1, room - (budgetTokens ?? 0)),
     // Streaming a call's arguments unchecked gains nothing here, and many gateways refuse the field that asks for it.
     providerOptions: {
       anthropic: { thinking: type && { type, budgetTokens, ...blockBinding }, effort, toolStreaming: false },
     },
   };
   return {
-    traits,
+    traits: { ...traits, thinkingTokens: budgetTokens },
     billedAt: endpoint.baseUrl,
-    reply: (prompt, onText, abortSignal) =>
-      streamReply(endpoint, model, { ...encodePrompt(prompt, choice.id, CACHE_MARK), ...options, abortSignal }, onText),
+    reply: (prompt, onText, abortSignal) => {
+      // The SDK adds the budget to this.
+      const maxOutputTokens = Math.max(1, (prompt.maxOutputTokens ?? room) - (budgetTokens ?? 0));
+      const request = { ...encodePrompt(prompt, choice.id, CACHE_MARK), ...options, maxOutputTokens, abortSignal };
+      return streamReply(endpoint, model, request, onText);
+    },
   };
 }

@@ -26,6 +26,7 @@ export async function openResponses({ name, choice }: Access, endpoint: Endpoint
         // This API is strict unless told otherwise, and then makes every optional argument required.
         tools: encoded.tools.map((tool) => ({ ...tool, strict: false })),
         providerOptions: { openai },
+        maxOutputTokens: prompt.maxOutputTokens,
         abortSignal,
       };
       return streamReply(endpoint, model, options, onText);

@@ -84,15 +84,16 @@ export const bedrock: Provider = {
       includeRawChunks: true,
     };
     return {
-      traits,
+      traits: { ...traits, thinkingTokens: claudeThinking(name, traits.effort, replyTokens(traits)).budgetTokens },
       billedAt: endpoint.baseUrl,
       async reply(prompt, onText, abortSignal) {
         // Asked here first, since the SDK would reword a failure to get them.
         if (!key) await profile.keys();
+        const maxOutputTokens = prompt.maxOutputTokens ?? options.maxOutputTokens;
         return streamReply(
           endpoint,
           model,
-          { ...encodePrompt(prompt, choice.id, cacheMark), ...options, abortSignal },
+          { ...encodePrompt(prompt, choice.id, cacheMark), ...options, maxOutputTokens, abortSignal },
           onText,
         );
       },

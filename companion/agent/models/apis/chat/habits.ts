@@ -9,6 +9,7 @@ export interface Habits {
   needsReplyAfterResults: boolean;
   needsReasoningContent: boolean;
   needsSignatures: boolean;
+  outputLimitField: 'max_tokens' | 'max_completion_tokens';
   /** Added to each request. */
   fields: JSONObject;
 }
@@ -25,6 +26,8 @@ export function habitsOf(host: string, name: string, effort: Effort | undefined,
     needsReplyAfterResults: isAt('mistral.ai') || /(mi[sx]|minis|magis|devs|codes|pix)tral/i.test(name),
     needsReasoningContent: isAt('deepseek.com', 'moonshot.ai', 'moonshot.cn'),
     needsSignatures: isAt('googleapis.com') && name.includes('gemini'),
+    outputLimitField:
+      isAt('openai.com', 'azure.com') || /^(o\d|gpt-[5-9])/.test(name) ? 'max_completion_tokens' : 'max_tokens',
     fields: isOpenRouter || isAt('openrouter.ai') ? routed : { reasoning_effort: effort },
   };
 }

@@ -19,7 +19,7 @@ export async function openChat({ name, choice }: Access, endpoint: Endpoint, tra
   const habits = habitsOf(new URL(endpoint.baseUrl).hostname, name, traits.effort, choice.id.startsWith('openrouter/'));
   const history = new ChatHistory(choice.id, habits, convertToOpenAICompatibleChatMessages);
   const streaming = { stream: true, stream_options: habits.refusesStreamOptions ? undefined : { include_usage: true } };
-  let exchange: { messages: Buffer[]; stream: ChatStream };
+  let exchange: { messages: Buffer[]; stream: ChatStream; maxOutputTokens?: number };
   const model = createOpenAICompatible({
     name: 'chat',
     baseURL: rootOf(endpoint),
@@ -28,6 +28,7 @@ export async function openChat({ name, choice }: Access, endpoint: Endpoint, tra
       ...rest,
       ...streaming,
       ...habits.fields,
+      [habits.outputLimitField]: exchange.maxOutputTokens,
       messages: messages as unknown,
     }),
     fetch: assemblingFetch(endpoint, {
@@ -46,7 +47,7 @@ export async function openChat({ name, choice }: Access, endpoint: Endpoint, tra
         prompt.tools.map((tool) => tool.name),
         onText,
       );
-      exchange = { messages: history.write(prompt.messages), stream };
+      exchange = { messages: history.write(prompt.messages), stream, maxOutputTokens: prompt.maxOutputTokens };
       const options = { ...encodePrompt({ ...prompt, messages: [] }, choice.id), abortSignal };
       return { ...(await wholeReply(endpoint, model, options)), reasoning: stream.carried };
     },
