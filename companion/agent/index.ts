@@ -1,6 +1,6 @@
-export { answerQuestion } from './answer';
+export { answerOrPlanWork, answerQuestion, type OpeningReply } from './answer';
 export { runAgent } from './loop';
-export { checkModelChoice, findModels } from './models';
+export { checkModelChoice, findModels, surveyModels } from './models';
 export { checkAgentAccess, withAgentAccess } from './installed/access';
 export { runInstalledAgent } from './installed/loop';
 export { listRunners } from './installed/runners';

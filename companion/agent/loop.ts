@@ -10,7 +10,7 @@ import { systemPrompt, verbsThatFit } from './prompt';
 import { readReply, type Reading } from './replies';
 import { withRetries } from './retry';
 import type { AgentContext } from './types';
-import { pausingEditors } from './waiting';
+import { pausingEditors, reportingSilence } from './waiting';
 
 const NUDGES = {
   tools: 'Your reply called no tool, so nothing happened. Call the next tool, or call finish if the work is done.',
@@ -45,6 +45,7 @@ class Run {
   private readonly progress = new Progress();
   private readonly announced = new Set<string>();
   private caller?: Caller;
+  private hasBegun = false;
 
   constructor(
     private readonly context: AgentContext,
@@ -59,7 +60,7 @@ class Run {
       // A scripted step may never wait on anything, and would keep a cancellation from being heard.
       await yieldToEvents();
       this.signal.throwIfAborted();
-      const stop = this.limits.reached() ?? (await this.act(await this.nextReply()));
+      const stop = this.limits.reached() ?? (await this.act(this.openingReply() ?? (await this.nextReply())));
       if (stop) return stop;
     }
   }
@@ -68,14 +69,26 @@ class Run {
     return this.context.state().options.adviceOnly === true;
   }
 
+  /** The reply with which the model took a message as a task, until its calls have been made. */
+  private openingReply(): Reading | undefined {
+    if (this.hasBegun) return undefined;
+    this.hasBegun = true;
+    const last = this.context
+      .events()
+      .findLast((event) => ['agent.reply', 'agent.stopped'].includes(event.kind) || 'toolCallId' in event);
+    if (last?.kind !== 'agent.reply' || !last.isOpening) return undefined;
+    this.limits.count(last.usage);
+    return last;
+  }
+
   /** Asks the model, and logs its reply once that is whole. */
   private async nextReply(): Promise<Reading> {
-    const { context, conversation, signal } = this;
-    const ask = async (): Promise<Reading> => {
-      const caller = await this.currentCaller();
+    const { context, conversation } = this;
+    const ask = async (signal: AbortSignal, heard: () => void): Promise<Reading> => {
+      const caller = await this.currentCaller(signal);
       const reply = await caller.reply(
         () => this.promptFor(caller),
-        (text) => context.show({ live: 'reply', text }),
+        (text) => (heard(), context.show({ live: 'reply', text })),
         signal,
       );
       signal.throwIfAborted();
@@ -94,7 +107,7 @@ class Run {
       this.limits.count(reply.usage);
       return { ...read, problem };
     };
-    return withRetries(ask, context, signal);
+    return withRetries((signal) => reportingSilence(context, (heard) => ask(signal, heard)), context, this.signal);
   }
 
   /** Makes a reply's calls in order. */
@@ -153,7 +166,7 @@ class Run {
   }
 
   /** The model may be changed between any two requests. */
-  private async currentCaller(): Promise<Caller> {
+  private async currentCaller(signal: AbortSignal): Promise<Caller> {
     const { model } = this.context.state().options;
     if (!model)
       throw new SandporchError('usage', 'No model is set. Choose one of those that `sandporch models` lists.');
@@ -164,7 +177,7 @@ class Run {
       );
     }
     this.conversation.restart();
-    return (this.caller = await Caller.open(this.context, model, pausingEditors(this.context), this.signal));
+    return (this.caller = await Caller.open(this.context, model, pausingEditors(this.context), signal));
   }
 
   private announce(text: string): void {

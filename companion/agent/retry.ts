@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ModelError, type ModelErrorKind } from './models/errors';
 import type { AgentContext } from './types';
-import { unlessModelChanges } from './waiting';
+import { type ModelOf, unlessModelChanges } from './waiting';
 
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 15 * 60_000;
@@ -11,12 +11,23 @@ const RETRIES: Partial<Record<ModelErrorKind, number>> = { 'rate-limited': 8, bu
 /** Under a limit that others share, the wait that a server names is often too short, many times over. */
 const RETRIES_AS_ASKED = 20;
 
-/** Tries again after a failure that may pass, with back-off or as long as the server asks, and says so each time. */
-export async function withRetries<T>(work: () => Promise<T>, context: AgentContext, signal: AbortSignal): Promise<T> {
+/**
+ * Tries again after a failure that may pass, with back-off or as long as the server asks, and says so each time.
+ * Choosing another model ends the attempt under way, so a provider that hangs holds nothing up.
+ */
+export async function withRetries<T extends object>(
+  work: (signal: AbortSignal) => Promise<T>,
+  context: AgentContext,
+  signal: AbortSignal,
+  modelOf?: ModelOf,
+): Promise<T> {
   let backOffs = 0;
   for (let attempt = 1; ; attempt++) {
     try {
-      return await work();
+      const result = await unlessModelChanges(context, work, signal, modelOf);
+      if (result) return result;
+      context.emit({ kind: 'agent.retrying', text: 'The model was changed. Asking the new one.', attempt, waitMs: 0 });
+      attempt = backOffs = 0;
     } catch (error) {
       signal.throwIfAborted();
       const retries = error instanceof ModelError && RETRIES[error.kind];
@@ -36,7 +47,7 @@ export async function withRetries<T>(work: () => Promise<T>, context: AgentConte
         );
       }
       context.emit({ kind: 'agent.retrying', text: error.message, attempt, waitMs });
-      await unlessModelChanges(context, (over) => sleep(waitMs, undefined, { signal: over }), signal);
+      await unlessModelChanges(context, (over) => sleep(waitMs, undefined, { signal: over }), signal, modelOf);
     }
   }
 }

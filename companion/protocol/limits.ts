@@ -27,6 +27,8 @@ export const LIMITS = {
   defaultSteps: 100,
   /** How long a model's server may send nothing. A local one is silent while it loads and reads the prompt. */
   modelSilenceSeconds: 600,
+  /** How long a model may give no words before the session says that it is waiting. */
+  modelSlowSeconds: 20,
   /** How long an installed agent may print nothing, change no file and use no connection. */
   agentSilenceSeconds: 1200,
   agentGreetingSeconds: 60,

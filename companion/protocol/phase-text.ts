@@ -15,7 +15,7 @@ const PHASES: Record<Phase, Look> = {
   working: { label: 'Working', icon: 'loading', tone: 'busy' },
   waiting: { label: 'Needs you', icon: 'bell-dot', tone: 'warning' },
   held: { label: 'Taken over', icon: 'person', tone: 'warning' },
-  paused: { label: 'Paused', icon: 'debug-pause', tone: 'warning' },
+  paused: { label: 'Waiting for the model', icon: 'watch', tone: 'warning' },
   verifying: { label: 'Checking the result', icon: 'loading', tone: 'busy' },
   ended: { label: 'Closed', icon: 'circle-slash', tone: 'plain' },
 };

@@ -35,6 +35,7 @@ export interface SessionState extends RoomState {
   setupFailure?: string;
   imageRequests: { image: string; reason: string }[];
   ended?: EventOf<'session.ended'>;
+  wasResumed?: boolean;
   /** The latest notice of an error. */
   lastError?: string;
   /** The first task that it was given. */
@@ -151,7 +152,7 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     case 'session.moved':
       return movedTo(event.root, state);
     case 'session.resumed':
-      return { ended: undefined, agentStop: undefined, unusableChecks: [] };
+      return { ended: undefined, wasResumed: true, unusableChecks: [] };
     case 'options.changed':
       return { options: event.options };
     case 'session.ended':
@@ -215,6 +216,7 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     case 'agent.paused':
       return state.agent === 'off' ? undefined : { agent: 'paused' };
     case 'agent.continued':
+    case 'agent.retrying':
       return state.agent === 'off' ? undefined : { agent: 'working' };
     case 'agent.stopped':
       return { agent: 'off', agentStop: event };

@@ -98,7 +98,8 @@ export function reportOf(state: SessionState): Report {
     setupSteps: state.setupSteps.map(({ command }) => command),
     warnings,
     summary: verification?.summary ?? '',
-    artifacts: verification?.artifacts ?? [],
+    // They are kept until a later task names others.
+    artifacts: state.verdicts.findLast(({ artifacts }) => artifacts.length > 0)?.artifacts ?? [],
     pagesRead: state.pagesRead,
     published: state.published,
     steps: state.steps,
@@ -108,7 +109,9 @@ export function reportOf(state: SessionState): Report {
 
 export function statusOf(state: SessionState): SessionStatus {
   const { session, name, root, dir, branch, sandbox, task, tasks, questions, createdAt, lastSeq } = state;
-  const settled = state.ended || (state.agent === 'off' && (state.agentStop || state.verification?.accepted));
+  // A crash or a shutdown ends a task with no `agent.stopped`, and reopening the session does not undo that.
+  const hasResult = state.agentStop || state.verification?.accepted || (state.wasResumed && task !== undefined);
+  const settled = state.ended || (state.agent === 'off' && hasResult);
   return {
     ...{ session, name, state: phaseOf(state), sandbox, root, dir, branch, task, tasks, questions, createdAt, lastSeq },
     parent: state.parent,

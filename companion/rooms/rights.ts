@@ -39,6 +39,8 @@ export const LEAST_ROLE: Record<keyof Methods, Role> = {
   doctor: 'owner',
   'companion.stop': 'owner',
   'models.list': 'owner',
+  'models.survey': 'owner',
+  'models.check': 'owner',
   'models.offerEditor': 'owner',
   'runners.list': 'owner',
   'project.inspect': 'owner',

@@ -29,6 +29,7 @@ export function passagesOf(events: readonly SessionEvent[]): Passage[] {
     if (event.kind === 'verb.started') calls.set(event.seq, describeCall(event));
     if (event.kind === 'verb.finished')
       return split(`${event.by} called ${calls.get(event.call) ?? event.verb}`, event.text);
+    if (event.kind === 'message' && event.restates) return [];
     if (event.kind === 'message' || event.kind === 'chat') return split(`${event.by} said`, event.text);
     if (event.kind === 'agent.reply' || event.kind === 'agent.answer')
       return event.text ? split('agent said', event.text) : [];

@@ -1,4 +1,5 @@
-import { SandporchError } from '../../protocol/errors';
+import { messageOf, SandporchError } from '../../protocol/errors';
+import type { ModelSurvey } from '../../protocol/methods/companion';
 import type { Environment, ModelChoice, ModelInfo } from '../../protocol/shapes';
 import type { EditorWindows } from '../types';
 import { anthropic } from './providers/anthropic';
@@ -45,9 +46,23 @@ export function checkModelChoice(choice: ModelChoice, env: Environment): void {
 
 /** The models of a connected editor, of each key in the environment, and of a running Ollama. */
 export async function findModels(env: Environment, editors: EditorWindows): Promise<ModelInfo[]> {
+  return (await surveyModels(env, editors)).models;
+}
+
+/** Also says why each provider that is set up listed nothing, such as a refused key. */
+export async function surveyModels(env: Environment, editors: EditorWindows): Promise<ModelSurvey> {
   const signal = AbortSignal.timeout(LISTING_MS);
-  const lists = await Promise.allSettled(
-    [...PROVIDERS.values()].map((provider) => provider.list?.(env, editors, signal)),
+  const lists = await Promise.all(
+    [...PROVIDERS].map(async ([name, provider]): Promise<ModelSurvey> => {
+      try {
+        return { models: (await provider.list?.(env, editors, signal)) ?? [], problems: [] };
+      } catch (error) {
+        // Ollama is tried on every machine, and most have none.
+        const isSetUp = name !== 'ollama' || Boolean(env.OLLAMA_HOST);
+        const message = signal.aborted ? `It did not answer within ${LISTING_MS / 1000} seconds.` : messageOf(error);
+        return { models: [], problems: isSetUp ? [{ provider: name, message }] : [] };
+      }
+    }),
   );
-  return lists.flatMap((list) => (list.status === 'fulfilled' && list.value) || []);
+  return { models: lists.flatMap(({ models }) => models), problems: lists.flatMap(({ problems }) => problems) };
 }

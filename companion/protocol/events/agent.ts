@@ -19,13 +19,15 @@ export const agentEvents = [
     usage: Usage.optional(),
     /** The last event that the model had been shown. A later message is still unread. */
     seen: Seq.optional(),
+    /** It was given before the run began, in deciding that a message is a task. The run starts with its calls. */
+    isOpening: z.boolean().optional(),
     /** The calls were read from blocks that are still in `text`. */
     plain: z.boolean().optional(),
     /** What the provider wants back with the next request. It is not for showing. */
     reasoning: z.object({ model: z.string(), data: z.unknown() }).optional(),
   }),
-  /** The answer to a `message` whose intent is `question`. */
-  event('agent.answer', { text: z.string(), usage: Usage.optional() }),
+  /** The answer to a `message` whose intent is `question`. `replyTo` is that message. */
+  event('agent.answer', { text: z.string(), usage: Usage.optional(), replyTo: Seq.optional() }),
   /** Something that Sandporch told the model, such as a nudge. */
   event('agent.told', { text: z.string() }),
   event('agent.retrying', { text: z.string(), attempt: z.int(), waitMs: z.number() }),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Options } from '../options';
 import { RunnerInfo } from '../runners';
-import { Diagnosis, Environment, InSession, ModelInfo, Nothing, SandboxKind } from '../shapes';
+import { Diagnosis, Environment, InSession, ModelChoice, ModelInfo, Nothing, SandboxKind } from '../shapes';
 
 /** Settings that take effect only once the user has approved exactly this content. */
 export const PendingSettings = z.object({
@@ -12,6 +12,13 @@ export const PendingSettings = z.object({
   lines: z.array(z.string()),
 });
 export type PendingSettings = z.infer<typeof PendingSettings>;
+
+export const ModelSurvey = z.object({
+  models: z.array(ModelInfo),
+  /** One for each provider that is set up and could not list its models. */
+  problems: z.array(z.object({ provider: z.string(), message: z.string() })),
+});
+export type ModelSurvey = z.infer<typeof ModelSurvey>;
 
 const InProject = z.object({ dir: z.string(), env: Environment });
 
@@ -26,6 +33,9 @@ export const companionMethods = {
   'companion.stop': { params: Nothing, result: Nothing },
   doctor: { params: z.object({ env: Environment }), result: z.array(Diagnosis) },
   'models.list': { params: z.object({ env: Environment }), result: z.array(ModelInfo) },
+  'models.survey': { params: z.object({ env: Environment }), result: ModelSurvey },
+  /** Fails if the choice cannot work: an unknown provider, a missing key, a malformed address. It sends nothing. */
+  'models.check': { params: z.object({ model: ModelChoice, env: Environment }), result: Nothing },
   'runners.list': { params: InProject.partial({ dir: true }), result: z.array(RunnerInfo) },
   /** This connection can serve the editor's own models. */
   'models.offerEditor': { params: Nothing, result: Nothing },

@@ -116,12 +116,14 @@ export const sessionMethods = {
 
 /** Talking to a session, and acting in it. */
 export const conversationMethods = {
-  /** With no `intent`, it answers an open question, or steers a working agent, or else is a question or a task.
-   * In a room, that last is chat, and `/ai` asks an agent. The answer to a `question` follows in the log. */
+  /** With no `intent`, it answers an open question, or steers a working agent, or else the model answers it or
+   * takes it as a task.
+   * In a room, that last is chat, and `/ai` asks an agent. `auto` is the same, but always
+   * for the agent: never an answer, and never chat. The answer to a `question` follows in the log. */
   'session.say': {
     params: InSession.extend({
       text: Message,
-      intent: z.enum(['task', 'note', 'question']).optional(),
+      intent: z.enum(['task', 'note', 'question', 'auto']).optional(),
       /** Needed to reopen an ended session for a follow-up. */
       env: Environment.optional(),
     }),

@@ -1,8 +1,8 @@
-import { findModels, listRunners } from '../../agent';
+import { checkModelChoice, findModels, listRunners, surveyModels } from '../../agent';
 import { SandporchError } from '../../protocol/errors';
 import type { Handlers } from '../../protocol/link/methods';
-import type { companionMethods } from '../../protocol/methods/companion';
-import type { Diagnosis, ModelInfo } from '../../protocol/shapes';
+import type { companionMethods, ModelSurvey } from '../../protocol/methods/companion';
+import type { Diagnosis } from '../../protocol/shapes';
 import { PROTOCOL_VERSION, VERSION } from '../../protocol/version';
 import { blankProject, listNamedProjects } from '../../session/projects';
 import { diagnoseTmux } from '../../terminal';
@@ -23,10 +23,12 @@ export function companionHandlers(companion: Companion, connection: Connection):
     },
     'companion.stop': async () => (await companion.stop(), {}),
     async doctor({ env }) {
-      const models = findModels(env, editors).then(diagnoseModels);
+      const models = surveyModels(env, editors).then(diagnoseModels);
       return (await Promise.all([diagnoseGit(env), diagnoseTmux(env), sandboxes.diagnose(env), models])).flat();
     },
     'models.list': ({ env }) => findModels(env, editors),
+    'models.survey': ({ env }) => surveyModels(env, editors),
+    'models.check': ({ model, env }) => (checkModelChoice(model, env), {}),
     async 'runners.list'({ dir, env }) {
       const project =
         (dir && (await findProject(dir, env).catch(() => undefined))) || (await blankProject(registry.shared));
@@ -71,14 +73,16 @@ function versionClash(theirs: number, openSessions: number): SandporchError {
   );
 }
 
-function diagnoseModels(models: ModelInfo[]): Diagnosis {
+function diagnoseModels({ models, problems }: ModelSurvey): Diagnosis[] {
+  const failed = problems.map(({ provider, message }): Diagnosis => {
+    return { name: `${provider} models`, status: 'limited', detail: 'They could not be listed.', fix: message };
+  });
   const sources = [...new Set(models.map(({ source }) => source))];
   if (sources.length > 0)
-    return { name: 'models', status: 'ok', detail: `${models.length} from ${sources.join(', ')}` };
-  return {
-    name: 'models',
-    status: 'limited',
-    detail: 'None was found, so the built-in agent has to be told of one.',
-    fix: "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, start Ollama, or use the editor's own models.",
-  };
+    return [{ name: 'models', status: 'ok', detail: `${models.length} from ${sources.join(', ')}` }, ...failed];
+  if (failed.length > 0) return failed;
+  const detail = 'None was found, so the built-in agent has to be told of one.';
+  const fix =
+    "Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, start Ollama, or use the editor's own models.";
+  return [{ name: 'models', status: 'limited', detail, fix }];
 }

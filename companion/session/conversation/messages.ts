@@ -1,8 +1,8 @@
-import { answerQuestion } from '../../agent';
-import { messageOf } from '../../protocol/errors';
+import { answerOrPlanWork, answerQuestion, type OpeningReply } from '../../agent';
+import { messageOf, SandporchError } from '../../protocol/errors';
 import type { EventOf } from '../../protocol/events';
-import { intentOf } from '../../protocol/intent';
 import { installedAgentOf } from '../../protocol/agent-choice';
+import type { Options } from '../../protocol/options';
 import type { Actor, Environment } from '../../protocol/shapes';
 import { agentContextOf } from './agent-runner';
 import type { Session } from '../session';
@@ -15,38 +15,68 @@ type Intent = EventOf<'message'>['intent'];
 export async function say(
   session: Session,
   by: Actor,
-  { text, intent: asked, env }: { text: string; intent?: Intent; env?: Environment },
+  { text, intent: asked, env }: { text: string; intent?: Intent | 'auto'; env?: Environment },
 ): Promise<{ seq: number; intent: Intent | 'answer' }> {
   const { journal } = session;
   if (asked === undefined && session.ifOpen?.questions.tryAnswer(by, text)) {
     return { seq: journal.state.lastSeq, intent: 'answer' };
   }
-  const { options } = journal.state;
-  // An installed agent answers questions as it does anything else: in a turn of its own.
-  const whenIdle = installedAgentOf(options) ? 'task' : options.model ? intentOf(text) : 'note';
-  let intent = asked ?? (session.ifOpen?.isAgentWorking ? 'note' : whenIdle);
-  if (intent === 'task' && !session.ifOpen?.isAgentWorking) await session.settled();
-  if (intent === 'task' && session.ifOpen?.isAgentWorking) intent = 'note';
-
   // An open session keeps the keys that it was started with, where this caller has none.
   if (env) session.env = session.ifOpen ? { ...env, ...session.env, ...keysIn(env) } : env;
-  if (intent === 'question') requireModel({ model: options.chatModel ?? options.model }, session.env);
-  if (intent === 'task') {
-    requireModel(options, session.env);
-    if (env) await applyPresentSettings(session, session.env);
-    if (env) await session.resume(session.env);
-  }
-  const open = intent === 'question' ? session.ifOpen : session.open;
-  const { seq } = journal.emit({ kind: 'message', by, text, intent });
-  journal.flush();
+  const message = { by, text, mayResume: env !== undefined };
+  const { options } = journal.state;
+  const intent = asked && asked !== 'auto' ? asked : session.ifOpen?.isAgentWorking ? 'note' : intentAtRest(options);
+  if (intent === 'task' || intent === 'note') return giveToAgent(session, message, intent);
 
-  if (intent === 'task') open?.startAgent();
+  requireModel({ model: options.chatModel ?? options.model }, session.env);
+  const { seq } = journal.emit({ kind: 'message', by, text, intent: 'question' });
+  journal.flush();
+  const context = agentContextOf({ shared: session.shared, journal, env: () => session.env }, session.ifOpen);
+  const logFailure = (error: unknown): void => {
+    if (!session.removed.aborted) journal.notice('error', `The message got no reply: ${messageOf(error)}`);
+  };
   if (intent === 'question') {
-    const context = agentContextOf({ shared: session.shared, journal, env: () => session.env }, open);
-    answerQuestion(context, text, session.removed).catch((error: unknown) => {
-      if (!session.removed.aborted) journal.notice('error', `The question got no answer: ${messageOf(error)}`);
-    });
+    answerQuestion(context, text, session.removed).catch(logFailure);
+    return { seq, intent };
   }
+  try {
+    const reply = await answerOrPlanWork(context, text, session.removed);
+    if (!reply) return { seq, intent: 'question' };
+    if ((journal.state.ended?.seq ?? 0) > seq) throw new SandporchError('ended', 'The session was closed meanwhile.');
+    return await giveToAgent(session, message, 'task', { restates: seq, reply });
+  } catch (error) {
+    logFailure(error);
+    throw error;
+  }
+}
+
+/** `auto` leaves it to the model. Installed agents and advisers answer in a turn of their own, and a script cannot. */
+function intentAtRest(options: Options): Intent | 'auto' {
+  if (installedAgentOf(options)) return 'task';
+  if (!options.model) return 'note';
+  return options.adviceOnly || options.model.id.startsWith('scripted/') ? 'task' : 'auto';
+}
+
+/** A task for an agent that is already working becomes a note. */
+async function giveToAgent(
+  session: Session,
+  { by, text, mayResume }: { by: Actor; text: string; mayResume: boolean },
+  asked: 'task' | 'note',
+  decided?: { restates: number; reply: OpeningReply },
+): Promise<{ seq: number; intent: Intent }> {
+  const { journal } = session;
+  if (asked === 'task' && !session.ifOpen?.isAgentWorking) await session.settled();
+  if (asked === 'task' && !session.ifOpen?.isAgentWorking) {
+    requireModel(journal.state.options, session.env);
+    if (mayResume) await applyPresentSettings(session, session.env);
+    if (mayResume) await session.resume(session.env);
+  }
+  const { open } = session;
+  const intent = open.isAgentWorking ? 'note' : asked;
+  const { seq } = journal.emit({ kind: 'message', by, text, intent, restates: decided?.restates });
+  if (intent === 'task' && decided) journal.emit({ ...decided.reply, seen: seq });
+  journal.flush();
+  if (intent === 'task') open.startAgent();
   return { seq, intent };
 }
 
