@@ -1,6 +1,7 @@
 import { existsSync, watch } from 'node:fs';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import * as vscode from 'vscode';
 import { type Client, connect, connectIfRunning, type Connection, dial, openHome } from '../companion/client';
 import { type Home, makeRunDir } from '../companion/client/home';
@@ -23,7 +24,7 @@ export class Companion extends Owner {
   /** Fires with each new connection, and with undefined when it is lost. */
   readonly onDidChange = this.changed.event;
   private connection?: Connection;
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly exclusively = pLimit(1);
   private knownHome?: Home;
 
   constructor(
@@ -43,11 +44,13 @@ export class Companion extends Owner {
     return (this.knownHome ??= openHome(process.env));
   }
 
-  /** Joins a companion that runs, now or whenever one appears. It starts none. */
+  /** Connects to a running companion, now or whenever one appears. It never starts one. */
   joinWhenRunning(): void {
     if (process.platform === 'win32') return;
     const joinNow = (): void =>
-      void this.inTurn(async () => this.client ?? this.adopt(await connectIfRunning(this.home))).catch(this.logFailure);
+      void this.exclusively(async () => this.client ?? this.adopt(await connectIfRunning(this.home))).catch(
+        this.logFailure,
+      );
     try {
       makeRunDir(this.home);
       const watcher = watch(this.home.runDir, { persistent: false }, (_change, name) => {
@@ -62,7 +65,7 @@ export class Companion extends Owner {
 
   /** The connection, for which a companion is started if need be. */
   ensure(): Promise<Client> {
-    return this.inTurn(async () => {
+    return this.exclusively(async () => {
       if (this.client?.isOpen) return this.client;
       if (process.platform === 'win32') throw new SandporchError('usage', NEEDS_WSL);
       const connection = (await connectIfRunning(this.home)) ?? (await this.launch());
@@ -74,7 +77,7 @@ export class Companion extends Owner {
   readonly request: Peer<Methods>['request'] = async (method, params, signal) =>
     (await this.ensure()).request(method, params, signal);
 
-  /** A companion of an older release gives way to this one, but only when it has no work in hand. */
+  /** Restarts a companion of an older release, unless it has open sessions. */
   async upgradeIfIdle(): Promise<void> {
     const client = await this.ensure();
     const running = this.connection?.companion;
@@ -85,7 +88,7 @@ export class Companion extends Owner {
 
   /** Saves and closes every session first. */
   async restart(): Promise<void> {
-    await this.inTurn(async () => {
+    await this.exclusively(async () => {
       const old = await dial(this.home);
       await old?.request('companion.stop', {});
       await Promise.all([old?.closed, this.client?.closed]);
@@ -93,7 +96,7 @@ export class Companion extends Owner {
     await this.ensure();
   }
 
-  /** After a crash, starts the companion whose recovery saves the work. One that was stopped took its socket along. */
+  /** After a crash, starts the companion whose recovery saves the work. A clean stop leaves no socket behind. */
   async reviveIfCrashed(): Promise<void> {
     await sleep(SOCKET_SETTLE_MS);
     if (!this.disposed && existsSync(this.home.socket)) await this.ensure().catch(this.logFailure);
@@ -101,7 +104,7 @@ export class Companion extends Owner {
 
   private async launch(): Promise<Connection> {
     const distDir = await keepRelease(this.extensionDir, this.home.cacheDir).catch((error: unknown) => {
-      // That costs only the safety of an upgrade.
+      // Running from the extension's own folder works until an upgrade deletes it.
       this.logFailure(error);
       return join(this.extensionDir, 'dist');
     });
@@ -124,12 +127,6 @@ export class Companion extends Owner {
       this.changed.fire(undefined);
     });
     this.changed.fire(client);
-  }
-
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.queue.then(work);
-    this.queue = result.catch(() => undefined);
-    return result;
   }
 
   private readonly logFailure = (error: unknown): void => this.log.warn(messageOf(error));

@@ -10,12 +10,12 @@ import { Owner } from './owner';
 /** One session's log and state, followed across lost connections. */
 export class Feed extends Owner {
   private readonly updated = this.own(new vscode.EventEmitter<Update[]>());
-  /** Also fires, with nothing, when the connection comes or goes. */
+  /** Also fires, with an empty list, when the connection comes or goes. */
   readonly onDidUpdate = this.updated.event;
   readonly events: SessionEvent[] = [];
   state?: SessionState;
   live = new LiveText();
-  /** Why there is no news, if there is none. */
+  /** Why the session cannot be followed just now. */
   problem?: string;
   private readonly lifetime = new AbortController();
   private backlogEnd = Infinity;
@@ -33,6 +33,12 @@ export class Feed extends Owner {
   /** False while the older events are still arriving. */
   get caughtUp(): boolean {
     return this.events.length >= this.backlogEnd;
+  }
+
+  nextUpdate(): Promise<void> {
+    return new Promise((resolve) => {
+      const listener = this.onDidUpdate(() => resolve(void listener.dispose()));
+    });
   }
 
   private async read(client: Client | undefined): Promise<void> {
@@ -96,11 +102,7 @@ export class Feeds extends Owner {
   async stateOf(session: string): Promise<SessionState | undefined> {
     const lease = this.lease(session);
     const { feed } = lease;
-    while (!feed.caughtUp && !feed.problem) {
-      await new Promise<void>((resolve) => {
-        const listener = feed.onDidUpdate(() => resolve(void listener.dispose()));
-      });
-    }
+    while (!feed.caughtUp && !feed.problem) await feed.nextUpdate();
     lease.dispose();
     return feed.state;
   }
@@ -114,5 +116,38 @@ export class Feeds extends Owner {
       this.filesChanged.fire(session);
     });
     return feed;
+  }
+}
+
+/** Holds a lease on each of a changing set of sessions. */
+export class LeaseSet implements vscode.Disposable {
+  private readonly leases = new Map<string, Lease>();
+
+  constructor(
+    private readonly feeds: Feeds,
+    private readonly onUpdate?: (feed: Feed, updates: Update[]) => void,
+  ) {}
+
+  feedOf(session: string): Feed | undefined {
+    return this.leases.get(session)?.feed;
+  }
+
+  keepOnly(sessions: string[]): void {
+    const wanted = new Set(sessions);
+    for (const [session, lease] of this.leases) {
+      if (wanted.delete(session)) continue;
+      this.leases.delete(session);
+      lease.dispose();
+    }
+    for (const session of wanted) {
+      const lease = this.feeds.lease(session);
+      const { feed } = lease;
+      const listener = feed.onDidUpdate((updates) => this.onUpdate?.(feed, updates));
+      this.leases.set(session, { feed, dispose: () => void vscode.Disposable.from(listener, lease).dispose() });
+    }
+  }
+
+  dispose(): void {
+    this.keepOnly([]);
   }
 }

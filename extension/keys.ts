@@ -16,7 +16,7 @@ const KEYS = {
 export type KeyName = keyof typeof KEYS;
 const NAMES = Object.keys(KEYS) as KeyName[];
 
-/** Keys rest in the editor's secret storage, and leave it only as part of a request's environment. */
+/** Keys are kept in the editor's secret storage, and leave it only as part of a request's environment. */
 export class Keys {
   constructor(private readonly secrets: vscode.SecretStorage) {}
 

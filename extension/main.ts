@@ -12,10 +12,11 @@ import { offerMcpServers } from './mcp';
 import { Memory } from './memory';
 import { Panels } from './panel/panels';
 import { serveCommittedFiles } from './repository';
+import { Reviews } from './reviews';
 import type { Services } from './services';
 import { SessionFiles } from './session-files';
 import { Sessions } from './sessions';
-import { offerFixes } from './start/context';
+import { QuickFixes } from './start/quick-fixes';
 import { Terminals } from './terminals';
 import { UnexercisedLines } from './unexercised-lines';
 import { ChangesView } from './views/changes';
@@ -46,7 +47,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const feeds = own(new Feeds(companion));
   const panels = own(new Panels({ extensionUri: context.extensionUri, companion, keys, sessions, feeds }));
   const terminals = own(new Terminals(companion, sessions, context.workspaceState));
-  const comments = own(new Comments());
+  const comments = own(new Comments(companion, keys, feeds));
+  const reviews = own(new Reviews(companion, feeds, context.workspaceState));
   const images = own(new ImagesView(companion, sessions));
   const services: Services = {
     context,
@@ -59,6 +61,7 @@ export function activate(context: vscode.ExtensionContext): void {
     panels,
     terminals,
     comments,
+    reviews,
     images,
   };
 
@@ -70,7 +73,7 @@ export function activate(context: vscode.ExtensionContext): void {
   own(new ChangesView(companion, sessions, feeds));
   own(new StatusBar(sessions));
   own(callForAttention(services));
-  own(offerFixes());
+  own(new QuickFixes());
   own(offerMcpServers(context));
   own(registerCommands(services));
 

@@ -38,6 +38,16 @@ export async function listBranches(root: string): Promise<Branch[]> {
     );
 }
 
+/** Those of these paths that git ignores. Outside a repository there are none. */
+export async function ignoredAmong(dir: string, paths: string[]): Promise<string[]> {
+  if (paths.length === 0) return [];
+  const checking = promisify(execFile)('git', ['check-ignore', '-z', '--stdin'], { cwd: dir });
+  checking.child.stdin?.on('error', () => undefined).end(paths.map((path) => `./${path}`).join('\0'));
+  // It also fails when it finds none.
+  const { stdout } = await checking.catch(() => ({ stdout: '' }));
+  return stdout.split('\0').flatMap((path) => path.slice(2) || []);
+}
+
 /** The id of the object that a revision names, or undefined if there is none. */
 export function resolve(root: string, revision: string): Promise<string | undefined> {
   return git(root, 'rev-parse', '--verify', '--quiet', '--end-of-options', revision).then(

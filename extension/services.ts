@@ -5,6 +5,7 @@ import type { Feeds } from './feeds';
 import type { Keys } from './keys';
 import type { Memory } from './memory';
 import type { Panels } from './panel/panels';
+import type { Reviews } from './reviews';
 import type { Sessions } from './sessions';
 import type { Terminals } from './terminals';
 import type { ImagesView } from './views/images';
@@ -21,5 +22,6 @@ export interface Services {
   panels: Panels;
   terminals: Terminals;
   comments: Comments;
+  reviews: Reviews;
   images: ImagesView;
 }

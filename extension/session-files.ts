@@ -1,9 +1,10 @@
+import { createHash } from 'node:crypto';
 import * as vscode from 'vscode';
 import { SandporchError, toFailure } from '../companion/protocol/errors';
 import { LIMITS } from '../companion/protocol/limits';
 import type { FileChange } from '../companion/protocol/shapes';
 import type { Companion } from './companion';
-import type { Feeds } from './feeds';
+import { type Feeds, LeaseSet } from './feeds';
 import { Owner } from './owner';
 
 export const SCHEME = 'sandporch';
@@ -38,6 +39,31 @@ export function sidesOf(session: string, { path, status }: FileChange): { before
   };
 }
 
+/** A binary file's address that gives its real bytes, for the editor's viewers. Any other address is returned as it is. */
+export async function viewable(uri: vscode.Uri): Promise<vscode.Uri> {
+  const raw = uri.with({ query: `${uri.query}&raw` });
+  const isBinaryFile = await vscode.workspace.fs.readFile(raw).then(isBinary, () => false);
+  return isBinaryFile ? raw : uri;
+}
+
+function isRaw({ query }: vscode.Uri): boolean {
+  return new URLSearchParams(query).has('raw');
+}
+
+/** The editor's own test: a zero byte near the start, in a file that is not UTF-16. */
+function isBinary(bytes: Uint8Array): boolean {
+  const hasUtf16Mark = ['fffe', 'feff'].includes(Buffer.from(bytes.subarray(0, 2)).toString('hex'));
+  return !hasUtf16Mark && bytes.subarray(0, 512).includes(0);
+}
+
+/** The multi-file diff editor silently leaves out any file that it cannot read as text. */
+function describeBinary(bytes: Buffer): Buffer {
+  const digest = createHash('sha256').update(bytes).digest('hex').slice(0, 12);
+  return Buffer.from(
+    `(Binary file, ${bytes.length.toLocaleString('en')} bytes, SHA-256 ${digest}. Open it from the Changes view.)\n`,
+  );
+}
+
 /**
  * A session's files, read-only. They come through the companion and never from the working copy's folder, where the
  * editor would follow the sandbox's links and load its settings.
@@ -53,6 +79,13 @@ export class SessionFiles extends Owner implements vscode.FileSystemProvider {
     super();
     this.own(vscode.workspace.registerFileSystemProvider(SCHEME, this, { isReadonly: true, isCaseSensitive: true }));
     this.own(feeds.onDidChangeFiles((session) => this.reload(session)));
+    // An open file stays up to date even when nothing else shows its session.
+    const leases = this.own(new LeaseSet(feeds));
+    const follow = (): void =>
+      leases.keepOnly(vscode.workspace.textDocuments.flatMap(({ uri }) => fileOf(uri)?.session ?? []));
+    this.own(vscode.workspace.onDidOpenTextDocument(follow));
+    this.own(vscode.workspace.onDidCloseTextDocument(follow));
+    follow();
   }
 
   stat(uri: vscode.Uri): vscode.FileStat {
@@ -64,9 +97,11 @@ export class SessionFiles extends Owner implements vscode.FileSystemProvider {
     const file = fileOf(uri);
     if (!file) throw vscode.FileSystemError.FileNotFound(uri);
     try {
-      return await this.fetch(file);
+      const bytes = await this.fetch(file);
+      return isBinary(bytes) && !isRaw(uri) ? describeBinary(bytes) : bytes;
     } catch (error) {
       const { code, message } = toFailure(error);
+      if (code === 'too-large' && !isRaw(uri)) return Buffer.from(`(This file is not shown. ${message})\n`);
       throw code === 'not-found' ? vscode.FileSystemError.FileNotFound(uri) : new vscode.FileSystemError(message);
     }
   }
@@ -101,15 +136,12 @@ export class SessionFiles extends Owner implements vscode.FileSystemProvider {
   }
 
   private reload(session: string): void {
-    const stale = vscode.workspace.textDocuments.filter(({ uri }) => {
-      const file = fileOf(uri);
-      return file?.session === session && file.side === 'latest';
-    });
+    const stale = vscode.workspace.textDocuments.filter(({ uri }) => fileOf(uri)?.session === session);
     this.changed.fire(stale.map(({ uri }) => ({ type: vscode.FileChangeType.Changed, uri })));
   }
 }
 
-/** A channel that breaks off settles nothing here, since the request beside it says why. */
+/** It stays pending if the channel breaks off: the request beside it then rejects with the reason. */
 function collect(channel: NodeJS.ReadableStream): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];

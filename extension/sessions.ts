@@ -18,34 +18,40 @@ export class Sessions extends Owner {
   readonly onDidChange = this.changed.event;
   private readonly removed = this.own(new vscode.EventEmitter<string>());
   readonly onDidRemove = this.removed.event;
+  private readonly switched = this.own(new vscode.EventEmitter<string>());
+  /** Fires with the session that the user has turned to. */
+  readonly onDidSwitch = this.switched.event;
   private readonly known = new Map<string, SessionStatus>();
   private chosen?: string;
-  private listed: Promise<void> = Promise.resolve();
+  /** The list that was asked for on the latest connection. */
+  private listing?: Promise<void>;
 
   constructor(
     private readonly companion: Companion,
     private readonly log: vscode.LogOutputChannel,
   ) {
     super();
-    this.own(companion.onDidChange((client) => (client ? (this.listed = this.list(client)) : this.lost())));
+    this.own(companion.onDidChange((client) => (client ? (this.listing = this.list(client)) : this.lost())));
   }
 
-  /** This window's first, and the newest first. */
+  /** Those that wait for the user first, then this window's, then the newest. */
   get all(): SessionStatus[] {
+    const waiting = this.waitingWithAncestors();
     return [...this.known.values()].sort(
-      (a, b) => Number(isHere(b)) - Number(isHere(a)) || b.createdAt.localeCompare(a.createdAt),
+      (a, b) =>
+        Number(waiting.has(b)) - Number(waiting.has(a)) || Number(isHere(b)) - Number(isHere(a)) || newestFirst(a, b),
     );
   }
 
   get current(): SessionStatus | undefined {
-    return this.get(this.chosen) ?? this.childrenOf(undefined).find(isHere);
+    return this.get(this.chosen) ?? this.childrenOf(undefined).sort(newestFirst).find(isHere);
   }
 
   /** With no session, those at the top. A child whose parent was removed is one of them. */
   childrenOf(session: string | undefined): SessionStatus[] {
     const children = this.all.filter(({ parent }) => this.get(parent)?.session === session);
     // In the order in which the parent started them.
-    return session === undefined ? children : children.reverse();
+    return session === undefined ? children : children.sort(newestFirst).reverse();
   }
 
   hasChildren(session: string): boolean {
@@ -59,13 +65,14 @@ export class Sessions extends Owner {
   choose(session: string): void {
     if (this.chosen === session) return;
     this.chosen = session;
+    this.switched.fire(session);
     this.changed.fire([]);
   }
 
   /** Starts the companion if need be, and waits for its list. */
   async load(): Promise<void> {
     await this.companion.ensure();
-    await this.listed;
+    await this.listing;
   }
 
   update(changed: SessionStatus[], removed: string[]): void {
@@ -73,6 +80,14 @@ export class Sessions extends Owner {
     for (const status of changed) this.known.set(status.session, status);
     for (const session of removed) if (this.known.delete(session)) this.removed.fire(session);
     this.changed.fire(transitions);
+  }
+
+  private waitingWithAncestors(): Set<SessionStatus> {
+    const waiting = new Set(
+      [...this.known.values()].filter((status) => status.state === 'waiting' && !isJoined(status)),
+    );
+    for (const status of waiting) waiting.add(this.get(status.parent) ?? status);
+    return waiting;
   }
 
   private async list(client: Client): Promise<void> {
@@ -89,6 +104,10 @@ export class Sessions extends Owner {
     this.changed.fire([]);
     if (hadWork) void this.companion.reviveIfCrashed();
   }
+}
+
+function newestFirst(a: SessionStatus, b: SessionStatus): number {
+  return b.createdAt.localeCompare(a.createdAt);
 }
 
 /** Whether a session works on one of this window's folders. */

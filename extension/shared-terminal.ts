@@ -3,6 +3,7 @@ import type { Client } from '../companion/client';
 import { messageOf } from '../companion/protocol/errors';
 import type { Channel } from '../companion/protocol/link/channel';
 import type { Companion } from './companion';
+import { inEditorWords } from './editor-words';
 import { Owner } from './owner';
 import type { Sessions } from './sessions';
 
@@ -19,7 +20,7 @@ const CLEAR = '\x1b[H\x1b[2J\x1b[3J';
 
 const withinLimits = (cells: number): number => Math.min(1000, Math.max(2, cells));
 
-/** An integrated terminal's far end: one of a session's tmux panes. It attaches again whenever the session reopens. */
+/** Connects an integrated terminal to one of a session's tmux panes. It attaches again whenever the session reopens. */
 export class SharedTerminal extends Owner implements vscode.Pseudoterminal {
   private readonly written = this.own(new vscode.EventEmitter<string>());
   readonly onDidWrite = this.written.event;
@@ -88,7 +89,7 @@ export class SharedTerminal extends Owner implements vscode.Pseudoterminal {
       if (!link.channel.destroyed) await new Promise((done) => link.channel.once('end', done).once('close', done));
       this.say('Detached. It comes back when the session is resumed, or press Enter to try now.');
     } catch (error) {
-      this.say(messageOf(error));
+      this.say(inEditorWords(messageOf(error)).text);
     } finally {
       link.channel.destroy();
       this.link = undefined;

@@ -22,6 +22,7 @@ export class Terminals extends Owner {
     super();
     this.toRestore = memory.get(REMEMBERED, []);
     this.own(sessions.onDidChange((transitions) => transitions.length > 0 && this.restore()));
+    this.own(sessions.onDidSwitch((session) => this.switchTo(session)));
     this.own(sessions.onDidRemove((session) => this.closeAll(session)));
     this.own(
       vscode.window.onDidCloseTerminal((terminal) => {
@@ -37,6 +38,18 @@ export class Terminals extends Owner {
       ([, spec]) => spec.session === status.session && spec.terminal === terminal && spec.readOnly === readOnly,
     ) ?? [this.create(status, { session: status.session, terminal, readOnly })];
     existing.show(preserveFocus);
+  }
+
+  /** Another session's terminal must not stay under this one's panel. The user's own terminals are left alone. */
+  private switchTo(session: string): void {
+    const { activeTerminal } = vscode.window;
+    const status = this.sessions.get(session);
+    const shown = activeTerminal && this.open.get(activeTerminal);
+    if (!status || !shown || shown.session === session) return;
+    const [own] = [...this.open].find(([, spec]) => spec.session === session) ?? [];
+    if (own) own.show(true);
+    else if (status.state === 'ended') activeTerminal.hide();
+    else this.show(status, { preserveFocus: true });
   }
 
   private create(status: SessionStatus, spec: TerminalSpec): vscode.Terminal {

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { rangesOf } from '../companion/protocol/proof-text';
 import { holds } from '../companion/protocol/status';
-import type { Feeds, Lease } from './feeds';
+import { type Feeds, LeaseSet } from './feeds';
 import { Owner } from './owner';
 import { fileOf } from './session-files';
 
@@ -11,11 +11,13 @@ const HOVER = 'Sandporch: no test ran this changed line.';
 export class UnexercisedLines extends Owner {
   private decoration?: vscode.TextEditorDecorationType;
   /** The sessions that have a file in sight. */
-  private readonly leases = new Map<string, Lease>();
+  private readonly leases: LeaseSet;
 
-  constructor(private readonly feeds: Feeds) {
+  constructor(feeds: Feeds) {
     super();
-    this.own({ dispose: () => this.leases.forEach((lease) => void lease.dispose()) });
+    this.leases = this.own(
+      new LeaseSet(feeds, (feed, updates) => feed.caughtUp && updates.some((one) => 'kind' in one) && this.paint()),
+    );
     this.own(vscode.window.onDidChangeVisibleTextEditors(() => this.follow()));
     // A rewind brings the proof back before the editor has read the file again.
     this.own(vscode.workspace.onDidChangeTextDocument(({ document }) => fileOf(document.uri) && this.paint()));
@@ -23,22 +25,9 @@ export class UnexercisedLines extends Owner {
   }
 
   private follow(): void {
-    const wanted = new Set(
+    this.leases.keepOnly(
       vscode.window.visibleTextEditors.flatMap(({ document }) => fileOf(document.uri)?.session ?? []),
     );
-    for (const [session, lease] of this.leases) {
-      if (wanted.delete(session)) continue;
-      this.leases.delete(session);
-      lease.dispose();
-    }
-    for (const session of wanted) {
-      const lease = this.feeds.lease(session);
-      const { feed } = lease;
-      const listener = feed.onDidUpdate(
-        (updates) => feed.caughtUp && updates.some((one) => 'kind' in one) && this.paint(),
-      );
-      this.leases.set(session, { feed, dispose: () => void vscode.Disposable.from(listener, lease).dispose() });
-    }
     this.paint();
   }
 
@@ -55,7 +44,7 @@ export class UnexercisedLines extends Owner {
   }
 
   private linesIn(session: string, path: string): number[] {
-    const feed = this.leases.get(session)?.feed;
+    const feed = this.leases.feedOf(session);
     const state = feed?.caughtUp ? feed.state : undefined;
     if (!state?.verification || !holds(state.verification, state)) return [];
     return state.verification.proof?.unexercised.find((file) => file.path === path)?.lines ?? [];

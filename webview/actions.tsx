@@ -3,7 +3,8 @@ import type { PanelResult } from '../companion/protocol/panel';
 import { failsOnlyAsBefore } from '../companion/protocol/proof-text';
 import { isOutdated } from './evidence';
 import { Icon } from './parts';
-import { post, run, useRole, useStore } from './store';
+import { PressGuard } from './press-guard';
+import { run, useRole, useStore } from './store';
 import { Button } from './toolkit';
 
 interface Action {
@@ -34,13 +35,15 @@ export function Actions({ result }: { result: PanelResult }): VNode {
       : [];
   const primary = actions.find(({ minor }) => !minor);
   return (
-    <div class="actions">
-      {actions.map((action) => (
-        <Button key={action.label} primary={action === primary} title={action.title} onClick={action.onClick}>
-          {action.label}
-        </Button>
-      ))}
-    </div>
+    <PressGuard showing={actions.map(({ label }) => label)}>
+      <div class="actions">
+        {actions.map((action) => (
+          <Button key={action.label} primary={action === primary} title={action.title} onClick={action.onClick}>
+            {action.label}
+          </Button>
+        ))}
+      </div>
+    </PressGuard>
   );
 }
 
@@ -58,12 +61,12 @@ function remediesFor({ report, failure, verdict }: PanelResult, hasUnusable: boo
   return [
     failure === 'setup' && { label: 'Check Set-up', onClick: run('doctor') },
     failure === 'model' && { label: 'Set Key', onClick: run('setKey'), minor: true },
-    failure === 'model' && { label: 'Change Model', onClick: run('changeModel'), minor: true },
+    failure === 'model' && { label: 'Change Model', onClick: run('changeModel', { role: 'task' }), minor: true },
     hasUnusable && outcome !== 'verified' && { label: 'Correct Check', onClick: run('editChecks') },
     unfinished &&
       failure !== 'check' && {
         label: failure ? 'Try Again' : 'Continue',
-        onClick: () => post({ type: 'say', text: 'Go on with the task.', intent: 'task' }),
+        onClick: run('continue'),
       },
     isOutdated(report) && {
       label: 'Prove Again',

@@ -3,13 +3,15 @@ import { useEffect, useRef } from 'preact/hooks';
 import type { PanelState } from '../companion/protocol/panel';
 import type { Question } from '../companion/protocol/shapes';
 import { Markdown } from './markdown';
-import { Icon, Output, Tool } from './parts';
+import { MessageBox } from './message-box';
+import { Icon, Output } from './parts';
+import { PressGuard } from './press-guard';
 import { catchUp } from './scroller';
-import { post, run, setDraft, useRole, useStore } from './store';
+import { post, run, setAnswer, setDraft, useRole, useStore } from './store';
 import { exactly } from './text';
 import { Button } from './toolkit';
 
-/** The mark lasts a little longer than this. */
+/** How often the room is told that the user is typing. It shows that for a little longer. */
 const TYPING_MS = 2500;
 
 const TOPICS: Record<Question['topic'], string> = {
@@ -22,56 +24,69 @@ const TOPICS: Record<Question['topic'], string> = {
 
 /** Whatever needs the user, and the message box. It stays in sight however far the timeline is scrolled. */
 export function Dock({ state }: { state: PanelState }): VNode {
-  const { questions, prompts, takenOver, connected, unusableChecks, result } = state;
+  const { questions, prompts, takenOver, connected, unusableChecks, result, pause } = state;
   const isOwner = useRole() === 'owner';
   return (
     <footer>
       <div class="column">
-        <div class="calls" aria-live="polite">
-          {!connected && (
-            <Call icon="debug-disconnect" title="Sandporch is not running">
-              <div class="actions">
-                <Button primary onClick={run('connect')}>
-                  Reconnect
-                </Button>
-              </div>
-            </Call>
-          )}
-          {connected && questions.map((question) => <Asked key={question.id} question={question} />)}
-          {connected &&
-            prompts.map(({ terminal, prompt }) => (
-              <Call key={terminal} icon="terminal" title="A command is waiting for input">
-                {prompt.trim() && <Output text={prompt} />}
+        {/* Any card that comes or goes moves the others under the pointer. */}
+        <PressGuard
+          showing={[questions.map(({ id }) => id), prompts.length, takenOver, connected, unusableChecks, pause]}
+        >
+          <div class="calls" aria-live="polite">
+            {!connected && (
+              <Card icon="debug-disconnect" title="Sandporch is not running">
                 <div class="actions">
-                  <Button primary onClick={run('openTerminal', { terminal })}>
-                    Go to Terminal
+                  <Button primary onClick={run('connect')}>
+                    Reconnect
                   </Button>
                 </div>
-              </Call>
-            ))}
-          {connected && isOwner && !result && unusableChecks.length > 0 && (
-            <Call icon="beaker" title="A check cannot run">
-              {unusableChecks.map((text) => (
-                <p>{text}</p>
+              </Card>
+            )}
+            {connected && questions.map((question) => <QuestionCard key={question.id} question={question} />)}
+            {connected &&
+              prompts.map(({ terminal, prompt }) => (
+                <Card key={terminal} icon="terminal" title="A command is waiting for input">
+                  {prompt.trim() && <Output text={prompt} />}
+                  <div class="actions">
+                    <Button primary onClick={run('openTerminal', { terminal })}>
+                      Go to Terminal
+                    </Button>
+                  </div>
+                </Card>
               ))}
-              <div class="actions">
-                <Button primary onClick={run('editChecks')}>
-                  Correct Check
-                </Button>
-              </div>
-            </Call>
-          )}
-          {connected && takenOver && (
-            <Call icon="person" title="The agent is held">
-              <p>Work in the terminal. When you hand back, it is told what you ran and which files changed.</p>
-              <div class="actions">
-                <Button primary onClick={run('handBack')}>
-                  Hand Back
-                </Button>
-              </div>
-            </Call>
-          )}
-        </div>
+            {connected && isOwner && !result && unusableChecks.length > 0 && (
+              <Card icon="beaker" title="A check cannot run">
+                {unusableChecks.map((text) => (
+                  <p>{text}</p>
+                ))}
+                <div class="actions">
+                  <Button primary onClick={run('editChecks')}>
+                    Correct Check
+                  </Button>
+                </div>
+              </Card>
+            )}
+            {connected && pause && (
+              <Card icon="watch" title="The model has not answered">
+                <p>{pause}</p>
+                <div class="actions">
+                  {isOwner && <Button onClick={run('changeModel', { role: 'task' })}>Change Model</Button>}
+                </div>
+              </Card>
+            )}
+            {connected && takenOver && (
+              <Card icon="person" title="The agent is held">
+                <p>Work in the terminal. When you hand back, it is told what you ran and which files changed.</p>
+                <div class="actions">
+                  <Button primary onClick={run('handBack')}>
+                    Hand Back
+                  </Button>
+                </div>
+              </Card>
+            )}
+          </div>
+        </PressGuard>
         {state.room && <Typing you={state.room.you} />}
         <Composer state={state} />
       </div>
@@ -86,7 +101,7 @@ function Typing({ you }: { you: string }): VNode {
   );
 }
 
-function Call({ icon, title, children }: { icon: string; title: string; children: ComponentChildren }): VNode {
+function Card({ icon, title, children }: { icon: string; title: string; children: ComponentChildren }): VNode {
   return (
     <section class="card edge-warning" aria-label={title}>
       <h2>
@@ -98,12 +113,24 @@ function Call({ icon, title, children }: { icon: string; title: string; children
   );
 }
 
-function Asked({ question: { id, topic, text, subject, choices } }: { question: Question }): VNode {
-  const isOwner = useRole() === 'owner';
+function QuestionCard({ question: { id, topic, text, subject, choices } }: { question: Question }): VNode {
+  const role = useRole();
+  const isOwner = role === 'owner';
+  const typed = useStore(({ answers }) => answers[id] ?? '');
   return (
-    <Call icon="bell-dot" title={TOPICS[topic]}>
+    <Card icon="bell-dot" title={TOPICS[topic]}>
       {topic === 'question' ? <Markdown text={text} /> : <p>{text}</p>}
       {subject && <pre class="output whole">{exactly(subject)}</pre>}
+      {!choices && role !== 'viewer' && (
+        <MessageBox
+          label="Your answer"
+          placeholder="Type your answer"
+          sendLabel="Answer"
+          text={typed}
+          onInput={(input) => setAnswer(id, input)}
+          onSend={(answer) => post({ type: 'answer', id, answer })}
+        />
+      )}
       <div class="actions">
         {choices && !isOwner && <span>Only the owner can answer.</span>}
         {isOwner &&
@@ -113,7 +140,7 @@ function Asked({ question: { id, topic, text, subject, choices } }: { question: 
             </Button>
           ))}
       </div>
-    </Call>
+    </Card>
   );
 }
 
@@ -121,17 +148,14 @@ function Composer({ state }: { state: PanelState }): VNode {
   const box = useRef<HTMLTextAreaElement>(null);
   const draft = useStore((store) => store.draft);
   const toldAt = useRef(0);
-  const asked = useRole() === 'viewer' ? undefined : state.questions.find(({ choices }) => !choices);
   const type = (text: string): void => {
     setDraft(text);
     if (!state.room || Date.now() - toldAt.current < TYPING_MS) return;
     toldAt.current = Date.now();
     post({ type: 'typing' });
   };
-  const send = (): void => {
-    const text = draft.trim();
-    if (!text) return;
-    post(asked ? { type: 'answer', id: asked.id, answer: text } : { type: 'say', text });
+  const send = (text: string): void => {
+    post({ type: 'say', text });
     setDraft('');
     catchUp();
   };
@@ -143,28 +167,22 @@ function Composer({ state }: { state: PanelState }): VNode {
     return () => removeEventListener('focus', takeFocus);
   }, []);
   return (
-    <div class="composer">
-      <textarea
-        ref={box}
-        rows={1}
-        aria-label={state.room ? 'Message to the room' : 'Message to the agent'}
-        placeholder={asked ? 'Type your answer' : placeholderFor(state)}
-        value={draft}
-        onInput={(event) => type(event.currentTarget.value)}
-        onKeyDown={(event) => {
-          if (event.key !== 'Enter' || event.shiftKey || event.isComposing) return;
-          event.preventDefault();
-          send();
-        }}
-      />
-      <Tool icon="send" label="Send" title="Send (Enter)" onClick={send} />
-    </div>
+    <MessageBox
+      inputRef={box}
+      label={state.room ? 'Message to the room' : 'Message to the agent'}
+      placeholder={placeholderFor(state)}
+      sendLabel="Send"
+      text={draft}
+      onInput={type}
+      onSend={send}
+    />
   );
 }
 
-function placeholderFor({ room, agentAtWork, task }: PanelState): string {
+function placeholderFor({ room, agentAtWork, task, questions }: PanelState): string {
   if (room?.role === 'viewer') return 'Chat, or /ai QUESTION';
   if (room) return agentAtWork ? 'Steer the agent, or chat with @name' : 'Chat, /ai QUESTION or /ai !TASK';
+  if (questions.length > 0) return 'Leave a note for the agent. It still waits for your answer above.';
   if (agentAtWork) return 'Steer the agent, or ask it';
   return task === undefined ? 'Give a task, or ask a question' : 'Ask a question, or follow up';
 }

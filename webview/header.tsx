@@ -6,6 +6,7 @@ import { HOST_MODE_LABEL } from '../companion/protocol/report-text';
 import { isHostMode } from '../companion/protocol/sandboxes';
 import { MAIN_TERMINAL } from '../companion/protocol/status';
 import { Icon, Tool } from './parts';
+import { PressGuard } from './press-guard';
 import { run, useRole, useStore } from './store';
 
 export function Header({ state }: { state: PanelState }): VNode {
@@ -21,7 +22,11 @@ export function Header({ state }: { state: PanelState }): VNode {
             </h1>
             <span class="activity">{activityOf(state)}</span>
           </div>
-          {state.connected && <Toolbar state={state} />}
+          {state.connected && (
+            <PressGuard showing={[state.state === 'ended', state.agentAtWork, state.takenOver]}>
+              <Toolbar state={state} />
+            </PressGuard>
+          )}
         </div>
         <Facts state={state} />
       </div>
@@ -56,7 +61,7 @@ function Toolbar({ state }: { state: PanelState }): VNode | null {
           icon="person"
           label="Take over"
           showLabel
-          title="Hold the agent and use its terminal"
+          title="Pause the agent and use its terminal"
           onClick={run('takeOver')}
         />
       )}

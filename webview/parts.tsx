@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Look } from '../companion/protocol/phase-text';
+import { useGuardedPress } from './press-guard';
 import { run } from './store';
 import { exactly } from './text';
 
@@ -27,7 +28,7 @@ interface ToolProps {
 /** A quiet button, as in a view's toolbar. */
 export function Tool({ icon, label, showLabel, title = label, onClick }: ToolProps): VNode {
   return (
-    <button type="button" class="tool" aria-label={label} title={title} onClick={onClick}>
+    <button type="button" class="tool" aria-label={label} title={title} {...useGuardedPress(onClick)}>
       <Icon icon={icon} />
       {showLabel && <span class="tool-label">{label}</span>}
     </button>

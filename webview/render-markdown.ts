@@ -27,3 +27,11 @@ function linkTo(address: string): string {
 export function renderMarkdown(text: string): string {
   return parser.render(text);
 }
+
+const codeOnly = new MarkdownIt('zero').enable(['fence', 'backticks']);
+codeOnly.renderer.rules.fence = parser.renderer.rules.fence;
+
+/** What a person typed, as HTML. Only code is marked up, so that `__init__.py` or `a * b * c` stays as it was typed. */
+export function renderTyped(text: string): string {
+  return codeOnly.render(text);
+}

@@ -16,7 +16,7 @@ export function ResultCard({ result }: { result: PanelResult }): VNode {
     <section class={`card result edge-${OUTCOME_LOOKS[report.outcome].tone}`} aria-label="Result">
       <Verdict report={report} />
       <Actions result={result} />
-      <PublishedLinks published={report.published} />
+      <PublishedLinks published={report.published} isOutdated={result.hasUnpublishedWork} />
       <Evidence report={report} />
       <List title={countOf(files.length, 'changed file')} items={files}>
         {({ path, status }) => (
@@ -52,11 +52,12 @@ export function ResultCard({ result }: { result: PanelResult }): VNode {
   );
 }
 
-function PublishedLinks({ published }: Pick<Report, 'published'>): VNode {
+function PublishedLinks({ published, isOutdated }: Pick<Report, 'published'> & { isOutdated?: boolean }): VNode {
+  const earlier = isOutdated ? ' (earlier work)' : '';
   const links = [
-    ['git-pull-request', 'Pull request', published.pullRequestUrl],
-    ['tag', 'Release', published.releaseUrl],
-    ['git-branch', 'Published branch', published.branchUrl],
+    ['git-pull-request', `Pull request${earlier}`, published.pullRequestUrl],
+    ['tag', `Release${earlier}`, published.releaseUrl],
+    ['git-branch', isOutdated ? 'Branch (earlier work)' : 'Published branch', published.branchUrl],
   ] as const;
   return (
     <>
@@ -75,6 +76,7 @@ function PublishedLinks({ published }: Pick<Report, 'published'>): VNode {
             </p>
           ),
       )}
+      {isOutdated && <Remark tone="warning" text="The latest changes have not been pushed." />}
       {published.errors.map((text) => (
         <Remark tone="error" text={text} />
       ))}

@@ -15,6 +15,7 @@ import type { Role } from '../companion/protocol/room';
 interface Saved {
   session?: string;
   draft?: string;
+  answers?: Record<string, string>;
 }
 
 declare function acquireVsCodeApi(): {
@@ -35,6 +36,8 @@ interface Store {
   pictures: Record<number, string | null>;
   /** What is typed in the message box. */
   draft: string;
+  /** What is typed in each question's own box, by the question's id. */
+  answers: Record<string, string>;
 }
 
 const editor = acquireVsCodeApi();
@@ -45,6 +48,7 @@ const store: Store = {
   pictures: {},
   live: { reply: '', answer: '', outputs: {} },
   draft: editor.getState()?.draft ?? '',
+  answers: editor.getState()?.answers ?? {},
 };
 
 function change(part: Partial<Store>): void {
@@ -71,7 +75,7 @@ export function receive(message: ToPanel): void {
       return change({ rows: [...rows.values()].sort((a, b) => a.id - b.id), earlier: message.earlier });
     }
     case 'state':
-      editor.setState({ session: message.state.session, draft: store.draft });
+      editor.setState({ ...editor.getState(), session: message.state.session });
       return change({ state: message.state, unavailable: undefined });
     case 'live':
       return change({ live: message.live });
@@ -94,6 +98,12 @@ export function useRole(): Role {
 export function setDraft(draft: string): void {
   editor.setState({ ...editor.getState(), draft });
   change({ draft });
+}
+
+export function setAnswer(question: string, text: string): void {
+  const answers = { ...store.answers, [question]: text };
+  editor.setState({ ...editor.getState(), answers });
+  change({ answers });
 }
 
 export function post(message: FromPanel): void {

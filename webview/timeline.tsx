@@ -3,7 +3,7 @@ import { useMemo, useState } from 'preact/hooks';
 import type { NoteRow, Row } from '../companion/protocol/panel';
 import { taskLook } from '../companion/protocol/phase-text';
 import { countOf } from '../companion/protocol/report-text';
-import { Markdown } from './markdown';
+import { Markdown, TypedText } from './markdown';
 import { Fold, Icon, Output } from './parts';
 import { Step } from './step';
 import { run, useStore } from './store';
@@ -67,7 +67,7 @@ function draw(row: Row): VNode {
       return (
         <div class={`person${row.isOwn ? '' : ' other'}${row.mentionsYou ? ' mention' : ''}`}>
           <span class={row.isOwn ? 'unseen' : 'author'}>{row.isOwn ? 'You:' : row.by}</span>
-          <Markdown text={row.text} />
+          {row.isAgent ? <Markdown text={row.text} /> : <TypedText text={row.text} />}
         </div>
       );
     case 'agent':
@@ -128,5 +128,12 @@ function Note({ icon, tone, text, detail, undoTo }: NoteRow): VNode {
 /** The model's words as they arrive. */
 export function LiveWords({ of }: { of: 'reply' | 'answer' }): VNode | null {
   const text = useStore(({ live }) => live[of]);
-  return text.trim() ? <Markdown text={text} /> : null;
+  const isAwaited = useStore(({ state }) => of === 'answer' && state?.isReplying);
+  if (text.trim()) return <Markdown text={text} />;
+  return isAwaited ? (
+    <div class="note words">
+      <Icon icon="loading" tone="busy" />
+      <span>Waiting for the model's reply…</span>
+    </div>
+  ) : null;
 }

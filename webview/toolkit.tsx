@@ -1,6 +1,7 @@
 // The only module that imports the toolkit, which its makers have retired.
 import { provideVSCodeDesignSystem, vsCodeButton } from '@vscode/webview-ui-toolkit';
 import { type ComponentChildren, h, type VNode } from 'preact';
+import { useGuardedPress } from './press-guard';
 
 provideVSCodeDesignSystem().register(vsCodeButton());
 
@@ -11,6 +12,7 @@ interface ButtonProps {
   children: ComponentChildren;
 }
 
-export function Button({ primary, children, ...rest }: ButtonProps): VNode {
-  return h('vscode-button', { appearance: primary ? 'primary' : 'secondary', ...rest }, children) as VNode;
+export function Button({ primary, title, onClick, children }: ButtonProps): VNode {
+  const press = useGuardedPress(onClick);
+  return h('vscode-button', { appearance: primary ? 'primary' : 'secondary', title, ...press }, children) as VNode;
 }

@@ -90,7 +90,12 @@ async function respond(
     const fixedBytes = Buffer.byteLength(question) + JSON.stringify(tools).length;
     const room = Math.min(LARGEST_RECORD_BYTES, budget.bytes - Buffer.byteLength(head) - fixedBytes - 200);
     const system = paragraphs(head, `Parts of the record, oldest first:\n\n${choose(passages, recalled, room)}`);
-    return { system, tools, messages: [{ role: 'user', text: question }], bytes: Buffer.byteLength(system) + fixedBytes };
+    return {
+      system,
+      tools,
+      messages: [{ role: 'user', text: question }],
+      bytes: Buffer.byteLength(system) + fixedBytes,
+    };
   };
   const { caller, reply } = await withRetries(
     async (attempt) => {

@@ -28,7 +28,10 @@ export async function unlessModelChanges<T>(
 }
 
 /** Shows the agent as paused while a request brings no words. The request calls `heard` for each. */
-export async function reportingSilence<T>(context: AgentContext, request: (heard: () => void) => Promise<T>): Promise<T> {
+export async function reportingSilence<T>(
+  context: AgentContext,
+  request: (heard: () => void) => Promise<T>,
+): Promise<T> {
   let isReported = false;
   const timer = setTimeout(() => {
     const { agent, options } = context.state();

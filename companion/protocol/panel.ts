@@ -4,6 +4,9 @@ import type { Member } from './room';
 import type { FileChange, HeldBack, Task } from './shapes';
 import type { LiveText } from './update';
 
+/** For this long after a control appears or is pressed, a press is taken for the second half of a double press. */
+export const PRESS_DELAY_MS = 500;
+
 /** One call of a verb, as the panel shows it. */
 export interface StepRow {
   kind: 'step';
@@ -37,8 +40,8 @@ export interface NoteRow {
 }
 
 export type RowBody =
-  /** `isOwn`: the reader wrote it. */
-  | { kind: 'person'; by: string; text: string; isOwn?: boolean; mentionsYou?: boolean }
+  /** `isOwn`: the reader wrote it. `isAgent`: an agent in the room did. */
+  | { kind: 'person'; by: string; text: string; isOwn?: boolean; isAgent?: boolean; mentionsYou?: boolean }
   | { kind: 'agent'; text: string }
   | { kind: 'plan'; tasks: string[] }
   | StepRow
@@ -65,6 +68,8 @@ export interface PanelResult {
   failure?: 'model' | 'setup' | 'check';
   /** The number of the `verification.finished` that the report rests on. */
   verdict?: number;
+  /** The files have changed since they were published. */
+  hasUnpublishedWork?: boolean;
 }
 
 export interface PanelVerification {
@@ -82,6 +87,10 @@ export interface PanelState extends Omit<SessionStatus, 'lastSeq'> {
   takenOver: boolean;
   /** What a slow start, or a proof, is busy with. */
   progress?: string;
+  /** Why the agent waits for its model. */
+  pause?: string;
+  /** The model has yet to reply to a message. */
+  isReplying: boolean;
   prompts: { terminal: string; prompt: string }[];
   /** Those beside the main one. */
   terminals: string[];
@@ -119,6 +128,8 @@ export interface Target {
   terminal?: string;
   to?: number;
   member?: string;
+  /** Which of a session's two models. */
+  role?: 'task' | 'chat';
 }
 
 /** The commands that the panel may run. Each is `sandporch.NAME` in the editor. */
@@ -129,6 +140,7 @@ export const PANEL_COMMANDS = [
   'cancel',
   'stop',
   'resume',
+  'continue',
   'changeModel',
   'review',
   'openChange',
@@ -160,7 +172,7 @@ export type FromPanel =
   | { type: 'earlier' }
   | { type: 'typing' }
   | { type: 'picture'; call: number }
-  | { type: 'say'; text: string; intent?: 'task' }
+  | { type: 'say'; text: string }
   | { type: 'answer'; id: string; answer: string }
   | { type: 'command'; name: PanelCommand; target?: Omit<Target, 'session'> };
 

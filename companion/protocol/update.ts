@@ -38,7 +38,13 @@ export class LiveText {
     const { kind } = update;
     const discards = kind === 'agent.retrying' || kind === 'session.ended';
     if (discards || kind === 'agent.reply' || kind === 'agent.stopped') this.reply = '';
-    if (discards || kind === 'agent.answer' || (kind === 'chat' && update.replyTo) || (kind === 'message' && update.restates)) this.answer = '';
+    if (
+      discards ||
+      kind === 'agent.answer' ||
+      (kind === 'chat' && update.replyTo) ||
+      (kind === 'message' && update.restates)
+    )
+      this.answer = '';
     if (kind === 'verb.finished') delete this.outputs[update.call];
     if (kind === 'session.ended') this.outputs = {};
   }

@@ -5,6 +5,7 @@ import { foldPath } from '../../companion/protocol/files/paths';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { countOf } from '../../companion/protocol/report-text';
 import type { Warning } from '../../companion/protocol/shapes';
+import { inEditorWords } from '../editor-words';
 import { type Buttons, confirm, notify, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { isHere } from '../sessions';
@@ -57,7 +58,11 @@ export async function apply(
     const causes = plan.warnings.filter(isCause);
     const isOwnEdit = plan.conflicts.some((path) => !causes.some(({ files }) => files?.includes(path)));
     const text = isOwnEdit ? `Your own edits conflict with ${name}.` : `Some of your files conflict with ${name}.`;
-    const detail = ['Nothing has been changed.', someOf(plan.conflicts), ...causes.map(({ message }) => message)];
+    const detail = [
+      'Nothing has been changed.',
+      someOf(plan.conflicts),
+      ...causes.map(({ message }) => inEditorWords(message).text),
+    ];
     if (!(await confirm(text, detail.join('\n\n'), 'Apply with Conflict Markers'))) return;
   }
 

@@ -1,9 +1,9 @@
 import * as vscode from 'vscode';
 import { SandporchError } from '../../companion/protocol/errors';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
-import type { Target } from '../../companion/protocol/panel';
+import { PRESS_DELAY_MS, type Target } from '../../companion/protocol/panel';
 import { lookOf } from '../../companion/protocol/phase-text';
-import { notify } from '../notify';
+import { notify, showFailure } from '../notify';
 import type { Services } from '../services';
 import { fileOf } from '../session-files';
 import { titleOf } from '../sessions';
@@ -28,17 +28,53 @@ export const ANY: Scope = { fits: () => true, none: 'There is no session yet.' }
 export const OPEN: Scope = { fits: ({ state }) => state !== 'ended', none: 'No session is open.' };
 export const ENDED: Scope = { fits: ({ state }) => state === 'ended', none: 'There is no closed session.' };
 
-/** A command on one session: the one that was clicked, or else the current one, or else one that the user picks. */
-export function onSession(
-  scope: Scope,
-  run: (services: Services, status: SessionStatus, target: Target, selection?: Target[]) => unknown,
-): Command {
+type SessionAction<T> = (services: Services, status: SessionStatus, target: T) => unknown;
+
+/**
+ * A command that runs on each selected row in turn. With no row, it runs on the current session, or else on one that
+ * the user picks. One row's failure does not stop the others.
+ */
+export function onSession(scope: Scope, run: SessionAction<Target & { isOneOfMany?: boolean }>): Command {
+  return onSelection(scope, async (services, clicked, targets) => {
+    if (targets.length === 1) return void (await run(services, clicked, targets[0]!));
+    for (const target of targets) {
+      const status = services.sessions.get(target.session);
+      try {
+        if (status && scope.fits(status)) await run(services, status, { ...target, isOneOfMany: true });
+      } catch (error) {
+        showFailure(error);
+      }
+    }
+  });
+}
+
+/** A command that runs once, with all the selected rows. Invoking it twice at once, as by a double click, runs it once. */
+export function onSelection(scope: Scope, run: SessionAction<Target[]>): Command {
+  const running = new Set<string>();
+  let latest = { key: '', at: 0 };
   return async (services, clicked?: Target | vscode.Uri, selection?: Target[]) => {
-    const target: Target = (clicked instanceof vscode.Uri ? fileOf(clicked) : clicked) ?? {};
+    const target = targetOf(clicked);
     await services.sessions.load();
     const status = target.session ? await find(services, target.session) : await choose(services, scope);
-    return status && run(services, status, target, Array.isArray(selection) ? selection : undefined);
+    if (!status) return;
+    const isOfRows = target.session && Array.isArray(selection) && selection.length > 1;
+    const targets = isOfRows ? selection.map(targetOf) : [{ ...target, session: status.session }];
+    const key = JSON.stringify(targets);
+    if (running.has(key) || (key === latest.key && performance.now() - latest.at < PRESS_DELAY_MS)) return;
+    running.add(key);
+    latest = { key, at: performance.now() };
+    try {
+      await run(services, status, targets);
+    } finally {
+      running.delete(key);
+    }
   };
+}
+
+/** A row of the Sessions view is a whole status, of which only the id is the target. */
+function targetOf(clicked: Target | SessionStatus | vscode.Uri | undefined): Target {
+  if (clicked instanceof vscode.Uri) return fileOf(clicked) ?? {};
+  return clicked && 'state' in clicked ? { session: clicked.session } : (clicked ?? {});
 }
 
 async function find({ sessions, companion }: Services, session: string): Promise<SessionStatus> {

@@ -7,7 +7,7 @@ import { type Buttons, notify, whileShowing } from '../notify';
 import { downloadsFolder, saveReport } from '../save-report';
 import { apply, undoApply } from './apply';
 import { confirmCaveats } from './caveats';
-import { ANY, type Commands, onSession } from './command';
+import { ANY, type Commands, onSelection, onSession } from './command';
 import { publish } from './publish';
 
 const { executeCommand } = vscode.commands;
@@ -19,11 +19,11 @@ export const deliverCommands: Commands = {
     async (services, status) => (await confirmCaveats(services, status, 'Apply')) && apply(services, status),
   ),
 
-  applyFiles: onSession(
+  applyFiles: onSelection(
     ANY,
-    async (services, status, clicked, selection) =>
+    async (services, status, targets) =>
       (await confirmCaveats(services, status, 'Apply')) &&
-      apply(services, status, { files: (selection ?? [clicked]).flatMap(({ path }) => path ?? []) }),
+      apply(services, status, { files: targets.flatMap(({ path }) => path ?? []) }),
   ),
 
   undoApply: onSession(ANY, (services, status) => undoApply(services, status)),

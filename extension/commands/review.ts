@@ -6,7 +6,7 @@ import { notify, whileShowing } from '../notify';
 import { openAt, openSides } from '../open-file';
 import { committedUri } from '../repository';
 import type { Services } from '../services';
-import { sidesOf, uriOf } from '../session-files';
+import { sidesOf, uriOf, viewable } from '../session-files';
 import { isJoined } from '../sessions';
 import { excerpt } from '../text';
 import { ANY, type Commands, onSession, OPEN, requireTrust } from './command';
@@ -14,15 +14,7 @@ import { ANY, type Commands, onSession, OPEN, requireTrust } from './command';
 const { executeCommand } = vscode.commands;
 
 export const reviewCommands: Commands = {
-  review: onSession(ANY, async ({ companion }, { session, name }) => {
-    const changes = await companion.request('work.changes', { session });
-    if (changes.length === 0) return notify('info', `${name} has changed no file.`);
-    const files = changes.map((change) => {
-      const { before, after } = sidesOf(session, change);
-      return [after ?? before, before, after];
-    });
-    await executeCommand('vscode.changes', `Changes in ${name}`, files);
-  }),
+  review: onSession(ANY, ({ reviews }, status) => reviews.show(status)),
 
   openChange: onSession(ANY, async ({ companion }, status, { path, line }) => {
     const changes = await companion.request('work.changes', { session: status.session });
@@ -30,7 +22,11 @@ export const reviewCommands: Commands = {
     if (path !== undefined) await (change ? openChange(status, change, line) : openFile(status, path, line));
   }),
 
-  openFile: onSession(ANY, (_services, status, { path, line }) => path !== undefined && openFile(status, path, line)),
+  openFile: onSession(ANY, async (_services, status, { path, line, isOneOfMany }) => {
+    if (path !== undefined) await openFile(status, path, line);
+    // The next file would replace it as the preview.
+    if (isOneOfMany) await executeCommand('workbench.action.keepEditor');
+  }),
 
   openOldFile: onSession(ANY, async (services, status, { path = '', line }) => {
     const old = await comparedFile(services, status, path);
@@ -54,22 +50,20 @@ export const reviewCommands: Commands = {
 
   rewind: onSession(OPEN, (services, status, { to }) => to !== undefined && rewind(services, status, to)),
 
-  comment: ({ comments, companion, keys }, reply: vscode.CommentReply) => {
-    requireTrust();
-    return comments.send(reply, async (session, text) => {
-      const status = await companion.request('session.status', { session });
-      const intent = status.state === 'ready' || status.state === 'ended' ? 'task' : 'note';
-      await companion.request('session.say', { session, text, intent, env: await keys.environment() });
-    });
-  },
+  comment: ({ comments }, reply: vscode.CommentReply) => (requireTrust(), comments.send(reply)),
 };
 
-function openFile({ session }: SessionStatus, path: string, line?: number): Promise<void> {
-  return openAt(uriOf({ session, path, side: 'latest' }), line);
+async function openFile({ session }: SessionStatus, path: string, line?: number): Promise<void> {
+  await openAt(await viewable(uriOf({ session, path, side: 'latest' })), line);
 }
 
-function openChange({ session, name }: SessionStatus, change: FileChange, line?: number): Promise<void> {
-  return openSides(sidesOf(session, change), `${posix.basename(change.path)} (${change.status} in ${name})`, line);
+async function openChange({ session, name }: SessionStatus, change: FileChange, line?: number): Promise<void> {
+  const sides = sidesOf(session, change);
+  const [before, after] = await Promise.all([
+    sides.before && viewable(sides.before),
+    sides.after && viewable(sides.after),
+  ]);
+  await openSides({ before, after }, `${posix.basename(change.path)} (${change.status} in ${name})`, line);
 }
 
 /** A file as the proof's old code has it. For a follow-up, that is what the task before it left. */

@@ -3,12 +3,14 @@ import { toFailure } from '../../companion/protocol/errors';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { countOf } from '../../companion/protocol/report-text';
 import { MAIN_TERMINAL } from '../../companion/protocol/status';
-import { confirm, whileShowing } from '../notify';
+import { inEditorWords } from '../editor-words';
+import { confirm, remedyIn, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { isJoined } from '../sessions';
+import { startAgain } from '../start/commands';
 import { pickModel } from '../start/models';
 import { someOf } from '../text';
-import { ANY, type Commands, ENDED, onSession, OPEN, requireTrust, type Scope } from './command';
+import { ANY, type Commands, ENDED, onSelection, onSession, OPEN, requireTrust, type Scope } from './command';
 
 const AT_WORK: Scope = {
   fits: ({ state }) => state !== 'ended' && state !== 'ready',
@@ -45,20 +47,34 @@ export const sessionCommands: Commands = {
     terminals.show(status, { preserveFocus: true });
   }),
 
-  remove: onSession({ ...ANY, alwaysAsk: true }, (services, status, _clicked, selection) =>
-    remove(services, selection?.flatMap(({ session }) => services.sessions.get(session) ?? []) ?? [status]),
+  continue: onSession(ANY, async (services, { session, state, dir, task = '' }) => {
+    requireTrust();
+    if (state !== 'ready' && state !== 'ended') return;
+    const { companion, feeds, keys } = services;
+    // A session that never became ready has no files to go on with.
+    if ((await feeds.stateOf(session))?.startCommit === undefined) return startAgain(services, dir, task);
+    const env = await keys.environment();
+    await companion.request('session.say', { session, text: 'Go on with the task.', intent: 'task', env });
+  }),
+
+  remove: onSelection({ ...ANY, alwaysAsk: true }, (services, status, targets) =>
+    remove(
+      services,
+      targets.length > 1 ? targets.flatMap(({ session }) => services.sessions.get(session) ?? []) : [status],
+    ),
   ),
 
-  changeModel: onSession(OPEN, async (services, { session, model: present }) => {
+  changeModel: onSession(OPEN, async (services, { session, model: present }, target) => {
     const roles = [
       { label: 'For tasks', description: present, role: 'task' as const },
       { label: 'For answers to your questions', role: 'chat' as const },
     ];
-    const picked = await vscode.window.showQuickPick(roles, { title: 'Change the model' });
-    const model = picked && (await pickModel(services));
+    const role = target.role ?? (await vscode.window.showQuickPick(roles, { title: 'Change the model' }))?.role;
+    const model = role && (await pickModel(services));
     if (!model) return;
     const env = await services.keys.environment();
-    await services.companion.request('session.setModel', { session, role: picked.role, model, env });
+    await services.companion.request('session.setModel', { session, role, model, env });
+    if (role === 'task') await services.memory.setModel(model);
   }),
 };
 
@@ -67,20 +83,20 @@ async function pickTerminal({ feeds }: Services, { session }: SessionStatus): Pr
   return names.size === 1 ? MAIN_TERMINAL : vscode.window.showQuickPick([...names], { placeHolder: 'Which terminal?' });
 }
 
-async function remove(services: Services, doomed: SessionStatus[]): Promise<void> {
-  const [first, second] = doomed;
+async function remove(services: Services, chosen: SessionStatus[]): Promise<void> {
+  const [first, second] = chosen;
   if (!first) return;
   if (!second && isJoined(first)) {
     const leaves = await confirm(`Leave ${first.name}?`, 'Coming back takes an invitation.', 'Leave');
     return leaves && removeOne(services, first);
   }
-  const question = `Remove ${second ? countOf(doomed.length, 'session') : first.name}?`;
-  const stopping = doomed.every(({ state }) => state === 'ended') ? '' : 'Open work is saved and closed first. ';
+  const question = `Remove ${second ? countOf(chosen.length, 'session') : first.name}?`;
+  const stopping = chosen.every(({ state }) => state === 'ended') ? '' : 'Open work is saved and closed first. ';
   const detail = second
-    ? `${stopping}Their logs and working copies are deleted. These branches are not touched:\n\n${someOf(doomed.map(({ branch }) => branch))}`
+    ? `${stopping}Their logs and working copies are deleted. These branches are not touched:\n\n${someOf(chosen.map(({ branch }) => branch))}`
     : `${stopping}Its log and working copy are deleted. The branch ${first.branch} is not touched.`;
   if (!(await confirm(question, detail, 'Remove'))) return;
-  for (const status of doomed) await removeOne(services, status);
+  for (const status of chosen) await removeOne(services, status);
 }
 
 async function removeOne({ companion }: Services, { session, name }: SessionStatus): Promise<void> {
@@ -93,6 +109,9 @@ async function removeOne({ companion }: Services, { session, name }: SessionStat
     // Another window, or its parent's removal, was first.
     if (code === 'not-found') return;
     if (code !== 'refused' && code !== 'conflict') throw error;
-    if (await confirm(`${name} holds work that is saved nowhere else.`, message, 'Remove Anyway')) await request(true);
+    const ways = remedyIn(message);
+    const question = `${name} holds work that is saved nowhere else.`;
+    const answer = await confirm(question, inEditorWords(message).text, ...Object.keys(ways), 'Remove Anyway');
+    if (answer) await (answer === 'Remove Anyway' ? request(true) : ways[answer]?.());
   }
 }

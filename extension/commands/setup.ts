@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import { countOf } from '../../companion/protocol/report-text';
 import type { Diagnosis } from '../../companion/protocol/shapes';
+import { inEditorWords } from '../editor-words';
 import { confirm, notify, remedyIn, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { pickModel } from '../start/models';
@@ -52,12 +53,12 @@ async function doctor({ companion, keys }: Services): Promise<void> {
         ...one,
         label: `$(${ICONS[one.status]}) ${one.name}`,
         description: one.detail,
-        detail: one.fix ?? '',
+        detail: inEditorWords(one.fix ?? '').text,
       }));
   };
   const picked = await vscode.window.showQuickPick(items(), {
     title: 'What works on this machine',
-    placeHolder: 'Select a problem to mend it',
+    placeHolder: 'Select a problem to fix it',
   });
   if (!picked?.fix) return;
   const models = { 'Choose Model': () => vscode.commands.executeCommand('sandporch.chooseModel') };

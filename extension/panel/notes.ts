@@ -14,15 +14,13 @@ const note = (icon: string, text: string, more: Partial<NoteRow> = {}): NoteRow 
   ...more,
 });
 
-/** The one line that tells of an event, for those that are worth one. */
+/** The timeline's line for an event, if it has one. */
 export function noteOf(event: SessionEvent, you: string): NoteRow | undefined {
   switch (event.kind) {
     case 'notice':
       return note(event.level, event.text, { tone: event.level === 'info' ? 'plain' : event.level });
     case 'agent.retrying':
       return note('sync', event.text, { tone: 'warning' });
-    case 'agent.paused':
-      return note('debug-pause', event.text, { tone: 'warning' });
     case 'agent.told':
       return note('megaphone', 'Sandporch told the agent', { detail: event.text });
     case 'agent.stopped':

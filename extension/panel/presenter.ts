@@ -1,22 +1,31 @@
 import type { SessionEvent } from '../../companion/protocol/events';
 import type { NetworkDecision, PanelLive, PanelResult, PanelState, ToPanel } from '../../companion/protocol/panel';
+import type { FileChange } from '../../companion/protocol/shapes';
 import { effectiveEvents, type SessionState } from '../../companion/protocol/state';
 import { MAIN_TERMINAL, reportOf, statusOf } from '../../companion/protocol/status';
 import type { Update } from '../../companion/protocol/update';
+import { inEditorWords, reportInEditorWords } from '../editor-words';
 import { Timeline } from './timeline';
 
 /** How many rows the panel opens with, and how many more "Show earlier" brings. */
 const PAGE_ROWS = 60;
 const MOST_DECISIONS = 200;
 
-/** Works out the least that the panel must be told, so that what it draws does not grow with the log. */
+/** Turns a session's log into messages for the panel. It sends only what changed, so long logs cost no more to draw. */
 export class Presenter {
   private timeline: Timeline;
   private readonly network = new Map<string, NetworkDecision>();
   private progress?: string;
-  /** What was said of each check that could not run, corrected since or not. */
+  private pause?: string;
+  private isReplying = false;
+  private snapshot?: string;
+  /** The files as they were last pushed. */
+  private published?: { snapshot?: string };
+  /** The files that differ from the start now. The log lists only those of the last commit. */
+  changes?: FileChange[];
+  /** The error of each check that could not run, even if it has been corrected since. */
   private readonly checkProblems = new Set<string>();
-  /** The event with which the work last came to rest. */
+  /** The event that the result card follows. */
   private restedAt?: number;
   /** The index of the first row that the panel holds. Undefined until it holds any. */
   private firstShown?: number;
@@ -83,6 +92,25 @@ export class Presenter {
   /** Keeps what a rewind does not take back. */
   private track(event: SessionEvent): void {
     switch (event.kind) {
+      case 'message':
+        if (event.intent === 'question' || event.restates) this.isReplying = !event.restates;
+        break;
+      case 'notice':
+        if (event.level === 'error') this.isReplying = false;
+        break;
+      case 'agent.answer':
+      case 'session.ended':
+        this.isReplying = false;
+        break;
+      case 'agent.paused':
+        this.pause = event.text;
+        break;
+      case 'checkpoint':
+        this.snapshot = event.snapshot;
+        break;
+      case 'published':
+        if (event.published.branchUrl) this.published = { snapshot: this.snapshot };
+        break;
       case 'agent.started':
         this.restedAt = undefined;
         break;
@@ -90,8 +118,11 @@ export class Presenter {
         this.progress = undefined;
         this.restedAt = event.seq;
         break;
-      case 'agent.stopped':
       case 'rewound':
+        this.snapshot = event.snapshot;
+        this.restedAt = event.seq;
+        break;
+      case 'agent.stopped':
         this.restedAt = event.seq;
         break;
       case 'session.progress':
@@ -123,6 +154,8 @@ export class Presenter {
       agentAtWork: session.agent !== 'off',
       takenOver: session.heldBy !== undefined,
       progress: this.progress,
+      pause: session.agent === 'paused' ? this.pause : undefined,
+      isReplying: this.isReplying,
       prompts: [...session.prompts].map(([terminal, prompt]) => ({ terminal, prompt })),
       terminals: session.terminals.filter((name) => name !== MAIN_TERMINAL),
       network: [...this.network.values()].slice(-MOST_DECISIONS).reverse(),
@@ -132,10 +165,19 @@ export class Presenter {
   }
 
   private resultOf(session: SessionState): PanelResult {
-    const { files, heldBack, verification, unusableChecks, lastSeq } = session;
-    const report = reportOf(session);
-    const result = { after: this.restedAt ?? lastSeq, report, files, heldBack, verdict: verification?.seq };
-    const wasStoppedByCheck = [...this.checkProblems].some((text) => report.reason?.includes(text));
+    const { heldBack, verification, unusableChecks, lastSeq } = session;
+    const report = reportInEditorWords(reportOf(session));
+    const files = this.changes?.filter(({ path }) => !heldBack.some((held) => held.path === path)) ?? session.files;
+    const hasUnpublishedWork = this.published && this.published.snapshot !== session.snapshot;
+    const result = {
+      after: this.restedAt ?? lastSeq,
+      report,
+      files,
+      heldBack,
+      hasUnpublishedWork,
+      verdict: verification?.seq,
+    };
+    const wasStoppedByCheck = [...this.checkProblems].some((text) => report.reason?.includes(inEditorWords(text).text));
     if (!wasStoppedByCheck) return { ...result, failure: failureOf(session) };
     if (unusableChecks.length > 0) return { ...result, failure: 'check' };
     return { ...result, report: { ...report, reason: 'A check could not run. It has been corrected.' } };

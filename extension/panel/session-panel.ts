@@ -1,12 +1,7 @@
 import * as vscode from 'vscode';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
-import {
-  type FromPanel,
-  PANEL_COMMANDS,
-  type PanelCommand,
-  type Target,
-  type ToPanel,
-} from '../../companion/protocol/panel';
+import { type FromPanel, PANEL_COMMANDS, type ToPanel } from '../../companion/protocol/panel';
+import type { SessionState } from '../../companion/protocol/state';
 import type { Update } from '../../companion/protocol/update';
 import { requireTrust } from '../commands/command';
 import type { Companion } from '../companion';
@@ -35,7 +30,8 @@ export class SessionPanel extends Owner {
   private presenter?: Presenter;
   private loaded = false;
   private flushTimer?: NodeJS.Timeout;
-  private readonly running = new Set<string>();
+  /** The snapshot whose changed files were last asked for. */
+  private listedSnapshot?: string;
 
   constructor(
     readonly view: vscode.WebviewPanel,
@@ -76,6 +72,7 @@ export class SessionPanel extends Owner {
     if (!this.loaded) return;
     if (state && this.presenter) {
       this.view.title = titleOf(state);
+      this.listChanges(state, this.presenter);
       for (const message of this.presenter.news(state, live, problem === undefined, this.room)) this.post(message);
     } else if (problem) {
       this.post({ type: 'unavailable', reason: problem });
@@ -96,24 +93,31 @@ export class SessionPanel extends Owner {
       case 'picture':
         return this.sendPicture(message.call);
       case 'say':
-        return this.say(message);
+        return this.say(message.text);
       case 'answer':
         return this.services.companion.request('session.answer', { session, id: message.id, answer: message.answer });
       case 'command':
-        return PANEL_COMMANDS.includes(message.name) && this.runOnce(message.name, { ...message.target, session });
+        return (
+          PANEL_COMMANDS.includes(message.name) &&
+          vscode.commands.executeCommand(`sandporch.${message.name}`, { ...message.target, session })
+        );
     }
   }
 
-  /** A button that is pressed again before its command has ended does nothing. */
-  private async runOnce(name: PanelCommand, target: Target): Promise<void> {
-    const key = JSON.stringify([name, target]);
-    if (this.running.has(key)) return;
-    this.running.add(key);
-    try {
-      await vscode.commands.executeCommand(`sandporch.${name}`, target);
-    } finally {
-      this.running.delete(key);
-    }
+  /** Files change without a commit in a rewind or by a person's edit, and the result card must list them as they are. */
+  private listChanges({ agent, ready, ended, snapshot }: SessionState, presenter: Presenter): void {
+    const wanted = agent === 'off' && ready && !ended ? snapshot : undefined;
+    if (wanted === this.listedSnapshot) return;
+    this.listedSnapshot = wanted;
+    if (wanted === undefined) return void (presenter.changes = undefined);
+    void this.services.companion.client
+      ?.request('work.changes', { session: this.session })
+      .catch(() => undefined)
+      .then((changes) => {
+        if (this.disposed || this.listedSnapshot !== wanted) return;
+        presenter.changes = changes;
+        this.flush();
+      });
   }
 
   private async sendPicture(call: number): Promise<void> {
@@ -123,10 +127,12 @@ export class SessionPanel extends Owner {
     this.post({ type: 'picture', call, url: image && `data:${image.mediaType};base64,${image.base64}` });
   }
 
-  private async say({ text, intent }: { text: string; intent?: 'task' }): Promise<void> {
+  private async say(text: string): Promise<void> {
     const { companion, keys } = this.services;
     try {
       requireTrust();
+      // In a room, the companion tells chat from a message for the agent.
+      const intent = this.room ? undefined : 'auto';
       await companion.request('session.say', { session: this.session, text, intent, env: await keys.environment() });
     } catch (error) {
       this.post({ type: 'unsent', text });

@@ -3,7 +3,9 @@ import type { Row, RowBody, StepRow } from '../../companion/protocol/panel';
 import { currentTask } from '../../companion/protocol/phase-text';
 import { OWNER } from '../../companion/protocol/room-state';
 import type { Task } from '../../companion/protocol/shapes';
+import { inEditorWords } from '../editor-words';
 import { answerNote, noteOf } from './notes';
+import { WaitClock } from './wait-clock';
 
 /** These show as the plan, the task headings, a question or the result. Only a refusal gets a row of its own. */
 const SHOWN_ELSEWHERE = new Set(['plan_tasks', 'add_task', 'update_task', 'ask_operator', 'finish']);
@@ -32,6 +34,9 @@ export class Timeline {
   private readonly changed = new Set<Row>();
   private readonly running = new Map<number, Step>();
   private readonly asked = new Map<string, EventOf<'question.asked'>>();
+  private readonly approvalClock = new WaitClock();
+  /** What that clock read when each running step began. */
+  private readonly waitedBefore = new Map<number, number>();
   private tasks: Task[] = [];
   private task?: Row['task'];
   /** The step that the next checkpoint belongs to. */
@@ -56,10 +61,18 @@ export class Timeline {
     switch (event.kind) {
       case 'message':
         if (event.intent === 'task') this.task = undefined;
+        if (event.restates) return;
         return void this.push(event, { kind: 'person', by: event.by, text: event.text, isOwn: event.by === this.you });
       case 'chat': {
-        const { by, text, mentionsYou } = event;
-        return void this.push(event, { kind: 'person', by, text, mentionsYou, isOwn: by === this.you });
+        const { by, text, mentionsYou, agent } = event;
+        return void this.push(event, {
+          kind: 'person',
+          by,
+          text,
+          mentionsYou,
+          isAgent: agent || by === 'sandporch',
+          isOwn: by === this.you,
+        });
       }
       case 'agent.reply':
       case 'agent.answer':
@@ -76,14 +89,17 @@ export class Timeline {
         this.justFinished = undefined;
         return;
       case 'question.asked':
+        this.approvalClock.start(event.question.id, event.time);
         return void this.asked.set(event.question.id, event);
       case 'question.answered': {
+        this.approvalClock.stop(event.id, event.time);
         const asked = this.asked.get(event.id);
         return void (asked && this.push(event, answerNote(asked, event, this.you)));
       }
       case 'session.ended':
       case 'rewound':
         this.interrupt();
+        this.approvalClock.stopAll(event.time);
         break;
       case 'verification.started':
       case 'control.taken':
@@ -91,7 +107,7 @@ export class Timeline {
         break;
     }
     const note = noteOf(event, this.you);
-    if (note) this.push(event, note);
+    if (note) this.push(event, { ...note, text: inEditorWords(note.text).text });
   }
 
   private changeTasks(event: EventOf<'tasks.changed'>): void {
@@ -111,6 +127,7 @@ export class Timeline {
     const { verb, by, args } = event;
     this.justFinished = undefined;
     if (SHOWN_ELSEWHERE.has(verb)) return;
+    this.waitedBefore.set(event.seq, this.approvalClock.totalAt(event.time));
     this.running.set(
       event.seq,
       this.push(event, { kind: 'step', verb, by, subject: subjectOf(args), state: 'running' }),
@@ -118,10 +135,13 @@ export class Timeline {
   }
 
   private finishStep(event: EventOf<'verb.finished'>): void {
-    const { call, verb, by, ok, text, durationMs, detail } = event;
+    const { call, verb, by, ok, text, detail } = event;
     const step = this.running.get(call);
     this.running.delete(call);
     if (step) {
+      const waitedMs = this.approvalClock.totalAt(event.time) - (this.waitedBefore.get(call) ?? 0);
+      const durationMs = Math.max(0, event.durationMs - waitedMs);
+      this.waitedBefore.delete(call);
       this.change(step, { state: ok ? 'done' : 'failed', text, durationMs, rewindTo: event.seq, ...detail });
       this.justFinished = step;
     } else if (!ok) {

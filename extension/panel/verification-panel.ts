@@ -4,6 +4,7 @@ import * as vscode from 'vscode';
 import type { Options } from '../../companion/protocol/options';
 import type { FromPanel, PanelCommand, PanelVerification, Target, ToPanel } from '../../companion/protocol/panel';
 import { reportAsMarkdown } from '../../companion/protocol/report-text';
+import { reportInEditorWords } from '../editor-words';
 import { confirm, notify, showFailure } from '../notify';
 import { openAt, openSides } from '../open-file';
 import { withCancellableProgress } from '../progress';
@@ -119,7 +120,7 @@ async function verify(
     `Verifying ${name}`,
     (client, channel, signal) => client.request('proof.verify', { dir, revision, base, options, env, channel }, signal),
   );
-  return { subject: name, time, report, commit };
+  return { subject: name, time, report: reportInEditorWords(report), commit };
 }
 
 /** False if the user backed out. */

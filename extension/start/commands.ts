@@ -1,52 +1,60 @@
 import * as vscode from 'vscode';
 import { type Commands, requireTrust } from '../commands/command';
-import { notify, whileShowing } from '../notify';
+import { showFailureWith, whileShowing } from '../notify';
 import type { Services } from '../services';
-import { projectNameFor } from '../text';
-import { aboutFiles, aboutProblems, aboutSelection, chosenProblems, folderOf } from './context';
-import { completeDraft } from './dialog';
-import { type Attachment, Draft } from './draft';
+import { excerpt, projectNameFor } from '../text';
+import { aboutFiles, aboutProblems, aboutSelection, type Attachment, folderOf } from './context';
+import { showStartDialog } from './dialog';
+import { Draft } from './draft';
 
-/** The task of a start that failed. The next dialog opens with it. */
-let unstarted = '';
+/** The draft of a start that failed. The next plain start opens with it. */
+let failed: Draft | undefined;
 
 export const startCommands: Commands = {
-  start: (services) => start(services),
+  start: (services) => start(failed ?? draftNear(services)),
 
   startFromSelection: (services) => {
     const editor = vscode.window.activeTextEditor;
-    return start(services, editor?.document.uri, editor && aboutSelection(editor));
+    return start(draftNear(services, editor?.document.uri, editor && aboutSelection(editor)));
   },
 
   startFromFiles: (services, clicked: vscode.Uri, picked?: vscode.Uri[]) => {
     const files = Array.isArray(picked) && picked.length > 0 ? picked : [clicked];
-    return start(services, clicked, aboutFiles(files.filter((uri) => folderOf(uri) === folderOf(clicked))));
+    return start(draftNear(services, clicked, aboutFiles(files)));
   },
 
-  startFromProblems: (services) => {
-    const chosen = chosenProblems();
-    if (!chosen) return notify('info', 'The editor no longer reports a problem there.');
-    const { uri, problems } = chosen;
+  startFromProblems: (services, uri: vscode.Uri, problems: vscode.Diagnostic[]) => {
     const task = problems.length > 1 ? 'Fix these problems' : 'Fix this problem';
-    return start(services, uri, aboutProblems(uri, problems), task);
+    return start(draftNear(services, uri, aboutProblems(uri, problems), task));
   },
 };
 
-async function start(services: Services, near?: vscode.Uri, attachment?: Attachment, task = unstarted): Promise<void> {
-  requireTrust();
+/** Opens the dialog with the task of a session that never became ready. */
+export function startAgain(services: Services, dir: string, wholeTask: string): Promise<void> {
+  const [task = '', ...rest] = wholeTask.split('\n');
+  const text = rest.join('\n').trim();
+  const attachment = text ? { label: excerpt(text, 80), text, files: [] } : undefined;
+  return start(new Draft(services, { dir }, task, attachment));
+}
+
+function draftNear(services: Services, near?: vscode.Uri, attachment?: Attachment, task = failed?.task): Draft {
   const [first] = vscode.workspace.workspaceFolders ?? [];
   const dir = folderOf(near ?? vscode.window.activeTextEditor?.document.uri) ?? first?.uri.fsPath;
-  const draft = new Draft(services, { dir }, task, attachment);
+  return new Draft(services, { dir }, task, attachment);
+}
+
+async function start(draft: Draft): Promise<void> {
+  requireTrust();
+  failed = undefined;
   try {
-    if (await completeDraft(draft)) await whileShowing('Starting a session', open(draft));
-    unstarted = '';
+    await showStartDialog(draft, () => whileShowing('Starting a session', open(draft)));
   } catch (error) {
-    unstarted = draft.task;
-    throw error;
+    failed = draft;
+    showFailureWith({ 'Try Again': () => start(draft) }, error);
   }
 }
 
-async function open({ services, place, task, attachment, options }: Draft): Promise<void> {
+async function open({ services, place, task, usableAttachment, options }: Draft): Promise<void> {
   const { companion, keys, panels, terminals, sessions } = services;
   const newName = async (): Promise<string> =>
     projectNameFor(
@@ -55,7 +63,7 @@ async function open({ services, place, task, attachment, options }: Draft): Prom
     );
   const { session } = await companion.request('session.start', {
     ...(place.dir && !place.project ? { dir: place.dir } : { project: place.project ?? (await newName()) }),
-    task: attachment ? `${task.trim()}\n\n${attachment.text}` : task.trim(),
+    task: `${task.trim()}\n\n${usableAttachment?.text ?? ''}`.trim(),
     options,
     keepOpen: true,
     env: await keys.environment(),

@@ -10,15 +10,22 @@ const START = {
 };
 type Item = typeof START | Field;
 
-/** Asks for the task, and shows under it what the session will use. False if the user backed out. */
-export async function completeDraft(draft: Draft): Promise<boolean> {
+/** Asks for the task, shows under it what the session will use, and calls `start` unless the user backs out. */
+export async function showStartDialog(draft: Draft, start: () => Promise<void>): Promise<void> {
   for (;;) {
-    const picked = await ask(draft);
-    if (!picked) return false;
-    if ('change' in picked) await picked.change();
-    const ready = picked === START && (await settle(draft));
-    await draft.remember();
-    if (ready) return true;
+    // It stays open until the session's tab does, or a second Enter would land in the user's file.
+    const box = vscode.window.createQuickPick<Item>();
+    try {
+      const picked = await ask(box, draft);
+      if (!picked) return;
+      box.busy = true;
+      if ('change' in picked) await picked.change();
+      const ready = picked === START && (await settle(draft));
+      await draft.remember();
+      if (ready) return await start();
+    } finally {
+      box.dispose();
+    }
   }
 }
 
@@ -38,8 +45,7 @@ export async function settleSettings(draft: Draft): Promise<boolean> {
   return !needed || choices.declined === pending.digest || askToApprove(draft);
 }
 
-async function ask(draft: Draft): Promise<Item | undefined> {
-  const box = vscode.window.createQuickPick<Item>();
+async function ask(box: vscode.QuickPick<Item>, draft: Draft): Promise<Item | undefined> {
   box.title = 'Start a Sandporch session';
   box.placeholder = 'What should the agent do?';
   box.value = draft.task;
@@ -52,21 +58,21 @@ async function ask(draft: Draft): Promise<Item | undefined> {
     box.items = [START, ...fieldsOf(draft).map((field) => ({ ...field, alwaysShow: true }))];
     box.busy = false;
   });
-  try {
-    const picked = await new Promise<Item | undefined>((resolve, reject) => {
-      inspected.catch(reject);
-      box.onDidHide(() => resolve(undefined));
-      box.onDidChangeValue((task) => (draft.task = task));
-      box.onDidAccept(() => {
-        const [item = START] = box.selectedItems;
-        if (item !== START || draft.task.trim()) resolve(item);
-        else box.placeholder = 'Type the task first, such as "Fix the failing test"';
-      });
-      box.show();
+  const picked = await new Promise<Item | undefined>((resolve, reject) => {
+    inspected.catch(reject);
+    box.onDidHide(() => resolve(undefined));
+    box.onDidChangeValue((task) => (draft.task = task));
+    box.onDidAccept(() => {
+      const [item = START] = box.selectedItems;
+      if (item !== START || draft.task.trim()) resolve(item);
+      else box.placeholder = 'Type the task first, such as "Fix the failing test"';
     });
-    if (picked) await inspected;
-    return picked;
-  } finally {
-    box.dispose();
-  }
+    box.show();
+  });
+  const hasSeenFields = !box.busy;
+  if (picked) await inspected;
+  // A warning about the attached files must be seen before it is too late.
+  const hasWarning = draft.ignored.length + draft.filesElsewhere.length > 0;
+  if (picked && hasWarning && !hasSeenFields) return { label: '', change: async () => undefined };
+  return picked;
 }

@@ -1,18 +1,19 @@
+import { realpathSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import type * as vscode from 'vscode';
 import type { Result } from '../../companion/protocol/link/methods';
 import type { Methods } from '../../companion/protocol/methods';
 import type { Options } from '../../companion/protocol/options';
 import type { AgentChoice } from '../../companion/protocol/runners';
 import type { ModelChoice, SandboxKind } from '../../companion/protocol/shapes';
 import type { Choices } from '../memory';
+import { ignoredAmong } from '../repository';
 import type { Services } from '../services';
+import { aboutFiles, type Attachment, folderOf, pathOf } from './context';
 import { listModels } from './models';
 
-/** What the user pointed at when they started: a selection, problems or files. */
-export interface Attachment {
-  label: string;
-  /** It follows the task. */
-  text: string;
-}
+/** These are copied into the sandbox although they are ignored. */
+const DEPENDENCIES = /(^|\/)(node_modules|\.?venv)(\/|$)/;
 
 /** A folder, or else a project in Sandporch's own storage. A new one gets its name from the task if it has none. */
 export interface Place {
@@ -23,6 +24,9 @@ export interface Place {
 /** A session that is being described. What the user chose wins over settings, and those over what is detected. */
 export class Draft {
   choices: Choices;
+  /** The attached files that git ignores, and that the sandbox therefore lacks unless `copiesIgnored` is set. */
+  ignored: string[] = [];
+  copiesIgnored = false;
   private facts?: Result<Methods, 'project.inspect'>;
   private detectedModel?: ModelChoice;
 
@@ -37,6 +41,7 @@ export class Draft {
 
   moveTo(place: Place): void {
     this.place = place;
+    this.copiesIgnored = false;
     this.choices = this.services.memory.choicesFor(place.dir ?? '');
   }
 
@@ -49,6 +54,9 @@ export class Draft {
 
   async inspect(): Promise<void> {
     await this.inspectProject();
+    const { dir } = this.place;
+    const paths = this.filesHere.map(pathOf).filter((path) => !DEPENDENCIES.test(path));
+    this.ignored = dir === undefined ? [] : await ignoredAmong(dir, paths);
     if (this.model) return;
     const [first] = await listModels(this.services);
     this.detectedModel = first && { id: first.id };
@@ -56,6 +64,29 @@ export class Draft {
 
   async remember(): Promise<void> {
     await this.services.memory.setChoices(this.place.dir ?? '', this.choices);
+  }
+
+  /** The attached files that are in another folder than the session's. */
+  get filesElsewhere(): vscode.Uri[] {
+    return this.attachment?.files.filter((uri) => folderOf(uri) !== this.place.dir) ?? [];
+  }
+
+  get filesHere(): vscode.Uri[] {
+    return this.attachment?.files.filter((uri) => folderOf(uri) === this.place.dir) ?? [];
+  }
+
+  /** The attachment, less the files that the session cannot have. */
+  get usableAttachment(): Attachment | undefined {
+    if (!this.attachment?.isFileList) return this.attachment;
+    return this.filesHere.length > 0 ? aboutFiles(this.filesHere) : undefined;
+  }
+
+  /** Patterns for `include`, which are relative to the repository's root. */
+  private get includes(): string[] | undefined {
+    if (!this.copiesIgnored || !this.attachment) return undefined;
+    const inRoot = (path: string): string =>
+      relative(this.facts?.root ?? '', join(realpathSync(this.place.dir ?? ''), path));
+    return this.ignored.map((path) => `/${inRoot(path).replace(/[\\*?[ ]/g, '\\$&')}`);
   }
 
   get settings(): Options {
@@ -99,6 +130,7 @@ export class Draft {
       approvePlan,
       adviceOnly,
       model: this.model,
+      include: this.includes,
       checks: this.check ? [this.check] : undefined,
     };
   }

@@ -1,5 +1,6 @@
 import { basename, sep } from 'node:path';
 import * as vscode from 'vscode';
+import { listSome } from '../../companion/protocol/list-some';
 import { countOf } from '../../companion/protocol/report-text';
 import { capabilitiesOf, isHostMode, sandboxesOn } from '../../companion/protocol/sandboxes';
 import type { SandboxKind } from '../../companion/protocol/shapes';
@@ -7,6 +8,7 @@ import type { Choices } from '../memory';
 import { confirm } from '../notify';
 import { excerpt } from '../text';
 import { pickAgent } from './agents';
+import { folderOf } from './context';
 import type { Draft, Place } from './draft';
 import { pickModel } from './models';
 
@@ -15,7 +17,7 @@ export interface Field extends vscode.QuickPickItem {
   change(): Promise<unknown>;
 }
 
-const FREEDOMS: (vscode.QuickPickItem & Pick<Choices, 'approval' | 'approvePlan' | 'adviceOnly'>)[] = [
+const APPROVAL_MODES: (vscode.QuickPickItem & Pick<Choices, 'approval' | 'approvePlan' | 'adviceOnly'>)[] = [
   { label: 'Destructive commands', approval: 'destructive' },
   { label: 'The plan, and destructive commands', approval: 'destructive', approvePlan: true },
   { label: 'Everything', approval: 'all', approvePlan: true },
@@ -24,16 +26,41 @@ const FREEDOMS: (vscode.QuickPickItem & Pick<Choices, 'approval' | 'approvePlan'
 ];
 
 export function fieldsOf(draft: Draft): Field[] {
-  const fields = [attachment, unsaved, place, agent, model, check, sandbox, approval, settings];
+  const fields = [attachment, elsewhere, ignored, unsaved, place, agent, model, check, sandbox, approval, settings];
   return fields.flatMap((field) => field(draft) ?? []);
 }
 
 function attachment(draft: Draft): Field | undefined {
-  if (!draft.attachment) return undefined;
+  if (!draft.usableAttachment) return undefined;
   return {
     label: '$(attach) About',
-    description: `${draft.attachment.label} (select to leave out)`,
+    description: `${draft.usableAttachment.label} (select to leave out)`,
     change: async () => (draft.attachment = undefined),
+  };
+}
+
+function elsewhere(draft: Draft): Field | undefined {
+  const [first] = draft.filesElsewhere;
+  if (!first) return undefined;
+  const dir = folderOf(first);
+  const names = listSome(draft.filesElsewhere.map((uri) => vscode.workspace.asRelativePath(uri)));
+  return {
+    label: '$(warning) Not in the sandbox',
+    description: names,
+    detail: `A session has only its own folder.${dir ? ` Select to work in ${basename(dir)} instead.` : ''}`,
+    change: async () => dir && draft.moveTo({ dir }),
+  };
+}
+
+function ignored(draft: Draft): Field | undefined {
+  if (draft.ignored.length === 0) return undefined;
+  return {
+    label: draft.copiesIgnored ? '$(check) Ignored by git, and copied' : '$(warning) Ignored by git',
+    description: listSome(draft.ignored),
+    detail: draft.copiesIgnored
+      ? 'The agent can read these. Select to keep them out.'
+      : 'These stay out of the sandbox unless the settings include them. Select to copy them in.',
+    change: async () => (draft.copiesIgnored = !draft.copiesIgnored),
   };
 }
 
@@ -179,7 +206,7 @@ function approval(draft: Draft): Field {
     label: '$(question) Asks about',
     description: adviceOnly ? 'nothing: it gives advice only' : asked,
     change: async () => {
-      const picked = await vscode.window.showQuickPick(FREEDOMS, { title: 'What needs your approval?' });
+      const picked = await vscode.window.showQuickPick(APPROVAL_MODES, { title: 'What needs your approval?' });
       if (!picked) return;
       const { approval = 'destructive', approvePlan = false, adviceOnly = false } = picked;
       Object.assign(draft.choices, { approval, approvePlan, adviceOnly });
@@ -203,8 +230,14 @@ export async function askToApprove({ pending, place: { dir }, choices, services 
   const question = pending.file
     ? `Use the settings in ${vscode.workspace.asRelativePath(pending.file)}?`
     : "Use this setup, proposed from the project's lockfiles?";
+  // Enter presses the first button, so that one decides nothing.
+  const look = pending.file ? 'Open File' : 'Back';
   // Every line is shown, since the approval covers every line.
-  const answer = await confirm(question, pending.lines.join('\n'), 'Approve', 'Do Without');
+  const answer = await confirm(question, pending.lines.join('\n'), look, 'Approve', 'Do Without');
+  if (answer === look) {
+    if (pending.file) await vscode.window.showTextDocument(vscode.Uri.file(pending.file));
+    return false;
+  }
   if (answer === 'Do Without') choices.declined = pending.digest;
   if (answer === 'Approve') {
     await services.companion.request('project.approve', {

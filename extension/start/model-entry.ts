@@ -67,6 +67,12 @@ const KEYS: Record<string, [KeyName, ...string[]]> = {
   bedrock: ['AWS_BEARER_TOKEN_BEDROCK', 'AWS_ACCESS_KEY_ID', 'AWS_PROFILE'],
 };
 
+const PROVIDERS = ['ollama', 'openai', 'anthropic', 'google', 'openrouter', 'azure', 'bedrock', 'vertex'];
+
+export function keyOf(provider: string): KeyName | undefined {
+  return Object.hasOwn(KEYS, provider) ? KEYS[provider]?.[0] : undefined;
+}
+
 /** Undefined if the user backed out. */
 export async function enterCloudModel(
   { provider, label, model, place }: Cloud,
@@ -88,10 +94,10 @@ export async function enterModel(keys: Keys): Promise<ModelChoice | undefined> {
     {
       title: 'Model',
       prompt: 'Use openai/ for any Chat Completions server, such as LM Studio or vLLM.',
-      placeHolder: 'PROVIDER/NAME: ollama, openai, anthropic, google, openrouter, azure, bedrock or vertex',
+      placeHolder: `PROVIDER/NAME: ${PROVIDERS.join(', ')}`,
     },
-    /^[\w-]+\/\S+$/,
-    'Write it as PROVIDER/NAME, such as ollama/qwen3.',
+    new RegExp(`^(${PROVIDERS.join('|')}|editor|scripted)/\\S+$`),
+    `Write it as PROVIDER/NAME, such as ollama/qwen3. The providers are ${PROVIDERS.join(', ')}.`,
   );
   if (id === undefined) return undefined;
   const address = await ask(

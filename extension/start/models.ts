@@ -2,7 +2,8 @@ import * as vscode from 'vscode';
 import type { Effort, ModelChoice, ModelInfo } from '../../companion/protocol/shapes';
 import type { KeyName } from '../keys';
 import type { Services } from '../services';
-import { CLOUDS, enterCloudModel, enterModel } from './model-entry';
+import { excerpt } from '../text';
+import { CLOUDS, enterCloudModel, enterModel, keyOf } from './model-entry';
 
 type Item = vscode.QuickPickItem & { choose?(): Promise<ModelChoice | undefined> | ModelChoice };
 
@@ -30,12 +31,22 @@ export async function listModels({ companion, keys }: Services): Promise<ModelIn
 
 /** Undefined if the user backed out. `current` is the model whose effort can be changed. */
 export async function pickModel(services: Services, current = services.memory.model): Promise<ModelChoice | undefined> {
+  const { companion, keys } = services;
   const items = async (): Promise<Item[]> => {
-    const found = await listModels(services);
+    const { models: found, problems } = await companion.request('models.survey', { env: await keys.environment() });
     const last = services.memory.model;
     // One that was entered by hand is in no list.
     const isEntered = last && (last.baseUrl || CLOUDS.some(({ provider }) => last.id.startsWith(`${provider}/`)));
     return [
+      ...problems.map(({ provider, message }) => {
+        const key = keyOf(provider);
+        return {
+          label: `$(warning) No models from ${provider}`,
+          description: key ? 'select to enter another key' : 'select to try again',
+          detail: excerpt(message, 300),
+          choose: async () => (key && (await keys.askFor(key)), pickModel(services, current)),
+        };
+      }),
       ...(isEntered ? [{ label: last.id, description: last.baseUrl, choose: () => last }] : []),
       ...found.map(({ id, label, source }) => ({ label, description: source, choose: () => ({ id }) })),
       ...moreItems(services, current),
@@ -47,7 +58,10 @@ export async function pickModel(services: Services, current = services.memory.mo
     matchOnDescription: true,
     ignoreFocusOut: true,
   });
-  return picked?.choose?.();
+  const model = await picked?.choose?.();
+  // A choice that cannot work must not be remembered.
+  if (model) await companion.request('models.check', { model, env: await keys.environment() });
+  return model;
 }
 
 function moreItems(services: Services, current: ModelChoice | undefined): Item[] {

@@ -44,7 +44,7 @@ test('a person answers a prompt, takes over and hands back, and the agent hears 
   expect(heard(model)).toContain('tee by-hand.txt');
 });
 
-test('an approval shows the exact command, and a question outlives a reload', async () => {
+test('an approval shows the exact command, and a question takes only its own box’s answer, also after a reload', async () => {
   const model = await editor.script([
     plan(),
     run('git clean -fdx && echo swept'),
@@ -56,22 +56,25 @@ test('an approval shows the exact command, and a question outlives a reload', as
   await shows(approval.locator('pre'), /^git clean -fdx && echo swept$/);
   await shows(window.page.locator('.activitybar .badge-content'), '1');
   await window.treeItem(/sweep-up.*Needs you/).waitFor();
-  await approval.getByRole('button').first().press('Enter');
+  await approval.getByRole('button', { disabled: false }).first().press('Enter');
   await shows(window.panel.getByRole('region', { name: 'The agent asks' }), 'Which colour?');
-  await window.panel.getByRole('textbox').fill('Te');
+  await window.say('@bob what do you think?');
+  await shows(window.panel.locator('.person'), '@bob');
+  await window.panel.getByRole('textbox', { name: 'Your answer' }).fill('Te');
 
   await window.reload();
   await shows(window.panel.getByRole('region', { name: 'The agent asks' }), 'Which colour?');
   await shows(window.panel.locator('.step'), /git clean.*exit 0/);
   await shows(window.terminal, 'swept');
-  await window.panel.getByRole('textbox').press('End');
+  await window.read();
+  await window.panel.getByRole('textbox', { name: 'Your answer' }).press('End');
   await window.page.keyboard.type('al\n');
   await shows(window.result, 'Unchecked');
   expect(heard(model)).toContain('Teal');
 });
 
 test('a rewind restores the files of a step, and can be undone', async () => {
-  await editor.script([plan(), write('a.txt', 'two\n'), run('echo three > a.txt'), finish()]);
+  await editor.script([plan(), write('a.txt', 'two\n'), run('echo three | tee a.txt > late.txt'), finish()]);
   await window.start('Count up');
   await shows(window.result, 'Unchecked');
   const content = async () => (await editor.home.cli(['get', 'count-up', 'a.txt'])).stdout;
@@ -81,10 +84,12 @@ test('a rewind restores the files of a step, and can be undone', async () => {
   expect(await body().innerText()).not.toContain('echo three');
   expect(await content()).toBe('two');
   await window.treeItem('Do it, to do').waitFor();
+  await shows(window.result, '1 changed file');
 
   await window.button('Undo').click();
   await shows(body(), 'echo three');
   expect(await content()).toBe('three');
+  await shows(window.result, /Unchecked.*2 changed files/s);
 });
 
 test('a request for a host is asked about and listed, and a port is previewed', async () => {

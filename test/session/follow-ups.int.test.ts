@@ -69,6 +69,6 @@ test('doctor says that a key was refused, not that there is none', async () => {
   const refusing = await serve((_request, response) => response.writeHead(401).end('{"error":{"message":"No."}}'));
   const { checks } = await testHome({ ANTHROPIC_API_KEY: 'wrong-key', ANTHROPIC_BASE_URL: refusing }).json('doctor');
   expect(checks.filter(({ name }: any) => name.includes('models'))).toMatchObject([
-    { name: 'anthropic models', fix: expect.stringContaining('The key was refused') },
+    { detail: 'Those of anthropic could not be listed.', fix: expect.stringContaining('The key was refused') },
   ]);
 });

@@ -2,6 +2,7 @@ import { messageOf, SandporchError } from '../../protocol/errors';
 import type { ModelSurvey } from '../../protocol/methods/companion';
 import type { Environment, ModelChoice, ModelInfo } from '../../protocol/shapes';
 import type { EditorWindows } from '../types';
+import { ModelError } from './errors';
 import { anthropic } from './providers/anthropic';
 import { azure } from './providers/azure';
 import { bedrock } from './providers/bedrock';
@@ -57,8 +58,8 @@ export async function surveyModels(env: Environment, editors: EditorWindows): Pr
       try {
         return { models: (await provider.list?.(env, editors, signal)) ?? [], problems: [] };
       } catch (error) {
-        // Ollama is tried on every machine, and most have none.
-        const isSetUp = name !== 'ollama' || Boolean(env.OLLAMA_HOST);
+        // Ollama is tried on every machine, and most have none running.
+        const isSetUp = name !== 'ollama' || (error instanceof ModelError && error.kind === 'fatal');
         const message = signal.aborted ? `It did not answer within ${LISTING_MS / 1000} seconds.` : messageOf(error);
         return { models: [], problems: isSetUp ? [{ provider: name, message }] : [] };
       }

@@ -67,9 +67,13 @@ export const sessionEvents = [
   event('session.saved', {}),
   event('notice', { level: z.enum(['info', 'warning', 'error']), text: z.string() }),
   /** A person's words. A `task` starts work, a `note` steers work under way, a `question` only gets an answer. */
-  event('message', { by: Actor, text: z.string(), intent: z.enum(['task', 'note', 'question']),
+  event('message', {
+    by: Actor,
+    text: z.string(),
+    intent: z.enum(['task', 'note', 'question']),
     /** The earlier `message`, logged as a question, that the model took as this request for work. */
-    restates: Seq.optional() }),
+    restates: Seq.optional(),
+  }),
   event('tasks.changed', { tasks: z.array(Task) }),
   event('verb.started', {
     by: Actor,

@@ -43,7 +43,9 @@ export async function sayInRoom(
   const agents = agentsOf(session, room);
   const ai =
     parseAi(text, agents) ??
-    (seat && message.intent && message.intent !== 'note' ? { intent: message.intent === 'auto' ? 'task' : message.intent, text } : undefined);
+    (seat && message.intent && message.intent !== 'note'
+      ? { intent: message.intent === 'auto' ? 'task' : message.intent, text }
+      : undefined);
   if (!ai && (!room || (!seat && message.intent))) return say(session, by, message);
 
   if (text.length > LIMITS.chatChars)

@@ -75,7 +75,7 @@ function versionClash(theirs: number, openSessions: number): SandporchError {
 
 function diagnoseModels({ models, problems }: ModelSurvey): Diagnosis[] {
   const failed = problems.map(({ provider, message }): Diagnosis => {
-    return { name: `${provider} models`, status: 'limited', detail: 'They could not be listed.', fix: message };
+    return { name: 'models', status: 'limited', detail: `Those of ${provider} could not be listed.`, fix: message };
   });
   const sources = [...new Set(models.map(({ source }) => source))];
   if (sources.length > 0)

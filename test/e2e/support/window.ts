@@ -1,4 +1,5 @@
 import type { Locator, Page } from 'playwright-core';
+import { PRESS_DELAY_MS } from '../../../companion/protocol/panel';
 
 /** One window of the editor, driven as a person would drive it. */
 export class EditorWindow {
@@ -16,6 +17,10 @@ export class EditorWindow {
 
   get result() {
     return this.panel.getByRole('region', { name: 'Result' });
+  }
+
+  get composer() {
+    return this.panel.getByRole('textbox', { name: /^Message to/ });
   }
 
   get statusItem() {
@@ -121,13 +126,19 @@ export class EditorWindow {
   }
 
   async say(text: string) {
-    const box = this.panel.getByRole('textbox');
+    const box = this.composer;
     await box.fill(text);
     await box.press('Enter');
   }
 
+  /** Takes the moment that a person needs before a press counts. */
+  async read() {
+    await this.page.waitForTimeout(PRESS_DELAY_MS);
+  }
+
   async confirm(question: string | RegExp, button: string) {
     await shows(this.dialog, question);
+    await this.read();
     await this.dialog.getByRole('button', { name: button, exact: true }).click();
   }
 
