@@ -3,7 +3,7 @@ import type { EventOf, SessionEvent } from '../protocol/events';
 import type { ModelChoice } from '../protocol/shapes';
 import { effectiveEvents, type SessionState } from '../protocol/state';
 import { phaseOf, reportOf } from '../protocol/status';
-import { offeredVerbs } from '../verbs';
+import { VERB_TABLE } from '../verbs';
 import { describeTasks } from '../verbs/tasks';
 import { type Answer, Caller, type SizedPrompt } from './caller';
 import { passagesOf, recall, type Embedder, type Passage } from './memory/recall';
@@ -86,7 +86,7 @@ async function respond(
       describeFacts(context.facts()),
       abridge(describeState(context.state()), budget.bytes / 4),
     );
-    const tools = mayWork && style.tools ? offeredVerbs(context.state()).filter(({ name }) => name === PLAN) : [];
+    const tools = mayWork && style.tools ? [VERB_TABLE.get(PLAN)!.info] : [];
     const fixedBytes = Buffer.byteLength(question) + JSON.stringify(tools).length;
     const room = Math.min(LARGEST_RECORD_BYTES, budget.bytes - Buffer.byteLength(head) - fixedBytes - 200);
     const system = paragraphs(head, `Parts of the record, oldest first:\n\n${choose(passages, recalled, room)}`);

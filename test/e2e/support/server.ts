@@ -32,6 +32,8 @@ const SERVER_ENV = {
   PATH: `${inherited.PATH}:${join(devDir('monorepo'), 'bin')}`,
   VSCODE_CLI: '1',
   EXTENSIONS_GALLERY: '{}',
+  // The model picker tries a stored key on its provider. Nobody can listen on port 0.
+  OPENAI_BASE_URL: 'http://127.0.0.1:0/v1',
 };
 
 const SETTINGS = {
