@@ -11,6 +11,7 @@ const KEYS = {
   AWS_BEARER_TOKEN_BEDROCK: 'Amazon Bedrock API key',
   GOOGLE_VERTEX_API_KEY: 'Vertex AI API key',
   GITHUB_TOKEN: 'GitHub token',
+  GITLAB_TOKEN: 'GitLab token',
   GITEA_TOKEN: 'Gitea or Forgejo token',
 } as const;
 export type KeyName = keyof typeof KEYS;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ForgeKind } from './forges';
 import { LIMITS } from './limits';
 import { AgentChoice, Runner } from './runners';
 import { ModelChoice, SandboxKind } from './shapes';
@@ -44,13 +45,13 @@ const PlainAddress = z
   .max(4096)
   .refine(
     (address) => !/:\/\/([^/:]*:[^/]*|gh[a-z]_\w+|github_pat_\w+|[\da-f]{40})@/.test(address),
-    "Leave the password or token out of the address. Use git's credential helper, GH_TOKEN or GITEA_TOKEN.",
+    "Leave the password or token out of the address. Use git's credential helper, or a variable such as GH_TOKEN.",
   );
 
 export const PublishTarget = z.strictObject({
   /** A remote's name or address. The default is `origin`. */
   remote: PlainAddress.optional(),
-  forge: z.enum(['github', 'gitea']).optional(),
+  forge: ForgeKind.optional(),
   forgeUrl: PlainAddress.optional(),
   createRepository: z.boolean().optional(),
   pullRequest: z.boolean().optional(),

@@ -1,20 +1,23 @@
 import { SandporchError } from '../protocol/errors';
 import type { Environment } from '../protocol/shapes';
-import { kindOfHost } from './address';
+import { FORGE_TYPES } from './forges';
+import type { Site } from './forges/types';
 import type { UserTools } from './git';
-import type { Credential, Site } from './types';
+import type { Credential } from './types';
 
-/** The variables that may hold a token for this site, and the one that ties them to a single server. */
-function variablesFor({ kind, url }: Site): { names: string[]; tiedBy?: string } {
-  if (kind === 'gitea') return { names: ['GITEA_TOKEN', 'FORGEJO_TOKEN'], tiedBy: 'GITEA_SERVER_URL' };
-  if (kindOfHost(new URL(url).host) === 'github') return { names: ['GH_TOKEN', 'GITHUB_TOKEN'] };
-  return { names: ['GH_ENTERPRISE_TOKEN', 'GITHUB_ENTERPRISE_TOKEN'], tiedBy: 'GH_HOST' };
+/** The server that the user's environment ties this forge's token to, if any. */
+export function tokenHost({ kind, url }: Site, env: Environment): string | undefined {
+  const value = FORGE_TYPES[kind]
+    .tokenVariables(url)
+    .hostVariables.map((name) => env[name]?.trim())
+    .find(Boolean);
+  return value?.replace(/^\w+:\/\/|\/.*$/g, '').toLowerCase();
 }
 
-export function tokenInEnvironment(site: Site, env: Environment): Credential | undefined {
-  const { names, tiedBy } = variablesFor(site);
-  const tiedTo = tiedBy && env[tiedBy]?.trim().replace(/^\w+:\/\/|\/.*$/g, '');
-  if (tiedTo && tiedTo.toLowerCase() !== new URL(site.url).host) return undefined;
+function fromEnvironment(site: Site, env: Environment): Credential | undefined {
+  const { host } = new URL(site.url);
+  if ((tokenHost(site, env) ?? host) !== host) return undefined;
+  const { names } = FORGE_TYPES[site.kind].tokenVariables(site.url);
   const source = names.find((name) => env[name]?.trim());
   if (!source) return undefined;
   const secret = env[source]!.trim();
@@ -22,19 +25,20 @@ export function tokenInEnvironment(site: Site, env: Environment): Credential | u
   throw new SandporchError('setup', `${source} holds a space or a character that no token has. Set it again.`);
 }
 
-/** A token in the environment, else what git would use for `remoteUrl`, else the log-in of GitHub's own CLI. */
+/** A token in the environment, else what git would use for `remoteUrl`, else the log-in of the forge's own CLI. */
 export async function findCredential(
   site: Site,
   remoteUrl: string,
   tools: UserTools,
   env: Environment,
-): Promise<Credential> {
-  const found = tokenInEnvironment(site, env) ?? (await fromGit(remoteUrl, tools)) ?? (await fromGh(site, tools));
-  if (found) return found;
-  throw new SandporchError(
-    'setup',
-    `There is no token for ${site.url}. Set ${variablesFor(site).names.join(' or ')}, or store one with git's credential helper.`,
-  );
+): Promise<Credential | undefined> {
+  return fromEnvironment(site, env) ?? (await fromGit(remoteUrl, tools)) ?? (await fromForgeCli(site, tools));
+}
+
+export function noTokenError({ kind, url }: Site): SandporchError {
+  const names = FORGE_TYPES[kind].tokenVariables(url).names.join(' or ');
+  const message = `There is no token for ${url}. Set ${names}, or store one with git's credential helper.`;
+  return new SandporchError('setup', message);
 }
 
 async function fromGit(url: string, tools: UserTools): Promise<Credential | undefined> {
@@ -44,10 +48,9 @@ async function fromGit(url: string, tools: UserTools): Promise<Credential | unde
   return ok && secret ? { username: field('username'), secret, source: "git's credential helper" } : undefined;
 }
 
-async function fromGh({ kind, url }: Site, tools: UserTools): Promise<Credential | undefined> {
-  if (kind !== 'github') return undefined;
-  // gh would hand back an enterprise token that `GH_HOST` ties to another server.
-  const env = { GH_ENTERPRISE_TOKEN: '', GITHUB_ENTERPRISE_TOKEN: '' };
-  const { ok, stdout } = await tools.run('gh', ['auth', 'token', '--hostname', new URL(url).host], { env });
-  return ok && stdout.trim() ? { secret: stdout.trim(), source: '`gh auth`' } : undefined;
+async function fromForgeCli({ kind, url }: Site, tools: UserTools): Promise<Credential | undefined> {
+  const command = FORGE_TYPES[kind].tokenCommand?.(new URL(url).host);
+  if (!command) return undefined;
+  const { ok, stdout } = await tools.run(command.program, command.args, { env: command.env });
+  return ok && stdout.trim() ? { secret: stdout.trim(), source: `\`${command.program} auth\`` } : undefined;
 }

@@ -1,29 +1,25 @@
 import { SandporchError } from '../protocol/errors';
-import { encodePath, kindOfHost } from './address';
-import { Api, basicLogin } from './api';
-import { findCredential } from './credentials';
+import { Api, basicLogin, encodePath } from './api';
+import { findCredential, noTokenError } from './credentials';
+import { FORGE_TYPES, kindOfHost } from './forges';
+import type { Site } from './forges/types';
 import type { UserTools } from './git';
 import type { Http } from './http';
 import type { Redactor } from './redact';
 import { findRemote, noSuchRemote, Remote, type RemoteSpec } from './remote';
-import { descriptionFor, openRepository, ownRepositoryName, type Repository } from './repository';
-import { findSite } from './site';
-import type { Credential, PublishRequest, Site } from './types';
-
-export interface Forge {
-  api: Api;
-  repository: Repository;
-}
+import { descriptionFor, type Hosted, openRepository, ownRepositoryName } from './repository';
+import { findSite, repositoryNameOn, webUrlOf } from './site';
+import type { Credential, ProjectRequest } from './types';
 
 /** Where a request goes: the remote and the forge behind it. The forge is looked up once, and only when needed. */
 export class Destination {
   private remote?: Remote;
   private foundSite?: Promise<Site>;
   private foundCredential?: Promise<Credential>;
-  private foundForge?: Promise<Forge>;
+  private foundForge?: Promise<Hosted>;
 
   constructor(
-    private readonly request: PublishRequest,
+    private readonly request: ProjectRequest,
     private readonly tools: UserTools,
     private readonly http: Http,
     private readonly redactor: Redactor,
@@ -40,31 +36,29 @@ export class Destination {
 
   /** For a project with no remote: the user's repository of its name, unless that holds something else. */
   async remoteByName(): Promise<Remote> {
-    const { repository } = await this.forge();
-    const url = `${await this.webUrl(repository.owner.login, repository.name)}.git`;
+    const { site, repository } = await this.forge();
+    const url = `${webUrlOf(site, repository)}.git`;
     const remote = this.use({ handle: url, url });
-    if (repository.description?.includes(descriptionFor(this.request.root))) return remote;
+    if (repository.description.includes(descriptionFor(this.request.root))) return remote;
     const commits = [...(await remote.refs()).values()];
     const known = await this.tools.git(['cat-file', '--batch-check'], {
       input: commits.map((id) => `${id}\n`).join(''),
     });
-    if (commits.length === 0 ? repository.private : / commit /.test(known.stdout)) return remote;
+    if (commits.length === 0 ? repository.isPrivate : / commit /.test(known.stdout)) return remote;
     const what = commits.length === 0 ? 'is public' : 'may hold another project';
     throw new SandporchError('conflict', `${url} exists and ${what}. Name it, or a new address, with --remote.`);
   }
 
-  forge(): Promise<Forge> {
+  forge(): Promise<Hosted> {
     return (this.foundForge ??= this.openForge());
   }
 
   /** The branch's page, or else its address as `URL#BRANCH`. */
-  async branchUrl(remote: Remote): Promise<string> {
-    const { branch } = this.request;
-    const { hosted, shown } = remote.address;
+  async branchUrl(remote: Remote, branch: string): Promise<string> {
     const site = await this.siteBehind(remote);
-    if (!hosted || !site) return `${shown}#${branch}`;
-    const page = await this.webUrl(hosted.repository.owner, hosted.repository.name);
-    return `${page}/${site.kind === 'github' ? 'tree' : 'src/branch'}/${encodePath(...branch.split('/'))}`;
+    if (!site) return `${remote.address.shown}#${branch}`;
+    const page = webUrlOf(site, repositoryNameOn(site, remote.address));
+    return `${page}/${FORGE_TYPES[site.kind].branchPath}/${encodePath(...branch.split('/'))}`;
   }
 
   /** The forge that the remote is on, if any. It needs no token. */
@@ -84,17 +78,17 @@ export class Destination {
     return (this.remote = new Remote(spec, this.request, this.tools, fallback));
   }
 
-  private async openForge(): Promise<Forge> {
+  private async openForge(): Promise<Hosted> {
     const { root, target } = this.request;
     const { remote } = this;
     const site = await this.site();
-    if (remote && !remote.address.hosted) {
-      throw new SandporchError('usage', `${remote.address.shown} names no OWNER/REPOSITORY. Pass another --remote.`);
-    }
-    const api = new Api(site, await this.credential(), this.http);
-    const name = remote?.address.hosted?.repository ?? (await ownRepositoryName(api, root));
+    const named = remote && repositoryNameOn(site, remote.address);
+    const type = FORGE_TYPES[site.kind];
+    const api = new Api(site.url, type, await this.credential(), this.http);
+    const connection = { site, type, api, forge: type.connect(api) };
+    const name = named ?? (await ownRepositoryName(connection, root));
     const create = target.createRepository ? { description: descriptionFor(root) } : undefined;
-    return { api, repository: await openRepository(api, name, create) };
+    return { ...connection, repository: await openRepository(connection, name, create) };
   }
 
   private site(): Promise<Site> {
@@ -106,13 +100,10 @@ export class Destination {
       const pushUrl = this.remote?.spec.url;
       const url = pushUrl && isOn(site, pushUrl) ? pushUrl : site.url;
       const credential = await findCredential(site, url, this.tools, this.request.env);
+      if (!credential) throw noTokenError(site);
       this.redactor.hide(basicLogin(credential), credential.secret);
       return credential;
     }));
-  }
-
-  private async webUrl(owner: string, name: string): Promise<string> {
-    return `${(await this.site()).url}/${encodePath(owner, name)}`;
   }
 }
 

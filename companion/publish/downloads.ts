@@ -39,10 +39,10 @@ export async function prepareDownloads(artifactsDir: string, paths: string[], sc
     files.push({ name: freeName(path, taken), file, size: stats.size });
   }
   const downloads = files.length > LIMITS.releaseFiles ? [] : files.filter(({ size }) => size > 0);
-  const isFaithful =
+  const losesNothing =
     downloads.length === files.length &&
     (files.length === 1 || files.every(({ name, file }) => file === join(dirname(files[0]!.file), name)));
-  if (!isFaithful) downloads.push(await archive(artifactsDir, sorted, join(scratch, ARCHIVE)));
+  if (!losesNothing) downloads.push(await archive(artifactsDir, sorted, join(scratch, ARCHIVE)));
   return { downloads, digest: hash.digest('hex') };
 }
 

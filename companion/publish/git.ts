@@ -4,14 +4,14 @@ import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import type { Environment } from '../protocol/shapes';
 import { findProgram } from '../system/programs';
-import type { PublishRequest } from './types';
+import type { ProjectRequest } from './types';
 
 /** These would point git at another repository, or make it print credentials. */
-const LEFT_OUT = /^GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|CURL_VERBOSE|TRACE\w*)$/;
+const UNSAFE_VARIABLES = /^GIT_(DIR|WORK_TREE|COMMON_DIR|INDEX_FILE|OBJECT_DIRECTORY|NAMESPACE|CURL_VERBOSE|TRACE\w*)$/;
 /** A hook may be, or may run, a file of the project, and that may by now be one that a sandbox wrote. */
 const NO_HOOKS = ['-c', 'core.hooksPath=/dev/null'];
 
-export interface Ran {
+export interface RunResult {
   ok: boolean;
   stdout: string;
   stderr: string;
@@ -23,27 +23,27 @@ export interface RunOptions {
   seconds?: number;
 }
 
-/** Runs the user's own git and its companions, with the user's settings and no terminal to prompt on. */
+/** Runs the user's own git, ssh or forge CLI, with the user's settings and no terminal to prompt on. */
 export class UserTools {
-  constructor(private readonly request: Pick<PublishRequest, 'gitDir' | 'root' | 'env' | 'signal'>) {}
+  constructor(private readonly request: Omit<ProjectRequest, 'target'>) {}
 
-  git(args: string[], options?: RunOptions): Promise<Ran> {
+  git(args: string[], options?: RunOptions): Promise<RunResult> {
     return this.run('git', ['--git-dir', this.request.gitDir, ...NO_HOOKS, ...args], options);
   }
 
   /** What git prints, or undefined if it fails. */
-  async ask(...args: string[]): Promise<string | undefined> {
+  async output(...args: string[]): Promise<string | undefined> {
     const { ok, stdout } = await this.git(args);
     return ok ? stdout : undefined;
   }
 
-  async run(name: string, args: string[], options: RunOptions = {}): Promise<Ran> {
+  async run(name: string, args: string[], options: RunOptions = {}): Promise<RunResult> {
     const { input = '', seconds = LIMITS.forgeRequestSeconds } = options;
     const { root, env, signal } = this.request;
     signal.throwIfAborted();
     const program = findProgram(name, env);
     if (!program) return { ok: false, stdout: '', stderr: `${name} is not installed.` };
-    const kept = Object.fromEntries(Object.entries(env).filter(([variable]) => !LEFT_OUT.test(variable)));
+    const kept = Object.fromEntries(Object.entries(env).filter(([variable]) => !UNSAFE_VARIABLES.test(variable)));
     const child = execa(program, args, {
       cwd: existsSync(root) ? root : '/',
       env: { ...kept, LC_ALL: 'C', GIT_TERMINAL_PROMPT: '0', ...options.env },
@@ -52,7 +52,7 @@ export class UserTools {
       detached: true,
       reject: false,
     });
-    let late = false;
+    let timedOut = false;
     // ssh and credential helpers are in the child's own process group.
     const end = (): void => {
       try {
@@ -62,7 +62,7 @@ export class UserTools {
       }
     };
     const timer = setTimeout(() => {
-      late = true;
+      timedOut = true;
       end();
     }, seconds * 1000);
     signal.addEventListener('abort', end);
@@ -70,7 +70,7 @@ export class UserTools {
     clearTimeout(timer);
     signal.removeEventListener('abort', end);
     signal.throwIfAborted();
-    if (late) throw new SandporchError('network', `${name} did not finish in ${seconds} s. Check the connection.`);
+    if (timedOut) throw new SandporchError('network', `${name} did not finish in ${seconds} s. Check the connection.`);
     return { ok: !failed, stdout, stderr };
   }
 }

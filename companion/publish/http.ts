@@ -8,11 +8,15 @@ import { errnoOf, messageOf, SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import type { Environment } from '../protocol/shapes';
 
+const MAX_DOWNLOAD_BYTES = 16 * LIMITS.messageBytes;
+
 export interface Outgoing {
   method?: Dispatcher.HttpMethod;
   headers?: Record<string, string>;
   body?: string | Readable;
   seconds?: number;
+  /** Of a body that is too long, keeps the end and does not fail. */
+  keepsTail?: boolean;
 }
 
 export interface Reply {
@@ -20,6 +24,7 @@ export interface Reply {
   headers: Record<string, string | undefined>;
   /** Undefined if the body is not JSON. */
   json: unknown;
+  bytes: Buffer;
 }
 
 /** Requests from the host, through the user's own proxy and with the authorities that the user trusts. */
@@ -35,7 +40,8 @@ export class Http {
   }
 
   /** It follows no redirect. */
-  async send(url: URL, { seconds = LIMITS.forgeRequestSeconds, headers, ...rest }: Outgoing = {}): Promise<Reply> {
+  async send(url: URL, outgoing: Outgoing = {}): Promise<Reply> {
+    const { seconds = LIMITS.forgeRequestSeconds, headers, keepsTail, ...rest } = outgoing;
     try {
       const response = await request(url, {
         ...rest,
@@ -45,11 +51,17 @@ export class Http {
         headersTimeout: seconds * 1000,
         bodyTimeout: seconds * 1000,
       });
-      const text = await response.body.text();
+      const bytes = await readBody(response.body, keepsTail);
       const flat = Object.entries(response.headers).map(([name, value]) => [name, value?.toString()] as const);
-      return { status: response.statusCode, headers: Object.fromEntries(flat), json: parseJson(text) };
+      return {
+        status: response.statusCode,
+        headers: Object.fromEntries(flat),
+        json: parseJson(bytes.toString()),
+        bytes,
+      };
     } catch (error) {
       this.signal.throwIfAborted();
+      if (error instanceof SandporchError) throw error;
       const fix = /CERT|SIGNATURE/.test(errnoOf(error) ?? '')
         ? "Name the server's authority in NODE_EXTRA_CA_CERTS."
         : 'Check the address and the connection.';
@@ -70,10 +82,24 @@ export class Http {
     const secure = url.protocol === 'https:';
     const target = parseTarget(url.host, defaultPort(secure));
     const proxy = target && upstreamFor(target, secure, this.env);
-    const dispatcher = await createDispatcher(url, proxy, this.trust, LIMITS.messageBytes);
+    const dispatcher = await createDispatcher(url, proxy, this.trust, MAX_DOWNLOAD_BYTES);
     this.dispatchers.set(url.origin, dispatcher);
     return dispatcher;
   }
+}
+
+async function readBody(body: Readable, keepsTail = false): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of body as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    size += chunk.length;
+    while (size > LIMITS.messageBytes) {
+      if (!keepsTail) throw new SandporchError('too-large', `The forge's answer is over ${LIMITS.messageBytes} bytes.`);
+      size -= chunks.shift()!.length;
+    }
+  }
+  return Buffer.concat(chunks);
 }
 
 function parseJson(text: string): unknown {

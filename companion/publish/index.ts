@@ -1,21 +1,17 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Published } from '../protocol/report';
 import { Http } from './http';
 import { Publication } from './publication';
 import type { PublishRequest } from './types';
 
-/** The latest run for each session. Two at once would both find nothing, and both create. */
-const latest = new Map<string, Promise<Published>>();
+/** One queue for each session. Two runs at once would both find nothing, and both create. */
+const queues = new Map<string, LimitFunction>();
 
-/** Pushes the branch and does what else the target asks. A step that fails is told in `errors`, and never thrown. */
-export async function publish(request: PublishRequest): Promise<Published> {
-  const { sessionId } = request;
-  const turn = Promise.allSettled([latest.get(sessionId)]).then(() => publishNow(request));
-  latest.set(sessionId, turn);
-  try {
-    return await turn;
-  } finally {
-    if (latest.get(sessionId) === turn) latest.delete(sessionId);
-  }
+/** Pushes the branch and does what else the target asks. A step that fails is listed in `errors`, and never thrown. */
+export function publish(request: PublishRequest): Promise<Published> {
+  const queue = queues.get(request.sessionId) ?? pLimit(1);
+  queues.set(request.sessionId, queue);
+  return queue(() => publishNow(request));
 }
 
 async function publishNow(request: PublishRequest): Promise<Published> {

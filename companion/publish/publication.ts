@@ -20,7 +20,7 @@ interface Pushed {
   refs: Map<string, string>;
 }
 
-/** One run through the steps. Each looks at what the remote and the forge already have, so none keeps a record. */
+/** One run through the steps. Each listsRefs at what the remote and the forge already have, so none keeps a record. */
 export class Publication {
   private readonly published: Published = { errors: [] };
   private readonly redactor = new Redactor();
@@ -54,7 +54,7 @@ export class Publication {
 
   private async push(): Promise<Pushed> {
     const { branch, baseBranch = 'main', target } = this.request;
-    const commit = await this.tools.ask('rev-parse', '--verify', '-q', `refs/heads/${branch}^{commit}`);
+    const commit = await this.tools.output('rev-parse', '--verify', '-q', `refs/heads/${branch}^{commit}`);
     if (!commit) throw new SandporchError('not-found', `The branch ${branch} is gone. Restore it, and publish again.`);
     const named = await this.destination.namedRemote();
     await this.requireConsent(named);
@@ -63,17 +63,18 @@ export class Publication {
     const remote = named ?? (await this.destination.remoteByName());
 
     const usesForge = !named || target.createRepository || target.pullRequest || target.release;
-    // Looking costs a second log-in, so a plain push does it only where a forge's repository may be empty.
-    const looks = usesForge || (!(await remote.isKnownToHaveBranches()) && (await this.destination.siteBehind(remote)));
-    const refs = looks ? await remote.refs() : new Map<string, string>();
-    if (looks && refs.size === 0) {
+    // Listing costs a second log-in, so a plain push does it only where a forge's repository may be empty.
+    const listsRefs =
+      usesForge || (!(await remote.isKnownToHaveBranches()) && (await this.destination.siteBehind(remote)));
+    const refs = listsRefs ? await remote.refs() : new Map<string, string>();
+    if (listsRefs && refs.size === 0) {
       // A forge makes the first branch its default, and a pull request needs a base.
       const base = await this.baseCommit();
       await remote.push(base, baseBranch);
       refs.set(`refs/heads/${baseBranch}`, base);
     }
     await remote.push(commit, branch);
-    this.published.branchUrl = await this.destination.branchUrl(remote);
+    this.published.branchUrl = await this.destination.branchUrl(remote, branch);
     return { commit, refs };
   }
 
@@ -93,7 +94,7 @@ export class Publication {
   private async baseCommit(): Promise<string> {
     const { uncommittedCommit, startCommit } = this.request;
     return (
-      (uncommittedCommit && (await this.tools.ask('rev-parse', '--verify', '-q', `${startCommit}^`))) || startCommit
+      (uncommittedCommit && (await this.tools.output('rev-parse', '--verify', '-q', `${startCommit}^`))) || startCommit
     );
   }
 
@@ -101,9 +102,10 @@ export class Publication {
     const { branch, baseBranch = 'main', startCommit, title, body } = this.request;
     if (commit === startCommit)
       throw new SandporchError('refused', 'The session made no commit, so there is nothing to review.');
-    const { api, repository } = await this.destination.forge();
-    const startedThere = this.request.baseBranch !== undefined || !refs.has(`refs/heads/${repository.default_branch}`);
-    const base = startedThere && refs.has(`refs/heads/${baseBranch}`) ? baseBranch : repository.default_branch;
+    const hosted = await this.destination.forge();
+    const { repository } = hosted;
+    const startedThere = this.request.baseBranch !== undefined || !refs.has(`refs/heads/${repository.defaultBranch}`);
+    const base = startedThere && refs.has(`refs/heads/${baseBranch}`) ? baseBranch : repository.defaultBranch;
     if (base === branch) {
       throw new SandporchError(
         'conflict',
@@ -111,7 +113,8 @@ export class Publication {
       );
     }
     try {
-      this.published.pullRequestUrl = await publishPullRequest(api, repository, { branch, commit, base, title, body });
+      const proposal = { head: { repository, branch }, commit, baseBranch: base, title, body };
+      this.published.pullRequestUrl = (await publishPullRequest(hosted, proposal)).url;
     } catch (error) {
       if (!this.request.isOwnStorage || !hasStatus(error, 422)) throw error;
       const fix = 'The sessions of a folder that is not in git share no history. Clone the repository, and work there.';
@@ -121,25 +124,25 @@ export class Publication {
 
   private async makeRelease({ commit, refs }: Pushed): Promise<void> {
     const { artifactsDir, artifacts, sessionId, title, body } = this.request;
-    const { api, repository } = await this.destination.forge();
+    const hosted = await this.destination.forge();
     const scratch = await mkdtemp(join(tmpdir(), 'sandporch-release-'));
     try {
       const { downloads, digest } = await prepareDownloads(artifactsDir, artifacts, scratch);
       const tags = [...refs.keys()].map((ref) => ref.replace(/^refs\/tags\//, ''));
-      const release = await openRelease(api, repository, { commit, identity: [sessionId, digest], title, body, tags });
-      this.published.releaseUrl = release.html_url;
+      const release = await openRelease(hosted, { commit, identity: [sessionId, digest], title, body, tags });
+      this.published.releaseUrl = release.url;
       const errorsBefore = this.published.errors.length;
       for (const download of downloads) {
-        await this.step(`Release file ${download.name}`, () => attach(api, repository, release, download));
+        await this.step(`Release file ${download.name}`, () => attach(hosted, release, download));
       }
-      if (!release.draft) return;
+      if (!release.isDraft) return;
       if (this.published.errors.length > errorsBefore) {
         throw new SandporchError(
           'failed',
           'It stays a draft, since files cannot always be added later. Publish again, or publish the draft on the forge.',
         );
       }
-      this.published.releaseUrl = (await publishDraft(api, repository, release)).html_url;
+      this.published.releaseUrl = (await publishDraft(hosted, release)).url;
     } finally {
       await rm(scratch, { recursive: true, force: true });
     }

@@ -1,60 +1,37 @@
-import { z } from 'zod';
-import { type Api, hasStatus, WebUrl } from './api';
-import { pathOf, type Repository } from './repository';
+import type { NewPullRequest, PullRequest } from './forges/types';
+import type { Hosted } from './repository';
 import { titleOf, withEvidence } from './text';
 
-/** Gitea cannot filter by branch, and a large repository has closed very many. */
-const MOST_CLOSED = 100;
+/** Not every forge can filter by branch, and a large repository has closed very many. */
+const MAX_CLOSED_SEARCHED = 100;
 
-const Pull = z.object({
-  number: z.int(),
-  html_url: WebUrl,
-  body: z.string().nullable(),
-  head: z.object({ ref: z.string(), sha: z.string(), repo: z.object({ id: z.number() }).nullable() }),
-});
-type Pull = z.infer<typeof Pull>;
-
-export interface Proposal {
-  branch: string;
+export interface Proposal extends NewPullRequest {
   commit: string;
-  base: string;
-  title: string;
-  body: string;
 }
 
-/** Opens the branch's pull request, or renews the evidence in the open one. Gives its address. */
-export function publishPullRequest(api: Api, repository: Repository, proposal: Proposal): Promise<string> {
-  const { branch, commit, base, title, body } = proposal;
-  const path = `${pathOf(repository)}/pulls`;
-  const isGitea = api.site.kind === 'gitea';
+/** Opens the branch's pull request, or updates the evidence in the open one. */
+export function publishPullRequest({ api, type, forge, repository }: Hosted, proposal: Proposal): Promise<PullRequest> {
+  const { head, commit, baseBranch, title, body } = proposal;
 
-  async function find(state: string, matches: (pull: Pull) => boolean, most = Infinity): Promise<Pull | undefined> {
-    const query: Record<string, string> = isGitea
-      ? { state, sort: 'recentupdate' }
-      : { state, head: `${repository.owner.login}:${branch}` };
+  async function find(state: 'open' | 'closed'): Promise<PullRequest | undefined> {
     let seen = 0;
-    for await (const pull of api.list(path, query, Pull)) {
-      if (pull.head.repo?.id === repository.id && matches(pull)) return pull;
-      if (++seen >= most) break;
+    for await (const pull of forge.pullRequests(repository, state, head)) {
+      const matches = state === 'open' ? pull.head.branch === head.branch : pull.head.commit === commit;
+      if (matches && pull.head.repositoryId === head.repository.id) return pull;
+      if (state === 'closed' && ++seen >= MAX_CLOSED_SEARCHED) break;
     }
     return undefined;
   }
 
-  async function step(): Promise<string> {
-    const open = await find('open', ({ head }) => head.ref === branch);
+  return api.retry(async () => {
+    const open = await find('open');
     if (open) {
-      const renewed = withEvidence(open.body ?? '', body);
-      if (renewed !== open.body) await api.write('PATCH', `${path}/${open.number}`, { body: renewed }, Pull);
-      return open.html_url;
+      const updated = withEvidence(open.body, body);
+      if (updated !== open.body) await forge.setPullRequestBody(repository, open.number, updated);
+      return open;
     }
-    // Somebody has already merged or turned down this very commit.
-    const settled = await find('closed', ({ head }) => head.sha === commit, MOST_CLOSED);
-    if (settled) return settled.html_url;
-    const content = { head: branch, base, title: titleOf(title), body: withEvidence('', body) };
-    return (await api.write('POST', path, content, Pull)).html_url;
-  }
-
-  // Gitea takes some seconds to notice a first push, and answers 404 until then.
-  const isEarly = (error: unknown): boolean => isGitea && hasStatus(error, 404);
-  return api.persist(step, isEarly);
+    // A commit that was merged or turned down gets no second pull request.
+    const content = { head, baseBranch, title: titleOf(title), body: withEvidence('', body) };
+    return (await find('closed')) ?? forge.createPullRequest(repository, content);
+  }, type.isCatchingUp);
 }

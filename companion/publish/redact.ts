@@ -1,4 +1,4 @@
-const LONGEST_MESSAGE = 1500;
+const MAX_MESSAGE_CHARS = 1500;
 
 /** Keeps credentials, and whatever could steer a terminal, out of messages that quote git or a server. */
 export class Redactor {
@@ -12,6 +12,6 @@ export class Redactor {
     let cleaned = text.replace(/\b(https?:\/\/)[^\s/]*@/gi, '$1');
     for (const secret of this.secrets) cleaned = cleaned.replaceAll(secret, '***');
     cleaned = cleaned.replace(/[\s\p{Cc}\p{Cf}]+/gu, ' ').trim();
-    return cleaned.length > LONGEST_MESSAGE ? `${cleaned.slice(0, LONGEST_MESSAGE)}…` : cleaned;
+    return cleaned.length > MAX_MESSAGE_CHARS ? `${cleaned.slice(0, MAX_MESSAGE_CHARS)}…` : cleaned;
   }
 }

@@ -3,8 +3,8 @@ import { resolve } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import { type Address, parseAddress } from './address';
-import type { Ran, RunOptions, UserTools } from './git';
-import type { Credential, PublishRequest } from './types';
+import type { RunResult, RunOptions, UserTools } from './git';
+import type { Credential, ProjectRequest } from './types';
 
 const NOT_LOGGED_IN = /could not read (Username|Password)|Authentication failed|credentials for .* not found/i;
 /** It reads the token from its environment, so that no argument list holds it. */
@@ -28,11 +28,11 @@ export interface RemoteSpec {
 }
 
 /** The remote that the request names. Undefined if it names none and the repository has no `origin`. */
-export async function findRemote({ target, root }: PublishRequest, tools: UserTools): Promise<RemoteSpec | undefined> {
+export async function findRemote({ target, root }: ProjectRequest, tools: UserTools): Promise<RemoteSpec | undefined> {
   const handle = target.remote ?? 'origin';
   const [pushUrl, fetchUrl] = await Promise.all([
-    tools.ask('remote', 'get-url', '--push', '--', handle),
-    tools.ask('ls-remote', '--get-url', '--', handle),
+    tools.output('remote', 'get-url', '--push', '--', handle),
+    tools.output('ls-remote', '--get-url', '--', handle),
   ]);
   if (pushUrl) return { handle, url: pushUrl, fetchesElsewhere: pushUrl !== fetchUrl };
   if (target.remote === undefined) return undefined;
@@ -42,10 +42,10 @@ export async function findRemote({ target, root }: PublishRequest, tools: UserTo
 }
 
 export async function noSuchRemote(name: string, tools: UserTools): Promise<SandporchError> {
-  const others = (await tools.ask('remote'))?.split('\n').join(', ');
+  const others = (await tools.output('remote'))?.split('\n').join(', ');
   const fix = others
     ? `Pass --remote with an address, or one of: ${others}.`
-    : 'Pass --remote with an address, or --create-repository with --forge github or --forge-url.';
+    : 'Pass --remote with an address, or --create-repository with --forge or --forge-url.';
   return new SandporchError('not-found', `The project has no remote named ${name}. ${fix}`);
 }
 
@@ -55,7 +55,7 @@ export class Remote {
 
   constructor(
     readonly spec: RemoteSpec,
-    private readonly request: PublishRequest,
+    private readonly request: ProjectRequest,
     private readonly tools: UserTools,
     /** The forge's token, for when git has no log-in of its own. */
     private readonly fallback: () => Promise<Credential | undefined>,
@@ -67,9 +67,9 @@ export class Remote {
   async refs(): Promise<Map<string, string>> {
     const { handle, url, fetchesElsewhere } = this.spec;
     const where = fetchesElsewhere && !/:\/\/[^/]*:[^/]*@/.test(url) ? url : handle;
-    const ran = await this.git(['ls-remote', '--heads', '--tags', '--refs', '--', where]);
-    if (!ran.ok) throw this.failure(ran);
-    return new Map([...ran.stdout.matchAll(/^(\w+)\t(.+)$/gm)].map(([, commit, ref]) => [ref!, commit!]));
+    const result = await this.git(['ls-remote', '--heads', '--tags', '--refs', '--', where]);
+    if (!result.ok) throw this.failure(result);
+    return new Map([...result.stdout.matchAll(/^(\w+)\t(.+)$/gm)].map(([, commit, ref]) => [ref!, commit!]));
   }
 
   /** Moves one branch forward and nothing else, whatever the user's settings say of mirrors and tags. */
@@ -79,9 +79,9 @@ export class Remote {
     const noMirror = handle === url || handle.includes('=') ? [] : ['-c', `remote.${handle}.mirror=false`];
     const flags = ['--porcelain', '--no-follow-tags', '--recurse-submodules=no'];
     const args = [...noMirror, 'push', ...flags, '--', handle, `${commit}:refs/heads/${branch}`];
-    const ran = await this.git(args, { seconds: LIMITS.pushSeconds });
-    if (ran.ok) return;
-    if (!/\[rejected\] \((fetch first|non-fast-forward)\)/.test(ran.stdout)) throw this.failure(ran);
+    const result = await this.git(args, { seconds: LIMITS.pushSeconds });
+    if (result.ok) return;
+    if (!/\[rejected\] \((fetch first|non-fast-forward)\)/.test(result.stdout)) throw this.failure(result);
     throw new SandporchError(
       'conflict',
       `${branch} on ${this.address.shown} has commits that this branch lacks, and Sandporch never force-pushes. ` +
@@ -91,38 +91,38 @@ export class Remote {
 
   /** Whether the last push or fetch showed that the remote has this commit. */
   async isKnownToHave(commit: string): Promise<boolean> {
-    return Boolean(await this.tools.ask('for-each-ref', '--contains', commit, `refs/remotes/${this.spec.handle}/`));
+    return Boolean(await this.tools.output('for-each-ref', '--contains', commit, `refs/remotes/${this.spec.handle}/`));
   }
 
   /** Whether an earlier push or fetch showed any branch there. */
   async isKnownToHaveBranches(): Promise<boolean> {
-    return Boolean(await this.tools.ask('for-each-ref', '--count=1', `refs/remotes/${this.spec.handle}/`));
+    return Boolean(await this.tools.output('for-each-ref', '--count=1', `refs/remotes/${this.spec.handle}/`));
   }
 
   /** Git LFS does this from a hook, and hooks are off. */
   private async pushLargeFiles(commit: string): Promise<void> {
-    const objects = await this.tools.ask('rev-parse', '--git-path', 'lfs/objects');
+    const objects = await this.tools.output('rev-parse', '--git-path', 'lfs/objects');
     if (!objects || !existsSync(objects)) return;
-    if (!(await this.tools.ask('grep', '-l', 'filter=lfs', commit, '--', ':(top,glob)**/.gitattributes'))) return;
-    const ran = await this.git(['lfs', 'push', this.spec.handle, commit], { seconds: LIMITS.pushSeconds });
-    if (!ran.ok) throw this.failure(ran);
+    if (!(await this.tools.output('grep', '-l', 'filter=lfs', commit, '--', ':(top,glob)**/.gitattributes'))) return;
+    const result = await this.git(['lfs', 'push', this.spec.handle, commit], { seconds: LIMITS.pushSeconds });
+    if (!result.ok) throw this.failure(result);
   }
 
-  private async git(args: string[], options: RunOptions = {}): Promise<Ran> {
-    const ran = await this.tools.git(args, options);
-    if (ran.ok || this.address.transport !== 'http' || !NOT_LOGGED_IN.test(ran.stderr)) return ran;
+  private async git(args: string[], options: RunOptions = {}): Promise<RunResult> {
+    const result = await this.tools.git(args, options);
+    if (result.ok || this.address.transport !== 'http' || !NOT_LOGGED_IN.test(result.stderr)) return result;
     const credential = await this.fallback();
-    if (!credential) return ran;
+    if (!credential) return result;
     // The user's helpers are set aside, or git would store the token in them.
     const scoped = `credential.${new URL(this.address.shown).origin}.helper=${TOKEN_HELPER}`;
     const env = { FORGE_USER: credential.username ?? 'x-access-token', FORGE_SECRET: credential.secret };
     return this.tools.git(['-c', 'credential.helper=', '-c', scoped, ...args], { ...options, env });
   }
 
-  private failure({ stdout, stderr }: Ran): SandporchError {
+  private failure({ stdout, stderr }: RunResult): SandporchError {
     const lines = [...stderr.split('\n'), ...(stdout.match(/\[(remote )?rejected\].*/g) ?? [])];
-    const said = lines.filter((line) => !/^(hint:|error: failed to push|remote:\s*$|\s*$)/.test(line)).slice(-8);
-    const fix = FIXES.find(([pattern]) => pattern.test(said.join('\n')))?.[1] ?? 'Mend that, and publish again.';
-    return new SandporchError('git', `git said: "${said.join(' ').trim()}" ${fix}`);
+    const reason = lines.filter((line) => !/^(hint:|error: failed to push|remote:\s*$|\s*$)/.test(line)).slice(-8);
+    const fix = FIXES.find(([pattern]) => pattern.test(reason.join('\n')))?.[1] ?? 'Fix that, and try again.';
+    return new SandporchError('git', `git said: "${reason.join(' ').trim()}" ${fix}`);
   }
 }

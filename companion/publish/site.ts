@@ -1,9 +1,12 @@
 import { SandporchError } from '../protocol/errors';
+import { FORGE_KINDS, type ForgeKind, FORGES } from '../protocol/forges';
 import type { PublishTarget } from '../protocol/options';
-import { type Address, canonicalHost, kindOfHost } from './address';
+import { type Address, canonicalHost } from './address';
+import { encodePath } from './api';
+import { FORGE_TYPES, kindOfHost } from './forges';
+import type { RepositoryName, Site } from './forges/types';
 import type { UserTools } from './git';
 import type { Http } from './http';
-import type { ForgeKind, Site } from './types';
 
 const PROBE_SECONDS = 10;
 
@@ -14,13 +17,33 @@ export async function findSite(
   tools: UserTools,
   http: Http,
 ): Promise<Site> {
-  const url = target.forgeUrl ? siteUrlFrom(target.forgeUrl) : await siteUrlBehind(address, target, tools);
-  const kind = target.forge ?? kindOfHost(new URL(url).host) ?? (await probe(url, http));
-  if (kind) return { kind, url };
+  const urls = target.forgeUrl ? [siteUrlFrom(target.forgeUrl)] : await possibleSiteUrls(address, target, tools);
+  const [shortest, longest] = [urls[0]!, urls.at(-1)!];
+  const known = kindOfHost(new URL(shortest).host);
+  const named = target.forge ?? known;
+  if (named && (known || urls.length === 1)) return { kind: named, url: shortest };
+  for (const kind of named ? [named] : FORGE_KINDS) {
+    for (const url of FORGE_TYPES[kind].hasNestedOwners ? urls : [longest])
+      if (await isOfKind(kind, url, http)) return { kind, url };
+  }
+  if (named) return { kind: named, url: FORGE_TYPES[named].hasNestedOwners ? shortest : longest };
+  const labels = FORGE_KINDS.map((kind) => FORGES[kind].label).join(', ');
   throw new SandporchError(
     'setup',
-    `${url} does not look like GitHub, Gitea or Forgejo. If it is one, pass --forge. Otherwise only a push is possible.`,
+    `${longest} does not look like ${labels}. If it is one, pass --forge. Otherwise only a push is possible.`,
   );
+}
+
+/** The repository that an address names on this site. */
+export function repositoryNameOn(site: Site, { hosted, transport, shown }: Address): RepositoryName {
+  if (!hosted) throw new SandporchError('usage', `${shown} names no OWNER/REPOSITORY. Pass another --remote.`);
+  const siteDepth = transport === 'http' ? new URL(site.url).pathname.split('/').filter(Boolean).length : 0;
+  const owner = hosted.path.slice(FORGE_TYPES[site.kind].hasNestedOwners ? siteDepth : -2, -1);
+  return { owner: owner.join('/'), name: hosted.path.at(-1)! };
+}
+
+export function webUrlOf(site: Site, { owner, name }: RepositoryName): string {
+  return `${site.url}/${encodePath(...owner.split('/'), name)}`;
 }
 
 /** People also give the API's address, or leave out the scheme. */
@@ -29,35 +52,38 @@ function siteUrlFrom(written: string): string {
   if (!/^https?:/i.test(text) || !URL.canParse(text)) {
     throw new SandporchError('usage', "The forge's address is malformed. Write it as https://HOST.");
   }
-  const { origin, pathname } = new URL(text);
-  return origin.replace(/\/\/(api|www)\.(?=github\.com$)/, '//') + pathname.replace(/(\/api\/v[13])?\/*$/, '');
+  const url = new URL(text);
+  url.hostname = canonicalHost(url.hostname);
+  return url.origin + url.pathname.replace(/(\/api\/v\d)?\/*$/, '');
 }
 
-async function siteUrlBehind(
+/** Shortest first. In `https://host/a/b/c`, `a` may be the site's folder or a group. */
+async function possibleSiteUrls(
   address: Address | undefined,
   { forge }: PublishTarget,
   tools: UserTools,
-): Promise<string> {
-  if (!address && forge === 'github') return 'https://github.com';
-  if (!address) throw new SandporchError('usage', 'No forge is named. Pass --forge github, or --forge-url URL.');
+): Promise<string[]> {
+  if (!address) {
+    const url = forge && FORGE_TYPES[forge].defaultUrl;
+    if (url) return [url];
+    throw new SandporchError('usage', 'No forge is named. Pass --forge github, --forge gitlab or --forge-url URL.');
+  }
   if (!address.hosted) {
     throw new SandporchError(
       'usage',
       `${address.shown} is on no forge, so only a push is possible. Pass another --remote.`,
     );
   }
-  const { host, siteUrl } = address.hosted;
-  if (address.transport !== 'ssh' || kindOfHost(host)) return siteUrl;
+  const { host, origin, path } = address.hosted;
+  if (kindOfHost(host)) return [origin];
+  if (address.transport === 'http')
+    return path.slice(1).map((_, depth) => [origin, ...path.slice(0, depth).map(encodeURIComponent)].join('/'));
   // People with two accounts reach a forge by an alias in their SSH settings.
   const { stdout } = await tools.run('ssh', ['-G', '--', host]);
   const real = canonicalHost(/^hostname ([\w.-]+)$/m.exec(stdout)?.[1] ?? host);
-  return kindOfHost(real) || !host.includes('.') ? `https://${real}` : siteUrl;
+  return [kindOfHost(real) || !host.includes('.') ? `https://${real}` : origin];
 }
 
-async function probe(url: string, http: Http): Promise<ForgeKind | undefined> {
-  const ask = (path: string): ReturnType<Http['send']> => http.send(new URL(url + path), { seconds: PROBE_SECONDS });
-  // Gitea answers this one even where everything else needs a log-in.
-  const { json } = await ask('/api/healthz');
-  if (typeof json === 'object' && json && 'status' in json && 'description' in json) return 'gitea';
-  return (await ask('/api/v3/meta')).headers['x-github-enterprise-version'] ? 'github' : undefined;
+function isOfKind(kind: ForgeKind, url: string, http: Http): Promise<boolean> {
+  return FORGE_TYPES[kind].detect((path) => http.send(new URL(url + path), { seconds: PROBE_SECONDS }));
 }

@@ -2,19 +2,19 @@ import { LIMITS } from '../protocol/limits';
 
 const BEGIN = '<!-- sandporch:begin -->';
 const END = '<!-- sandporch:end -->';
-const LONGEST_TITLE = 200;
+const MAX_TITLE_CHARS = 200;
 
 export function titleOf(text: string): string {
-  return cut(text.replace(/\s+/g, ' ').trim(), LONGEST_TITLE, '…') || 'Work from Sandporch';
+  return cut(text.replace(/\s+/g, ' ').trim(), MAX_TITLE_CHARS, '…') || 'Work from Sandporch';
 }
 
-/** The evidence, short enough for a forge, and unable to pass for one of our marks. */
+/** The evidence, short enough for a forge, and unable to pass for one of our markers. */
 export function evidenceOf(body: string): string {
   const safe = body.replaceAll('<!-- sandporch:', '<!-- sandporch :').trim();
   return cut(safe, LIMITS.forgeBodyChars, '\n\n(Cut short. `sandporch report` has the rest.)');
 }
 
-/** Puts the evidence between our marks, and keeps what people wrote around them. */
+/** Puts the evidence between our markers, and keeps what people wrote around them. */
 export function withEvidence(present: string, body: string): string {
   const block = `${BEGIN}\n\n${evidenceOf(body)}\n\n${END}`;
   const end = present.lastIndexOf(END);
@@ -23,6 +23,6 @@ export function withEvidence(present: string, body: string): string {
   return present.trim() ? `${present}\n\n${block}` : block;
 }
 
-function cut(text: string, most: number, ending: string): string {
-  return text.length <= most ? text : text.slice(0, most - ending.length).replace(/[\uD800-\uDBFF]$/, '') + ending;
+function cut(text: string, limit: number, ending: string): string {
+  return text.length <= limit ? text : text.slice(0, limit - ending.length).replace(/[\uD800-\uDBFF]$/, '') + ending;
 }

@@ -1,15 +1,20 @@
 import type { PublishTarget } from '../protocol/options';
 import type { Environment } from '../protocol/shapes';
 
-export type ForgeKind = NonNullable<PublishTarget['forge']>;
-
-export interface PublishRequest {
+/** The project that a request is about, and the user who makes it. */
+export interface ProjectRequest {
   /** The repository that holds the branch. */
   gitDir: string;
-  /** The project is a plain folder, so each of its sessions has a history of its own. */
-  isOwnStorage: boolean;
   /** The project's top folder. It names a new repository, and a remote's relative path starts there. */
   root: string;
+  target: PublishTarget;
+  env: Environment;
+  signal: AbortSignal;
+}
+
+export interface PublishRequest extends ProjectRequest {
+  /** The project is a plain folder, so each of its sessions has a history of its own. */
+  isOwnStorage: boolean;
   branch: string;
   baseBranch?: string;
   startCommit: string;
@@ -21,9 +26,6 @@ export interface PublishRequest {
   artifactsDir: string;
   /** Files, relative to `artifactsDir`. */
   artifacts: string[];
-  target: PublishTarget;
-  env: Environment;
-  signal: AbortSignal;
 }
 
 export interface Credential {
@@ -32,15 +34,4 @@ export interface Credential {
   secret: string;
   /** Where it came from, for messages. */
   source: string;
-}
-
-/** A forge's site. `url` has no closing slash. */
-export interface Site {
-  kind: ForgeKind;
-  url: string;
-}
-
-export interface RepositoryName {
-  owner: string;
-  name: string;
 }

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { FORGE_KINDS, FORGES } from '../../companion/protocol/forges';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import type { PublishTarget } from '../../companion/protocol/options';
 import type { Published } from '../../companion/protocol/report';
@@ -46,18 +47,17 @@ async function attempt(services: Services, status: SessionStatus, target: Publis
 /** The companion's messages name the command line's flags. Each has its button here. */
 function remediesFor(problem: string, { keys }: Services, retry: Retry): Buttons {
   const buttons: Buttons = {};
-  const token = (['GITHUB_TOKEN', 'GITEA_TOKEN'] as const).find((name) => problem.includes(name));
+  const token = Object.values(FORGES)
+    .map(({ tokenVariable }) => tokenVariable)
+    .find((name) => problem.includes(name));
   if (token) buttons['Set Token'] = async () => (await keys.askFor(token)) && retry({});
   if (problem.includes('--create')) buttons['Create Repository'] = () => retry({ createRepository: true });
   if (problem.includes('--forge')) {
     buttons['Name the Forge'] = async () => {
-      const kinds = [
-        { label: 'GitHub', forge: 'github' as const },
-        { label: 'Gitea or Forgejo', forge: 'gitea' as const },
-      ];
+      const kinds = FORGE_KINDS.map((forge) => ({ forge, label: FORGES[forge].label }));
       const picked = await vscode.window.showQuickPick(kinds, { title: 'What kind of forge is it?' });
       if (!picked) return;
-      if (picked.forge === 'github' || !problem.includes('--forge-url')) return retry({ forge: picked.forge });
+      if (picked.forge !== 'gitea' || !problem.includes('--forge-url')) return retry({ forge: picked.forge });
       const forgeUrl = await vscode.window.showInputBox({ title: "The forge's address", placeHolder: 'https://HOST' });
       if (forgeUrl?.trim()) await retry({ forge: picked.forge, forgeUrl: forgeUrl.trim() });
     };

@@ -86,7 +86,7 @@ describe("GitHub's API, as its description has it", () => {
     ];
     expect(await publish()).toMatchObject({
       releaseUrl: expect.any(String),
-      errors: [expect.stringMatching(/^Pull request: .*403.*Publish again in \d\d min/)],
+      errors: [expect.stringMatching(/^Pull request: .*403.*Try again in \d\d min/)],
     });
     expect((await publish()).errors).toEqual([]);
   });

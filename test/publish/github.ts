@@ -49,15 +49,17 @@ export async function startGitHub() {
       state.pulls.filter(
         (pull) => pull.state === query.get('state') && query.get('head') === `${owner}:${pull.head.ref}`,
       ),
-    'POST /repos/{owner}/{repo}/pulls': (_, { head, body }) => {
+    'POST /repos/{owner}/{repo}/pulls': (_, { head, base, body }) => {
       const number = state.pulls.length + 1;
-      const repo = { id: state.repositories.at(-1).id };
+      const { id, name, owner } = state.repositories.at(-1);
+      const repo = { id, name, owner };
       return add(state.pulls, {
         number,
         html_url: `${url}/pull/${number}`,
         body,
         state: 'open',
         head: { ref: head, sha: '', repo },
+        base: { ref: base },
       });
     },
     'PATCH /repos/{owner}/{repo}/pulls/{pull_number}': ([, , number], body) =>

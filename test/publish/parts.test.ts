@@ -1,9 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { FORGE_KINDS } from '../../companion/protocol/forges';
 import { PublishTarget } from '../../companion/protocol/options';
 import { parseAddress } from '../../companion/publish/address';
 import { Api } from '../../companion/publish/api';
 import { prepareDownloads } from '../../companion/publish/downloads';
+import { github } from '../../companion/publish/forges/github';
+import { repositoryNameOn } from '../../companion/publish/site';
 import { withEvidence } from '../../companion/publish/text';
 import { requirePrograms } from '../support/engines';
 import { sh, tempDir, writeFiles } from '../support/folders';
@@ -16,9 +19,11 @@ test.each([
   ['http://www.github.com/me/shop/', 'https://github.com'],
   ['https://me:secret@forge.example:3000/git/me/shop.git', 'https://forge.example:3000/git'],
   ['git@[::1]:me/shop.git', 'https://[::1]'],
-])('%s is me/shop at %s', (text, siteUrl) => {
+])('%s is me/shop at %s', (text, url) => {
   const address = parseAddress(text, '/project');
-  expect(address.hosted).toMatchObject({ siteUrl, repository: { owner: 'me', name: 'shop' } });
+  expect(address.hosted?.origin).toBe(new URL(url).origin);
+  for (const kind of FORGE_KINDS)
+    expect(repositoryNameOn({ kind, url }, address)).toEqual({ owner: 'me', name: 'shop' });
   expect(address.shown).not.toMatch(/secret|@/);
 });
 
@@ -37,7 +42,7 @@ test("github.com's token goes to its API and its upload host only", async () => 
   const sent: string[] = [];
   const replies = [{}, {}, { status: 301, headers: { location: 'https://elsewhere.example/x' } }];
   const send = async (url: URL) => ({ status: sent.push(url.origin) && 200, headers: {}, ...replies.shift() });
-  const api = new Api({ kind: 'github', url: 'https://github.com' }, { secret: 't', source: '' }, { send } as any);
+  const api = new Api('https://github.com', github, { secret: 't', source: '' }, { send } as any);
   await api.send(`${api.root}/user`);
   await api.send('https://uploads.github.com/x');
   await expect(api.send(`${api.root}/moved`)).rejects.toThrow('gets no token');

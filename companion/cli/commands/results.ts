@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { callerEnvironment } from '../../client';
 import { SandporchError } from '../../protocol/errors';
+import { FORGE_KINDS } from '../../protocol/forges';
 import type { PublishTarget } from '../../protocol/options';
 import { countOf, reportAsMarkdown } from '../../protocol/report-text';
 import { examples, sessionCommand, wholeNumber } from '../arguments';
@@ -57,7 +58,7 @@ export function addResultCommands(program: Command, cli: Cli): void {
     .option('--no-pull-request', 'do not, whatever the settings say')
     .option('--release', 'make a numbered release with the artifacts')
     .option('--create-repository', 'create the repository if it does not exist')
-    .addOption(new Option('--forge <kind>', 'if the address does not tell').choices(['github', 'gitea']))
+    .addOption(new Option('--forge <kind>', 'if the address does not tell').choices(FORGE_KINDS))
     .option('--forge-url <url>', "the forge's address, if it differs from the remote's")
     .option('--include-uncommitted', 'also publish the work that you had not committed at the start')
     .addHelpText('after', examples('publish fix', 'publish fix --pull-request'))
