@@ -1,6 +1,7 @@
 import js from '@eslint/js';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
+import { layers, noCycles } from './scripts/lib/import-rules.mjs';
 
 const leaves = ['terminal', 'sandbox', 'workspace', 'egress', 'publish', 'settings', 'proof'];
 
@@ -22,29 +23,6 @@ const mayImport = {
   session: ['protocol', 'system', 'web', 'verbs', 'agent', ...leaves],
   rooms: ['protocol', 'system', 'egress', 'terminal', 'agent', 'session'],
   server: ['protocol', 'system', 'client', 'rooms', 'verbs', 'agent', 'session', ...leaves],
-};
-
-const folderOf = (file) => /^(?:companion\/)?([^/]+)\//.exec(file)?.[1];
-
-const layers = {
-  create(context) {
-    const base = new URL('.', import.meta.url);
-    const here = new URL(`file://${context.filename}`);
-    const from = folderOf(here.pathname.slice(base.pathname.length));
-    const check = ({ source }) => {
-      if (!mayImport[from] || !source?.value?.startsWith('.')) return;
-      const to = folderOf(`${new URL(source.value, here).pathname.slice(base.pathname.length)}/`);
-      if (to in mayImport && to !== from && !mayImport[from].includes(to)) {
-        context.report({ node: source, message: `${from} may not import ${to}. See docs/architecture.md.` });
-      }
-    };
-    return {
-      ImportDeclaration: check,
-      ImportExpression: check,
-      ExportNamedDeclaration: check,
-      ExportAllDeclaration: check,
-    };
-  },
 };
 
 const EQUALITY = 'BinaryExpression[operator=/^[!=]==?$/]';
@@ -78,9 +56,10 @@ export default typescript.config(
   {
     files: ['{companion,extension,webview}/**/*.{ts,tsx}'],
     languageOptions: { parserOptions: { projectService: true } },
-    plugins: { sandporch: { rules: { layers } } },
+    plugins: { sandporch: { rules: { layers: layers(mayImport), 'no-cycles': noCycles } } },
     rules: {
       'sandporch/layers': 'error',
+      'sandporch/no-cycles': 'error',
       'no-restricted-syntax': ['error', ...sandboxNameComparisons],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/explicit-module-boundary-types': 'error',
