@@ -46,6 +46,7 @@ export function addSessionFlags(command: Command): Command {
     .option('--dir <dir>', 'the project (default: here)')
     .addOption(new Option('--project <name>', "work on a project in Sandporch's own storage instead").conflicts('dir'))
     .option('--name <name>', 'a name for the session and its branch')
+    .option('--base <revision>', 'start from this branch, tag or commit, and not from your files')
     .option('--publish', 'push the branch when the session ends');
   addAccessFlags(command)
     .optionsGroup('Agent:')

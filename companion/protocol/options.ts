@@ -6,6 +6,10 @@ import { ModelChoice, SandboxKind } from './shapes';
 
 const Command = z.string().trim().min(1).max(100_000);
 const Names = z.array(z.string().min(1).max(4096)).max(1000);
+export const Revision = z
+  .string()
+  .trim()
+  .regex(/^[^\0\n]{1,1024}$/, 'Name a branch, tag or commit.');
 const Port = z.int().min(1).max(65_535);
 const Seconds = z.number().positive().max(604_800);
 
@@ -94,6 +98,8 @@ export type KubernetesOptions = z.infer<typeof KubernetesOptions>;
 
 /** Everything that shapes a session. Flags, project settings and user settings each give some of it. */
 export const Options = z.strictObject({
+  /** A branch, tag or commit to start from, in place of the user's files. */
+  base: Revision.optional(),
   sandbox: SandboxKind.optional(),
   image: z.string().min(1).optional(),
   /** A Containerfile or Dockerfile to build the image from. */
@@ -154,3 +160,6 @@ export type Options = z.infer<typeof Options>;
 /** What stops an agent. They may be changed at any time. */
 export const RunLimits = Options.pick({ maxSteps: true, maxTokens: true, maxSeconds: true, maxCostUsd: true });
 export type RunLimits = z.infer<typeof RunLimits>;
+/** The options that a settings file may give. The others belong to one session. */
+export const SettingOptions = Options.omit({ base: true });
+export type SettingKey = keyof z.infer<typeof SettingOptions>;

@@ -1,7 +1,7 @@
 import { dirname, join } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import type { PendingSettings } from '../protocol/methods/companion';
-import type { Options } from '../protocol/options';
+import type { Options, SettingKey } from '../protocol/options';
 import { capabilitiesOf, isHostMode } from '../protocol/sandboxes';
 import type { Environment } from '../protocol/shapes';
 import { ApprovalStore, digestOf } from './approvals';
@@ -141,7 +141,7 @@ async function readProject({ root, dir }: ProjectFolders, reading: Reading): Pro
   return propose(root, dir);
 }
 
-function toPending(source: Source, withheld: (keyof Options)[]): PendingSettings {
+function toPending(source: Source, withheld: SettingKey[]): PendingSettings {
   const recipe = source.dockerfile?.split(/\r?\n/).filter((line) => line.trim() !== '') ?? [];
   const shown = recipe.slice(0, MOST_DOCKERFILE_LINES).map((line) => `Dockerfile: ${line.replaceAll('\t', ' ')}`);
   if (recipe.length > shown.length)

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from '../protocol/limits';
-import { Options } from '../protocol/options';
+import { type Options, type SettingKey, SettingOptions } from '../protocol/options';
 import { AgentChoice } from '../protocol/runners';
 import { ModelChoice } from '../protocol/shapes';
 import type { JsoncDocument } from './jsonc';
@@ -10,7 +10,7 @@ const Model = z.union([ModelId, z.strictObject({ ...ModelChoice.shape, id: Model
 const VariableName = z.string().regex(/^[A-Za-z_][\w.-]*$/);
 
 /** What the editor shows for each setting. A new option fails to compile until it is described here. */
-const DESCRIPTIONS: Record<keyof Options, string> = {
+const DESCRIPTIONS: Record<SettingKey, string> = {
   sandbox: 'Where commands run. The default is the best engine on this machine. "host" has no isolation.',
   image: 'The image of a container or a pod, where any with a shell works, or the name of a VM image.',
   build: 'A Dockerfile or Containerfile to build the image from. Paths are relative to this file.',
@@ -53,7 +53,7 @@ const DESCRIPTIONS: Record<keyof Options, string> = {
 };
 
 const shape = {
-  ...Options.shape,
+  ...SettingOptions.shape,
   env: z.record(VariableName, z.union([z.string(), z.number(), z.boolean()])).optional(),
   // A log-in enters a sandbox only on the user's word for that one session.
   agent: z.union([AgentChoice.shape.name, AgentChoice.omit({ login: true })]).optional(),

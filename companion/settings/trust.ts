@@ -1,5 +1,5 @@
 import { LIMITS } from '../protocol/limits';
-import type { HostRule, Options, PublishTarget } from '../protocol/options';
+import type { HostRule, Options, PublishTarget, SettingKey } from '../protocol/options';
 import { BUILT_IN } from '../protocol/agent-choice';
 import { capabilitiesOf, isHostMode } from '../protocol/sandboxes';
 import type { ModelChoice } from '../protocol/shapes';
@@ -11,7 +11,7 @@ export interface Baseline {
   onHost: boolean;
 }
 
-type Key = keyof Options;
+type Key = SettingKey;
 type Values = Required<Options>;
 
 interface Policy<Value> {

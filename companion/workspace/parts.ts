@@ -71,5 +71,3 @@ export class Parts {
     await this.branch.move(undefined, this.progress.head);
   }
 }
-
-export { progressAt } from './state';

@@ -38,6 +38,10 @@ const Origin = z.object({
   trustedCommit: z.string().optional(),
   hasUncommitted: z.boolean(),
   baseBranch: z.string().optional(),
+  /** The full ref of `baseBranch`, if the session was started from that by name. It may be a remote's. */
+  baseRef: z.string().optional(),
+  /** What the user had checked out, if the session was started from a revision. */
+  checkoutCommit: z.string().optional(),
   excludes: z.string(),
   /** Installed dependencies, copied from the user's tree. */
   dependencies: Paths,
@@ -66,6 +70,10 @@ const Origin = z.object({
   cacheDir: z.string().optional(),
 });
 export type Origin = z.infer<typeof Origin>;
+
+export function baseRefOf({ baseRef, baseBranch }: Origin): string | undefined {
+  return baseRef ?? (baseBranch && `refs/heads/${baseBranch}`);
+}
 
 /** What the session's changes are measured from, once the user has moved its branch. */
 const BranchBase = z.object({

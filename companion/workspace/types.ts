@@ -12,6 +12,14 @@ export interface Project {
   isRepository: boolean;
 }
 
+/** A commit to start from, in place of the user's files. */
+export interface StartPoint {
+  commit: string;
+  /** The branch that it was named by, as a forge knows that, and its full ref here. */
+  branch?: string;
+  ref?: string;
+}
+
 export interface WorkspaceSpec {
   project: Project;
   /** `sandporch/<name>`. It is made at the start, and creation fails with `conflict` if it exists. */
@@ -69,6 +77,7 @@ export interface Gap {
   /** Nor is it one where this network preset is allowed, or this variable is set. */
   preset?: string;
   variable?: string;
+  isFixedBySetup?: boolean;
 }
 
 export interface BranchSummary {
@@ -146,7 +155,7 @@ export interface Workspace extends Copy {
   readonly startCommit: string;
   /** `startCommit`, if that holds work which the user had not committed. */
   readonly uncommittedCommit?: string;
-  /** The user's branch at the start. */
+  /** The branch that the session started from. */
   readonly baseBranch?: string;
   /** What the session's changes are measured from: `startCommit`, until the user rebases the branch or merges into it. */
   readonly base: string;

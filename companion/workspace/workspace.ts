@@ -1,34 +1,24 @@
-import { join, resolve } from 'node:path';
-import { Readable } from 'node:stream';
-import { SandporchError } from '../protocol/errors';
-import { obstacleAbove } from '../protocol/files/place';
-import type { FileRecord } from '../protocol/files/records';
+import { resolve } from 'node:path';
+import type { Readable } from 'node:stream';
+import pLimit from 'p-limit';
 import type { GuestLink } from '../protocol/guest';
 import type { StoreName } from '../protocol/guest/stores';
-import type { Environment, FileChange } from '../protocol/shapes';
+import type { FileChange } from '../protocol/shapes';
 import { Drafts } from '../system/drafts';
-import { removeTree } from '../system/remove';
 import { applyToUser, recoverApply, undoApply } from './apply';
 import { artifactsBeyond, downloadArtifacts, saveArtifacts } from './apply/artifacts';
-import { baseOf, lacksBase } from './history/branch-base';
-import { followBase, mergeBranchEdits } from './history/branch-edits';
-import { checkOut } from './copy/checkout';
-import { Checkpoints } from './history/checkpoints';
-import { Commits } from './history/commits';
-import { copyDependencies } from './copy/dependencies';
-import { establishFromCommit } from './copy/from-commit';
+import { cleanCopy } from './copy/checkout';
 import { findGaps } from './copy/gaps';
-import { settingsFiles } from './copy/inner-git';
+import { forkFromCommit } from './copy/from-commit';
+import { prepareCopy, releaseCopy } from './copy/release';
+import { baseOf } from './history/branch-base';
+import { Commits } from './history/commits';
+import { findMovedTip, followBranch } from './history/follow-branch';
 import { keepingFiles } from './history/keep-files';
-import { findCopiedLocalEdits } from './copy/local-edits';
 import { mergeChild } from './history/merge-child';
-import { Parts, progressAt } from './parts';
-import { removeLeftovers, repairOwnRepository, repairStorage, seemsWhole } from './history/repair';
-import { readConfig } from './git/repository';
 import { Revisions } from './history/revisions';
-import { Storage } from './state';
-import { gitForRepository } from './git/store';
-import { isFile } from './git/trees';
+import { WorkingCopy } from './history/working-copy';
+import type { Parts } from './parts';
 import type {
   Applied,
   ApplyRequest,
@@ -44,29 +34,7 @@ import type {
   WorkspaceSpec,
 } from './types';
 
-/** Reopens a workspace that was made earlier, and repairs its storage if that is damaged. */
-export async function openWorkspace(storageDir: string, env: Environment, past: Past = {}): Promise<Workspace> {
-  const storage = new Storage(storageDir);
-  const { origin, progress } = storage.read();
-  storage.borrowFrom(origin.repository);
-  await repairOwnRepository(origin, env);
-  const config = await readConfig(gitForRepository(origin.repository, storage, env));
-  const parts = new Parts(storage, origin, progress, config, env);
-  if (past.onRepair) parts.onRepair = past.onRepair;
-  try {
-    if (progress.isGuessed || !(await seemsWhole(parts))) await repairStorage(parts);
-    if (!origin.localEdits) parts.amendOrigin({ localEdits: await findCopiedLocalEdits(parts.store, origin.root) });
-  } catch (error) {
-    await parts.store.close();
-    throw error;
-  }
-  return new GitWorkspace(parts).knowing(past);
-}
-
-export function createChildWorkspace(spec: WorkspaceSpec, parent: Workspace): Promise<Workspace> {
-  return parent.fork(spec);
-}
-
+/** Queues each call and passes it to the part that does the job. `Workspace` documents the calls. */
 export class GitWorkspace implements Workspace {
   readonly copyDir: string;
   readonly objectDirs: string[];
@@ -78,11 +46,8 @@ export class GitWorkspace implements Workspace {
   readonly baseBranch?: string;
   readonly revisions: Revisions;
   private readonly commits: Commits;
-  private checkpoints?: Checkpoints;
-  /** The last commit whose objects the guest has, if it cannot borrow them. */
-  private sentHead?: string;
-  private earlierSnapshots: string[] = [];
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly copy: WorkingCopy;
+  private readonly queue = pLimit(1);
 
   constructor(private readonly parts: Parts) {
     const { storage, origin } = parts;
@@ -96,6 +61,7 @@ export class GitWorkspace implements Workspace {
     this.baseBranch = origin.baseBranch;
     this.revisions = new Revisions(parts);
     this.commits = new Commits(parts);
+    this.copy = new WorkingCopy(parts, this.commits);
   }
 
   get base(): string {
@@ -127,7 +93,7 @@ export class GitWorkspace implements Workspace {
   }
 
   knowing({ snapshots, onRepair }: Past): this {
-    if (snapshots) this.earlierSnapshots = snapshots;
+    if (snapshots) this.copy.earlierSnapshots = snapshots;
     if (onRepair) this.parts.onRepair = onRepair;
     return this;
   }
@@ -145,81 +111,47 @@ export class GitWorkspace implements Workspace {
   }
 
   prepare(signal: AbortSignal): Promise<void> {
-    return this.inTurn(async () => {
-      const { origin, progress } = this.parts;
-      await this.parts.history.include(progress.head, signal);
-      if (!progress.released) return;
-      this.parts.record({ released: false });
-      await copyDependencies({ from: origin.root, to: this.copyDir, folders: origin.dependencies, signal });
-    });
+    return this.exclusively(() => prepareCopy(this.parts, signal));
   }
 
   track(guest: GuestLink, ownCopy = false): Promise<void> {
-    const tracked = this.queued(async () => {
-      if (this.parts.isUsed) await repairStorage(this.parts);
-      const checkpoints = new Checkpoints(this.parts, guest);
-      const { origin, progress } = this.parts;
-      this.sentHead = ownCopy ? origin.copiedCommit : undefined;
-      const { lagged, repaired } = await checkpoints.begin(
-        ownCopy,
-        this.checkpoints ? undefined : this.earlierSnapshots,
-      );
-      if (repaired && !ownCopy) await this.renewInnerGit(checkpoints).catch(() => undefined);
-      else if (lagged && progress.head !== origin.copiedCommit) await this.showCommit(checkpoints, progress.head);
-      // The first release gave a copy refs from beyond its own history, which now lead nowhere.
-      if (!origin.manifests && !ownCopy) await checkpoints.write(await this.parts.history.refsFiles());
-      this.checkpoints = checkpoints;
-    });
+    const tracked = this.queue(() => this.copy.attach(guest, ownCopy));
     // There is no work to lose yet, so a start does not wait for the disk.
-    this.inTurn(async () => undefined).catch(() => undefined);
+    this.exclusively(async () => undefined).catch(() => undefined);
     return tracked;
   }
 
   trackAgain(isClean: boolean): Promise<void> {
-    return this.inTurn(() => this.tracking().beginAgain(isClean));
+    return this.exclusively(() => this.copy.requireCheckpoints().beginAgain(isClean));
   }
 
   checkpoint({ full = false } = {}): ReturnType<Workspace['checkpoint']> {
-    return this.inTurn(() => this.repairing(() => this.tracking().take(full)));
+    return this.exclusively(() => this.copy.retryAfterRepair(() => this.copy.requireCheckpoints().take(full)));
   }
 
   restore(snapshot: string): Promise<string[]> {
-    return this.inTurn(() => this.tracking().restore(snapshot));
+    return this.exclusively(() => this.copy.requireCheckpoints().restore(snapshot));
   }
 
   async followBranch(): Promise<Followed | undefined> {
     const { parts } = this;
-    const movedTo = async (): Promise<string | undefined> => {
-      const tip = await parts.branch.tip();
-      return tip?.commit === parts.progress.head && !lacksBase(parts) ? undefined : tip?.commit;
-    };
-    // Mostly it has not, and then nobody waits for a turn.
-    if (!(await movedTo())) return undefined;
-    return this.inTurn(async () => {
-      const head = await movedTo();
+    // The branch has rarely moved, so that is checked before waiting in the queue.
+    if (!(await findMovedTip(parts))) return undefined;
+    return this.exclusively(async () => {
+      const head = await findMovedTip(parts);
       if (!head) return undefined;
-      const { checkpoints } = this;
-      const earlier = parts.progress.snapshot;
-      await checkpoints?.take(true);
-      await parts.branch.keep(head, parts.progress.head);
-      const { snapshot, committed, adopted, conflicts } = await mergeBranchEdits(parts, head);
-      const moved = { ...(await followBase(parts, head)), snapshot, committed, adopted, head };
-      await checkpoints?.writeSnapshot(snapshot);
-      parts.record({ ...moved, ...(!checkpoints && { lagging: parts.laggingFromNow() }) });
-      await checkpoints?.watch();
-      if (checkpoints) await this.showCommit(checkpoints, head).catch(() => undefined);
-      const changed = await this.changes(earlier, snapshot);
-      return { ...(await this.commits.summaryAt(head)), snapshot, changed, conflicts };
+      const earlier = this.snapshot;
+      const conflicts = await followBranch(parts, this.copy, head);
+      const changed = await this.changes(earlier, this.snapshot);
+      return { ...(await this.commits.summaryAt(head)), snapshot: this.snapshot, changed, conflicts };
     });
   }
 
   commit(message: string): Promise<BranchSummary> {
-    return this.inTurn(async () => {
-      const { commits, checkpoints } = this;
-      const { head, isNew } = await this.repairing(() => commits.commit(message));
-      const shown = isNew && checkpoints && this.showCommit(checkpoints, head);
-      // The work is safe, whatever has become of the copy's own repository.
-      const [summary] = await Promise.all([commits.summaryAt(head), shown && shown.catch(() => undefined)]);
+    return this.exclusively(async () => {
+      const { commits, copy } = this;
+      const { head, isNew } = await copy.retryAfterRepair(() => commits.commit(message));
+      const [summary] = await Promise.all([commits.summaryAt(head), isNew && copy.showCommit(head)]);
       return summary;
     });
   }
@@ -230,17 +162,13 @@ export class GitWorkspace implements Workspace {
   }
 
   restoreBranch(): Promise<void> {
-    const { parts } = this;
-    const restore = async (): Promise<void> => {
-      if (await parts.branch.tip()) return;
-      await parts.branch.admit(parts.progress.head);
-      await parts.branch.move(undefined, parts.progress.head);
-    };
-    return this.inTurn(() => this.repairing(restore));
+    return this.exclusively(() =>
+      this.copy.retryAfterRepair(() => this.parts.branch.restore(this.parts.progress.head)),
+    );
   }
 
   summary(): Promise<BranchSummary> {
-    return this.inTurn(() => this.commits.summaryAt(this.parts.progress.head));
+    return this.exclusively(() => this.commits.summaryAt(this.parts.progress.head));
   }
 
   committedTree(): Promise<string> {
@@ -248,22 +176,12 @@ export class GitWorkspace implements Workspace {
   }
 
   committableTree(): Promise<string> {
-    return this.inTurn(async () => (await this.commits.committable()).tree);
+    return this.exclusively(async () => (await this.commits.committable()).tree);
   }
 
-  /** It takes no turn, so that checkpoints do not wait for it. */
-  async checkout(spec: CheckoutSpec): Promise<Copy> {
-    const { store, origin, progress, history } = this.parts;
-    const isCommit = spec.revision !== (await store.trees.idOf(spec.revision));
-    const head = isCommit ? spec.revision : progress.head;
-    await checkOut(this.parts, origin, { ...spec, head });
-    const packHistory = async (signal: AbortSignal): Promise<string> => {
-      await history.addTo(spec.into, head);
-      return history.forSending(signal);
-    };
-    const fillHome: Copy['fillHome'] = (request) => this.parts.home.fill(request, spec.revision);
-    const { objectDirs, dependencies } = this;
-    return { copyDir: spec.into, objectDirs, dependencies, packHistory, fillHome };
+  /** It skips the queue, so that checkpoints do not wait for it. */
+  checkout(spec: CheckoutSpec): Promise<Copy> {
+    return cleanCopy(this.parts, spec);
   }
 
   async keepingFiles(...[guest, spec, work]: Parameters<Workspace['keepingFiles']>): Promise<string[]> {
@@ -275,79 +193,47 @@ export class GitWorkspace implements Workspace {
   }
 
   diff(): Promise<Readable> {
-    return this.inTurn(async () => {
-      const { tree } = await this.commits.committable();
-      const git = this.parts.store.git.with({ settings: ['core.quotePath=false'] });
-      return git.stream([
-        'diff-tree',
-        '-r',
-        '--patch',
-        '--find-renames',
-        '--no-ext-diff',
-        '--no-textconv',
-        this.base,
-        tree,
-      ]);
-    });
+    return this.exclusively(async () => this.revisions.patch(this.base, (await this.commits.committable()).tree));
   }
 
-  async readFile(revision: string, path: string): Promise<Readable | undefined> {
-    const { store, progress } = this.parts;
-    const entry = await store.trees.find(revision, path);
-    const isOutdated = revision === progress.snapshot && progress.unsaved.some((held) => held.path === path);
-    if (!isFile(entry) || isOutdated) return undefined;
-    const pieces = store.large.hasContent(entry.id) ? store.large.read(entry.id) : [await store.loadFile(path, entry)];
-    return Readable.from(pieces, { objectMode: false });
+  readFile(revision: string, path: string): Promise<Readable | undefined> {
+    return this.revisions.readFile(revision, path);
   }
 
   apply(request: ApplyRequest): Promise<Applied> {
-    return this.inTurn(() => applyToUser(this.parts, request));
+    return this.exclusively(() => applyToUser(this.parts, request));
   }
 
   undoApply(request: UndoRequest): Promise<Applied> {
-    return this.inTurn(() => undoApply(this.parts, request));
+    return this.exclusively(() => undoApply(this.parts, request));
   }
 
   recoverApply(): Promise<string | undefined> {
-    return this.inTurn(() => recoverApply(this.parts));
+    return this.exclusively(() => recoverApply(this.parts));
   }
 
   saveArtifacts(paths: string[], signal: AbortSignal): Promise<string[]> {
-    return this.inTurn(async () =>
-      paths.length > 0 ? saveArtifacts(this.tracking().guest, paths, this.artifactsDir, signal) : [],
+    return this.exclusively(async () =>
+      paths.length > 0 ? saveArtifacts(this.copy.requireCheckpoints().guest, paths, this.artifactsDir, signal) : [],
     );
   }
 
   uncommittedArtifacts(): Promise<string[]> {
-    return this.inTurn(() => artifactsBeyond(this.parts.store, this.parts.progress.head));
+    return this.exclusively(() => artifactsBeyond(this.parts.store, this.parts.progress.head));
   }
 
   download(to: string): Promise<string[]> {
-    return this.inTurn(() => downloadArtifacts(this.artifactsDir, to, new Drafts(this.parts.storage.dir)));
+    return this.exclusively(() => downloadArtifacts(this.artifactsDir, to, new Drafts(this.parts.storage.dir)));
   }
 
   async fork(spec: WorkspaceSpec): Promise<Workspace> {
-    const { store, origin } = this.parts;
-    const startCommit = await this.inTurn(() => this.commits.commitAside(`Work of ${this.branch} so far`));
-    const own = { branch: spec.branch, startCommit, copiedCommit: startCommit, conflict: undefined };
-    const dependencies = spec.copyDependencies ? origin.dependencies : [];
-    const storage = new Storage(spec.storageDir).make();
-    storage.borrowFrom(origin.repository);
-    const parts = new Parts(
-      storage,
-      { ...origin, ...own, dependencies },
-      progressAt(startCommit),
-      store.config,
-      spec.env,
-    );
-    await parts.branch.keep(startCommit);
-    await establishFromCommit(parts, spec.signal);
-    return new GitWorkspace(parts);
+    const commit = await this.exclusively(() => this.commits.commitAside(`Work of ${this.branch} so far`));
+    return new GitWorkspace(await forkFromCommit(this.parts, spec, commit));
   }
 
   async merge(child: Workspace, { markers }: { markers: boolean }): Promise<Applied> {
     const work = { branch: child.branch, startCommit: child.startCommit, head: (await child.summary()).head };
-    return this.inTurn(() => mergeChild(this.parts, this.tracking(), work, markers));
+    return this.exclusively(() => mergeChild(this.parts, this.copy.requireCheckpoints(), work, markers));
   }
 
   hasMerged(branch: string): boolean {
@@ -355,82 +241,26 @@ export class GitWorkspace implements Workspace {
   }
 
   bundle(file: string): Promise<{ head: string }> {
-    return this.inTurn(async () => ({ head: await this.parts.branch.bundle(resolve(file)) }));
+    return this.exclusively(async () => ({ head: await this.parts.branch.bundle(resolve(file)) }));
   }
 
   discard(): Promise<void> {
-    return this.inTurn(() => this.parts.branch.deleteIfAt(this.parts.origin.copiedCommit));
+    return this.exclusively(() => this.parts.branch.deleteIfAt(this.parts.origin.copiedCommit));
   }
 
   release(): Promise<void> {
-    return this.inTurn(async () => {
-      const { store, origin, progress } = this.parts;
-      this.checkpoints = undefined;
-      await Promise.all([store.close(), this.parts.history.remove()]);
-      await removeLeftovers(this.parts.storage);
-      if (progress.released) return;
-      this.parts.record({ released: true });
-      for (const folder of origin.dependencies) {
-        if ((await obstacleAbove(this.copyDir, folder)) === undefined) await removeTree(join(this.copyDir, folder));
-      }
+    return this.exclusively(() => {
+      this.copy.checkpoints = undefined;
+      return releaseCopy(this.parts);
     });
   }
 
-  /** What damaged a copy's files has damaged its own repository too. */
-  private async renewInnerGit(checkpoints: Checkpoints): Promise<void> {
-    const { parts } = this;
-    await this.showCommit(checkpoints, parts.progress.head);
-    // Each sandbox's launch writes where its objects are.
-    const files = Object.entries(settingsFiles(parts, parts.origin)).filter(([path]) => !path.startsWith('objects/'));
-    const settings = files.map(([path, text]): FileRecord => ({
-      path: `.git/${path}`,
-      kind: 'file',
-      content: Buffer.from(text),
-    }));
-    await checkpoints.write([...settings, ...(await parts.history.refsFiles())]);
-  }
-
-  /** Moves the copy's own repository to a commit. */
-  private async showCommit(checkpoints: Checkpoints, head: string): Promise<void> {
-    const { history } = this.parts;
-    if (this.sentHead) {
-      await checkpoints.write(history.between(this.sentHead, head));
-      this.sentHead = head;
-    } else {
-      await history.include(head);
-    }
-    await checkpoints.write(await this.commits.innerGitAt(head));
-  }
-
-  /** Tries once more if the cause of a failure was damaged storage or a pruned repository. */
-  private async repairing<T>(work: () => Promise<T>): Promise<T> {
-    try {
-      return await work();
-    } catch (error) {
-      const isFromGit = error instanceof SandporchError && ['git', 'not-found'].includes(error.code);
-      if (!isFromGit || !(await repairStorage(this.parts))) throw error;
-      if (this.needsRescan) await this.checkpoints?.rescan();
-      return work();
-    }
-  }
-
-  /** What the work has stored is on the disk when this resolves. */
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    return this.queued(async () => {
+  /** Runs work alone, and resolves once what it stored is on the disk. */
+  private exclusively<T>(work: () => Promise<T>): Promise<T> {
+    return this.queue(async () => {
       const result = await work();
       await this.parts.sync();
       return result;
     });
-  }
-
-  private queued<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.last.then(work);
-    this.last = done.catch(() => undefined);
-    return done;
-  }
-
-  private tracking(): Checkpoints {
-    if (this.checkpoints) return this.checkpoints;
-    throw new SandporchError('ended', 'The session has no sandbox now. Resume it first.');
   }
 }

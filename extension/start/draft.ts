@@ -19,6 +19,8 @@ const DEPENDENCIES = /(^|\/)(node_modules|\.?venv)(\/|$)/;
 export interface Place {
   dir?: string;
   project?: string;
+  /** A revision of that folder's repository to start from, in place of its files. */
+  base?: string;
 }
 
 /** A session that is being described. What the user chose wins over settings, and those over what is detected. */
@@ -123,6 +125,7 @@ export class Draft {
   get options(): Options {
     const { sandbox, image, agent, approval, approvePlan, adviceOnly } = this.choices;
     return {
+      base: this.place.base,
       sandbox,
       image,
       agent,

@@ -9,6 +9,7 @@ import { confirm } from '../notify';
 import { excerpt } from '../text';
 import { pickAgent } from './agents';
 import { folderOf } from './context';
+import { baseField } from './base';
 import type { Draft, Place } from './draft';
 import { pickModel } from './models';
 
@@ -26,7 +27,20 @@ const APPROVAL_MODES: (vscode.QuickPickItem & Pick<Choices, 'approval' | 'approv
 ];
 
 export function fieldsOf(draft: Draft): Field[] {
-  const fields = [attachment, elsewhere, ignored, unsaved, place, agent, model, check, sandbox, approval, settings];
+  const fields = [
+    attachment,
+    elsewhere,
+    ignored,
+    unsaved,
+    place,
+    agent,
+    model,
+    check,
+    sandbox,
+    approval,
+    baseField,
+    settings,
+  ];
   return fields.flatMap((field) => field(draft) ?? []);
 }
 

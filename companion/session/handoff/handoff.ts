@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { isAbsolute, join } from 'node:path';
+import pLimit from 'p-limit';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { Manifest } from '../../protocol/manifest';
 import type { Handoff, HandoffRequest } from '../../protocol/methods/handoff';
@@ -15,8 +16,8 @@ import { line, manifestOf, merged, tidy } from './notes';
 const IN_PROJECT = '.sandporch/handoff';
 const PROMPT_BYTES = 8 * 1024;
 
-/** A push reads, compares and writes. */
-let lastInTurn: Promise<unknown> = Promise.resolve();
+/** A push reads, compares and writes, so two must not overlap. */
+const queue = pLimit(1);
 
 export function handOff(
   shared: SharedResources,
@@ -24,9 +25,7 @@ export function handOff(
   by: Actor,
   request: HandoffRequest,
 ): Promise<Handoff> {
-  const done = lastInTurn.then(() => carryOut(shared, journal, by, request));
-  lastInTurn = done.catch(() => undefined);
-  return done;
+  return queue(() => runRequest(shared, journal, by, request));
 }
 
 /** Finds what earlier sessions left for a new one. The function that it gives puts that at the head of its log. */
@@ -47,7 +46,7 @@ export async function findHandoff(shared: SharedResources, root: string): Promis
   }
 }
 
-async function carryOut(
+async function runRequest(
   shared: SharedResources,
   journal: Journal,
   by: Actor,
@@ -55,7 +54,7 @@ async function carryOut(
 ): Promise<Handoff> {
   const { action, notes } = request;
   const { root, name } = journal.state;
-  const folder = request.folder ?? shelfOf(shared, root);
+  const folder = request.folder ?? notesDirOf(shared, root);
   if (!isAbsolute(folder))
     throw new SandporchError('invalid-arguments', `The folder must be an absolute path, not ${folder}.`);
   const stored =
@@ -114,10 +113,10 @@ function commonAncestor({ events }: Journal, theirs: Manifest): Manifest | undef
     )?.manifest;
 }
 
-function shelfOf({ stateDir }: SharedResources, root: string): string {
+function notesDirOf({ stateDir }: SharedResources, root: string): string {
   return join(stateDir, 'handoffs', createHash('sha256').update(root).digest('hex').slice(0, 16));
 }
 
 async function readUsual(shared: SharedResources, root: string): Promise<StoredManifest | undefined> {
-  return (await readManifest(shelfOf(shared, root))) ?? readManifest(join(root, IN_PROJECT), root);
+  return (await readManifest(notesDirOf(shared, root))) ?? readManifest(join(root, IN_PROJECT), root);
 }

@@ -8,7 +8,7 @@ import type { Methods } from '../../protocol/methods';
 import { installedAgentOf } from '../../protocol/agent-choice';
 import { capabilitiesOf } from '../../protocol/sandboxes';
 import { requireTmux } from '../../terminal';
-import { createWorkspace, findProject, takenBranches } from '../../workspace';
+import { createWorkspace, createWorkspaceAt, findProject, findStartPoint, takenBranches } from '../../workspace';
 import type { Project } from '../../workspace/types';
 import { findHandoff } from '../handoff/handoff';
 import { branchOf, checkName, freeName, slugOf } from '../names';
@@ -38,6 +38,7 @@ export async function startSession(
   ]);
   checkNetworkOptions(resolved, env);
   if (resolved.search) searchEndpoint(resolved.search);
+  const startPoint = resolved.base === undefined ? undefined : await findStartPoint(project, resolved.base, env);
   if (task !== undefined) requireModel(resolved, env);
   const [sandbox] = await Promise.all([shared.sandboxes.choose(resolved.sandbox, env), requireTmux(env)]);
   // An agent that only the settings name gets no access to a session that has no task for it.
@@ -58,7 +59,8 @@ export async function startSession(
   const earlierStorageDirs = project.isRepository ? [] : earlierStorageOf(registry, project);
   return openSession(registry, {
     ...{ name, project, sandbox, options, env, copyDependencies },
-    createWorkspace: (spec) => createWorkspace({ ...spec, earlierStorageDirs }),
+    createWorkspace: (spec) =>
+      startPoint ? createWorkspaceAt(spec, startPoint) : createWorkspace({ ...spec, earlierStorageDirs }),
     task: task === undefined ? undefined : { by: 'owner', text: task },
     costGroup: request.costGroup,
     keepOpen: request.keepOpen || task === undefined,

@@ -31,8 +31,11 @@ export async function describeGaps(
   const seen = probed ? probed.output.split('\n') : [];
   const mayDownload = (preset: string): boolean =>
     !!options.setup || !!options.allow?.some((rule) => rule === preset || rule === 'public');
-  const isMended = ({ preset, variable }: Gap, index: number): boolean =>
-    seen.includes(`${index}`) || (!!preset && mayDownload(preset)) || (!!variable && variable in (options.env ?? {}));
+  const isMended = ({ preset, variable, isFixedBySetup }: Gap, index: number): boolean =>
+    (!!isFixedBySetup && !!options.setup) ||
+    seen.includes(`${index}`) ||
+    (!!preset && mayDownload(preset)) ||
+    (!!variable && variable in (options.env ?? {}));
   const messages = gaps.filter((gap, index) => !isMended(gap, index)).map(({ message }) => message);
   const untold = messages.splice(MOST_GAPS).length;
   return untold > 0 ? [...messages, `${untold} more paths that the project needs are not in the sandbox.`] : messages;

@@ -61,11 +61,12 @@ export class ProjectSetup {
 
   /** `quietly` runs the cache's own commands out of sight. */
   async run(box: SessionSandbox, run: Run, quietly: Run): Promise<void> {
-    const { setup, allowRoot = false } = this.journal.state.options;
+    const { setup, base, allowRoot = false } = this.journal.state.options;
     const { root, dir } = this.journal.state;
     const { entry, restored, untouched } = this;
     if (!setup || (entry && restored && untouched && existsSync(join(entry, WHOLE_MARK)))) return;
-    const fills = entry !== undefined && !restored && untouched && !box.ownCopy;
+    // A named revision may be a stranger's or an agent's, whose installs must not reach later sessions.
+    const fills = entry !== undefined && !restored && untouched && !box.ownCopy && base === undefined;
     const mayBeWhole =
       fills &&
       !this.readsSource &&

@@ -201,7 +201,10 @@ export class Verifier {
     const key = JSON.stringify(setupSteps);
     const open = cleanSandboxes({
       ...{ shared, journal, workspace, setupSteps, launcher: runtime.launcher },
-      usersOwn: (journal.state.parent ?? journal.state.importedAt) ? undefined : workspace.startCommit,
+      usersOwn:
+        (journal.state.parent ?? journal.state.importedAt ?? journal.state.options.base)
+          ? undefined
+          : workspace.startCommit,
       inPane: (signal) => runtime.inPane(terminals, signal),
       inspect: async (dir) =>
         void (this.suggestedInstall = journal.state.options.setup ? undefined : await suggestInstall(dir)),

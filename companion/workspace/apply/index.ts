@@ -1,5 +1,6 @@
 import { errnoOf, messageOf, SandporchError } from '../../protocol/errors';
 import { foldersAbove, foldPath } from '../../protocol/files/paths';
+import { KeyedMutex } from '../../system/keyed-mutex';
 import { withoutInterruption } from '../../system/shutdown';
 import { baseOf } from '../history/branch-base';
 import { mergeTrees } from '../git/merge';
@@ -20,14 +21,14 @@ const UNDO_DEPTH = 10;
 /** How often to plan again because a file changed under the writing. */
 const ATTEMPTS = 4;
 
-/** The last transaction in each project, since two sessions must not merge into one file at once. */
-const lastInProject = new Map<string, Promise<unknown>>();
+/** One for each project, since two sessions must not merge into one file at once. */
+const mutex = new KeyedMutex();
 
 /** Merges the branch's changes into the user's files, and never touches their index. */
 export function applyToUser(parts: Parts, request: ApplyRequest): Promise<Applied> {
   const { origin, store } = parts;
   const clashes = new Set<string>();
-  return inProjectTurn(parts, async () => {
+  return withProjectLock(parts, async () => {
     const plan = await planApply(parts, request, clashes);
     const conflicts = [...plan.conflicts.keys()].sort();
     const isBlocked = conflicts.length > 0 && !request.markers;
@@ -62,7 +63,7 @@ export function applyToUser(parts: Parts, request: ApplyRequest): Promise<Applie
 /** Takes back the last apply that changed something and has not been undone. */
 export function undoApply(parts: Parts, { markers, dryRun }: UndoRequest): Promise<Applied> {
   const { origin, store, storage } = parts;
-  return inProjectTurn(parts, async () => {
+  return withProjectLock(parts, async () => {
     const { undoable = [] } = parts.progress;
     const last = undoable.at(-1);
     if (last === undefined) throw new SandporchError('not-found', 'This session has no apply to undo.');
@@ -88,7 +89,7 @@ export function undoApply(parts: Parts, { markers, dryRun }: UndoRequest): Promi
 
 /** Leaves whole or undone what a crash interrupted. Gives what to tell the user, if there was anything. */
 export function recoverApply(parts: Parts): Promise<string | undefined> {
-  return inTurn(parts.origin.root, () => recoverTransaction(parts));
+  return mutex.run(parts.origin.root, () => recoverTransaction(parts));
 }
 
 function commit(parts: Parts, id: string, changes: Changes, later: ApplyProgress): Promise<void> {
@@ -101,9 +102,9 @@ function progressOf({ progress: { applied, appliedHead, marked, undoable } }: Pa
 }
 
 /** Runs `attempt` with the project to itself, and again whenever the user's saving gets in between. */
-function inProjectTurn(parts: Parts, attempt: () => Promise<Applied>): Promise<Applied> {
+function withProjectLock(parts: Parts, attempt: () => Promise<Applied>): Promise<Applied> {
   const { root } = parts.origin;
-  return inTurn(root, async () => {
+  return mutex.run(root, async () => {
     requireFolder(root);
     await recoverTransaction(parts);
     const kept = new Set<string>();
@@ -138,13 +139,4 @@ function clashingNames(error: unknown, { steps }: Changes): string[] {
   );
   const hasFile = sharing.some(({ path }) => foldPath(path) === refused);
   return sharing.length > 1 && hasFile ? sharing.map(({ path }) => path) : [];
-}
-
-function inTurn<T>(root: string, work: () => Promise<T>): Promise<T> {
-  const done = Promise.resolve(lastInProject.get(root)).then(work);
-  const turn = done
-    .catch(() => undefined)
-    .finally(() => void (lastInProject.get(root) === turn && lastInProject.delete(root)));
-  lastInProject.set(root, turn);
-  return done;
 }

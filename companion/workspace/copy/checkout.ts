@@ -12,7 +12,25 @@ import type { Parts } from '../parts';
 import type { Origin } from '../state';
 import type { Store } from '../git/store';
 import { asEdits, isFile } from '../git/trees';
-import type { CheckoutSpec } from '../types';
+import type { CheckoutSpec, Copy } from '../types';
+
+/** Checks a commit or a snapshot out into a new folder that a sandbox can start on. */
+export async function cleanCopy(parts: Parts, spec: CheckoutSpec): Promise<Copy> {
+  const { store, storage, origin, progress, history, home } = parts;
+  const isCommit = spec.revision !== (await store.trees.idOf(spec.revision));
+  const head = isCommit ? spec.revision : progress.head;
+  await checkOut(parts, origin, { ...spec, head });
+  return {
+    copyDir: spec.into,
+    objectDirs: [storage.lentObjectsDir],
+    dependencies: origin.dependencies,
+    async packHistory(signal) {
+      await history.addTo(spec.into, head);
+      return history.forSending(signal);
+    },
+    fillHome: (request) => home.fill(request, spec.revision),
+  };
+}
 
 /**
  * Git checks out only a commit that is the user's own. The work is then laid over it file by file, so that

@@ -14,11 +14,11 @@ import { dependencyFoldersIn, writeInnerGit } from './inner-git';
 import { withholdLocalEdits } from './local-edits';
 import { readLocalFile } from './local-files';
 import { allDone, forEach } from '../parallel';
-import { Parts, progressAt } from '../parts';
+import { Parts } from '../parts';
 import { gitForProject } from '../project';
 import { folderIdOf } from '../relocate';
 import { locateRepository, readConfig, readExcludes, readIfThere } from '../git/repository';
-import { type Origin, Storage } from '../state';
+import { type Origin, progressAt, Storage } from '../state';
 import { Store } from '../git/store';
 import {
   listIncluded,

@@ -2,6 +2,7 @@ import { isWithin } from '../../protocol/files/paths';
 import { listSome } from '../../protocol/list-some';
 import { shellWord } from '../../protocol/shell';
 import { findOutsidePaths } from './outside-paths';
+import { isPinningFile } from './survey';
 import { promisorOf } from '../git/packs';
 import type { Parts } from '../parts';
 import type { Origin } from '../state';
@@ -25,7 +26,30 @@ export async function findGaps(parts: Parts, withStores: boolean): Promise<Gap[]
     ...messages.flatMap((message) => (message ? [{ message }] : [])),
     ...(withStores ? await home.stores() : []).flatMap(({ gaps }) => gaps),
     ...(await findOutsidePaths(parts)),
+    ...(await checkoutMismatches(parts)),
   ];
+}
+
+/** A session that starts from a revision has the dependencies and submodules of the user's checkout. */
+async function checkoutMismatches({ origin, store }: Parts): Promise<Gap[]> {
+  const { checkoutCommit, startCommit, dependencies, checkedOutSubmodules = [] } = origin;
+  if (!checkoutCommit) return [];
+  const gaps: Gap[] = [];
+  const changed = (await store.trees.compare(checkoutCommit, startCommit)).map(({ path }) => path);
+  const lockfiles = dependencies.length > 0 ? changed.filter(isPinningFile) : [];
+  if (lockfiles.length > 0) {
+    const message =
+      `The installed dependencies come from your checkout, which differs from the starting commit in ${listSome(lockfiles)}. ` +
+      'To install the right ones, pass --setup and allow the registry.';
+    gaps.push({ message, isFixedBySetup: true });
+  }
+  for (const { path, head } of checkedOutSubmodules) {
+    const wanted = (await store.trees.find(startCommit, path))?.id;
+    if (!wanted || wanted === head) continue;
+    const way = `To match it, run \`git -C ${shellWord(path)} checkout ${wanted.slice(0, 12)}\` and start again.`;
+    gaps.push({ message: `The submodule ${path} is as you have it, and not as the starting commit does. ${way}` });
+  }
+  return gaps;
 }
 
 function absentSubmodules({ submodules, borrowed }: Origin): string | undefined {

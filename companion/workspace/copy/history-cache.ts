@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, stat, utimes, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { KeyedMutex } from '../../system/keyed-mutex';
 import { removeTree } from '../../system/remove';
 import { type HistorySource, linkPacks, packFilesIn, writePack } from '../git/packs';
 import { readIfThere } from '../git/repository';
@@ -17,8 +18,8 @@ const MOST_PACK_FILES = 16;
 const INCOMPLETE_MARK = 'incomplete';
 const DAY_MS = 86_400_000;
 
-/** The latest work on each repository's entries. Sessions that start together take turns, and so pack only once. */
-const turns = new Map<string, Promise<unknown>>();
+/** One for each repository, so that sessions which start together pack its history only once. */
+const mutex = new KeyedMutex();
 
 export interface CachedHistory {
   /** The files that were linked. */
@@ -43,7 +44,7 @@ export class HistoryCache {
   /** Puts the commit's packs in a folder, and first makes those that the cache lacks. */
   linkInto(packDir: string, commit: string): Promise<CachedHistory> {
     const { dir } = this;
-    const done = (turns.get(dir) ?? Promise.resolve()).then(async () => {
+    return mutex.run(dir, async () => {
       const entry = join(dir, commit);
       if (await this.has(commit)) await Promise.all([touch(entry), touch(dir)]);
       else await this.fill(commit);
@@ -51,9 +52,6 @@ export class HistoryCache {
       await linkPacks(entry, packDir, packs);
       return { packs, isWhole: !existsSync(join(entry, INCOMPLETE_MARK)) };
     });
-    const over = done.catch(() => undefined).then(() => void (turns.get(dir) === over && turns.delete(dir)));
-    turns.set(dir, over);
-    return done;
   }
 
   private async has(commit: string): Promise<boolean> {
@@ -113,6 +111,6 @@ async function evict(folder: string, kept: number): Promise<void> {
   const times = await Promise.all(paths.map((path) => stat(path).catch(() => undefined)));
   const entries = paths.map((path, at) => ({ path, used: times[at]?.mtimeMs ?? 0 })).sort((a, b) => b.used - a.used);
   for (const [rank, { path, used }] of entries.entries()) {
-    if (!turns.has(path) && (rank >= kept || Date.now() - used > KEPT.days * DAY_MS)) await removeTree(path);
+    if (!mutex.isHeld(path) && (rank >= kept || Date.now() - used > KEPT.days * DAY_MS)) await removeTree(path);
   }
 }

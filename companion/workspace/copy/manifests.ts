@@ -26,15 +26,16 @@ export function pickManifests(paths: string[]): string[] {
  * stores. A session that starts from another commit also gets those of that commit.
  */
 export async function readManifests(parts: Parts): Promise<Manifest[]> {
-  const { root, trustedCommit, manifests: paths = [] } = parts.origin;
+  const { root, trustedCommit, checkoutCommit, manifests: paths = [] } = parts.origin;
   const { trees, objects } = parts.store;
   const found = new Map<string, Manifest[]>(paths.map((path) => [path, []]));
   await forEach(paths, async (path) => {
     const size = (await statOf(root, path).catch(() => undefined))?.size ?? Infinity;
     const file = size <= LIMITS.projectManifestBytes && (await readLocalFile(root, path).catch(() => undefined));
+    const entry = trustedCommit ? await trees.find(trustedCommit, path) : undefined;
+    if (!file && checkoutCommit) return void found.set(path, await readEntry(parts, path, entry));
     // One that a sparse checkout leaves out is no part of the build.
     if (!file || file.kind === 'link') return;
-    const entry = trustedCommit ? await trees.find(trustedCommit, path) : undefined;
     const committed = entry?.id === objects.idOf('blob', file.content) ? [] : await readEntry(parts, path, entry);
     found.set(path, [{ path, text: new TextDecoder().decode(file.content) }, ...committed]);
   });

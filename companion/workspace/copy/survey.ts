@@ -24,6 +24,10 @@ const DEPENDENCIES_IF_IGNORED =
 const PINNING_FILES =
   /(^|\/)((Cargo|Gemfile|Pipfile|Podfile|bun|composer|deno|flake|mix|pdm|pixi|poetry|pubspec|uv|yarn)\.lock|bun\.lockb|package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|packages\.lock\.json|Package\.resolved|go\.(sum|work|work\.sum)|[\w-]+\.lockfile|(gradle|maven)-wrapper\.(jar|properties)|rust-toolchain(\.toml)?|\.(nvmrc|tool-versions|(node|python|ruby)-version))$/;
 
+export function isPinningFile(path: string): boolean {
+  return PINNING_FILES.test(path);
+}
+
 export interface Tracked {
   /** Each one's blob, by its path. */
   files: Map<string, string>;

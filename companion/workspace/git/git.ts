@@ -1,6 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { PassThrough, type Readable } from 'node:stream';
+import pLimit from 'p-limit';
 import { SandporchError } from '../../protocol/errors';
 import { decodePath } from '../../protocol/files/paths';
 import { ByteReader } from '../../protocol/files/records';
@@ -98,6 +99,12 @@ export class Git {
     return (await this.run(args, options)).toString().replace(/\n$/, '');
   }
 
+  /** What git printed, or undefined if it failed or printed nothing. */
+  async answer(args: string[], options?: RunOptions): Promise<string | undefined> {
+    const { exitCode, stdout } = await this.attempt(args, options);
+    return (exitCode === 0 && stdout.toString().trim()) || undefined;
+  }
+
   /** The fields of output that is separated by NULs. */
   async fields(args: string[], options?: RunOptions): Promise<string[]> {
     return decodePath(await this.run(args, options))
@@ -155,14 +162,14 @@ function stop(child: ChildProcessWithoutNullStreams): void {
 }
 
 export function gitFailure(args: string[], stderr: string): SandporchError {
-  const said = stderr.replace(/^(fatal|error): /gm, '').trim();
-  return new SandporchError('git', `git ${args[0]} failed: ${said || 'it was stopped.'}`);
+  const message = stderr.replace(/^(fatal|error): /gm, '').trim();
+  return new SandporchError('git', `git ${args[0]} failed: ${message || 'it was stopped.'}`);
 }
 
-/** A git that answers one question after another, so that none pays for starting it. It rests when unused. */
+/** A long-running git process, such as `cat-file --batch`, so that no request pays for a start. It exits when idle. */
 export class GitServer {
   private running?: { child: ChildProcessWithoutNullStreams; output: ByteReader; idle: NodeJS.Timeout; stderr: string };
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly queue = pLimit(1);
 
   constructor(
     private readonly git: Git,
@@ -170,7 +177,7 @@ export class GitServer {
   ) {}
 
   ask<T>(question: Buffer | string, readAnswer: (output: ByteReader) => Promise<T>): Promise<T> {
-    const answer = this.last.then(async () => {
+    return this.queue(async () => {
       const running = (this.running ??= this.start());
       running.idle.refresh();
       running.child.stdin.write(question);
@@ -181,12 +188,10 @@ export class GitServer {
         throw gitFailure(this.args, running.stderr);
       }
     });
-    this.last = answer.catch(() => undefined);
-    return answer;
   }
 
   async close(): Promise<void> {
-    await (this.last = this.last.then(() => this.end()));
+    await this.queue(() => this.end());
   }
 
   private start(): NonNullable<GitServer['running']> {

@@ -42,3 +42,8 @@ export async function listRefs(git: Git, commit: string): Promise<Refs> {
     tagObjects: within.flatMap(([id, , type]) => (type === 'tag' ? [id!] : [])),
   };
 }
+
+/** `main` for `refs/heads/main`, and `origin/main` for `refs/remotes/origin/main`. */
+export function shortRef(ref: string): string {
+  return ref.replace(/^refs\/(heads|remotes)\//, '');
+}

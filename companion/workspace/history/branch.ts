@@ -121,6 +121,13 @@ export class Branch {
     );
   }
 
+  /** Makes the branch again if the user has deleted it. */
+  async restore(commit: string): Promise<void> {
+    if (await this.tip()) return;
+    await this.admit(commit);
+    await this.move(undefined, commit);
+  }
+
   async deleteIfAt(commit: string): Promise<void> {
     const tip = await this.tip();
     if (tip?.commit === commit && !tip.checkedOutAt)

@@ -1,10 +1,12 @@
+import { Readable } from 'node:stream';
 import { SandporchError } from '../../protocol/errors';
 import { isSafePath } from '../../protocol/files/paths';
 import { LIMITS } from '../../protocol/limits';
 import type { FileChange } from '../../protocol/shapes';
 import { resolveFile } from '../git/merge';
 import type { Parts } from '../parts';
-import { MAIN_BRANCHES } from '../git/refs';
+import { MAIN_BRANCHES, shortRef } from '../git/refs';
+import { baseRefOf } from '../state';
 import { asChange, type Edits, isFile } from '../git/trees';
 
 /** The user's branch, which has commits that the session's work does not rest on. */
@@ -15,7 +17,7 @@ export interface MovedBranch {
   ancestor: string;
 }
 
-/** Reads a workspace's commits and trees, and makes new trees of them. No branch moves, so nothing here takes a turn. */
+/** Reads a workspace's commits and trees, and makes new trees of them. No branch moves, so nothing here is queued. */
 export class Revisions {
   constructor(private readonly parts: Parts) {}
 
@@ -25,6 +27,21 @@ export class Revisions {
 
   async changes(from: string, to: string): Promise<FileChange[]> {
     return (await this.parts.store.trees.compare(from, to)).map(asChange);
+  }
+
+  patch(from: string, to: string): Readable {
+    const flags = ['-r', '--patch', '--find-renames', '--no-ext-diff', '--no-textconv'];
+    return this.parts.store.git.with({ settings: ['core.quotePath=false'] }).stream(['diff-tree', ...flags, from, to]);
+  }
+
+  /** As it would be checked out. Undefined if it is absent, or if the latest snapshot could not take its changes. */
+  async readFile(revision: string, path: string): Promise<Readable | undefined> {
+    const { store, progress } = this.parts;
+    const entry = await store.trees.find(revision, path);
+    const isOutdated = revision === progress.snapshot && progress.unsaved.some((held) => held.path === path);
+    if (!isFile(entry) || isOutdated) return undefined;
+    const pieces = store.large.hasContent(entry.id) ? store.large.read(entry.id) : [await store.loadFile(path, entry)];
+    return Readable.from(pieces, { objectMode: false });
   }
 
   /** As git stores it. Undefined if the file is absent, a link, binary or too large to be source. */
@@ -73,8 +90,9 @@ export class Revisions {
 
   /** Undefined if the user's branch has nothing that `head` lacks. */
   async movedBranch(head: string): Promise<MovedBranch | undefined> {
-    const name = this.parts.origin.baseBranch;
-    const tip = name && (await this.ask(['rev-parse', '--verify', '--quiet', `refs/heads/${name}^{commit}`]));
+    const ref = baseRefOf(this.parts.origin);
+    const name = ref && shortRef(ref);
+    const tip = ref && (await this.ask(['rev-parse', '--verify', '--quiet', `${ref}^{commit}`]));
     const ancestor = tip && (await this.forkPoint(head, tip));
     if (!name || !tip || !ancestor || ancestor === tip) return undefined;
     const moved = { name, tip, ancestor };
@@ -121,7 +139,6 @@ export class Revisions {
   /** Git's answer, or undefined if it has none. A linked worktree has a HEAD of its own. */
   private async ask(args: string[]): Promise<string | undefined> {
     const { git, repository } = this.parts.store;
-    const { exitCode, stdout } = await git.with({ env: { GIT_DIR: repository.worktreeDir } }).attempt(args);
-    return (exitCode === 0 && stdout.toString().trim()) || undefined;
+    return git.with({ env: { GIT_DIR: repository.worktreeDir } }).answer(args);
   }
 }
