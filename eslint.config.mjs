@@ -22,7 +22,8 @@ const mayImport = {
   agent: ['protocol', 'system', 'verbs', 'egress'],
   session: ['protocol', 'system', 'web', 'verbs', 'agent', ...leaves],
   rooms: ['protocol', 'system', 'egress', 'terminal', 'agent', 'session'],
-  server: ['protocol', 'system', 'client', 'rooms', 'verbs', 'agent', 'session', ...leaves],
+  attempts: ['protocol', 'system', 'session', ...leaves],
+  server: ['protocol', 'system', 'attempts', 'client', 'rooms', 'verbs', 'agent', 'session', ...leaves],
 };
 
 const EQUALITY = 'BinaryExpression[operator=/^[!=]==?$/]';

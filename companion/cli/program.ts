@@ -4,6 +4,7 @@ import { VERSION } from '../protocol/version';
 import { examples } from './arguments';
 import type { Cli } from './cli';
 import { addAgentCommands } from './commands/agents';
+import { addAttemptCommands } from './commands/attempts';
 import { addBatchCommand } from './commands/batch';
 import { addCompletionCommands } from './commands/completion';
 import { addConversationCommands } from './commands/conversation';
@@ -26,6 +27,7 @@ const FAMILIES: [heading: string, add: (program: Command, cli: Cli) => void][] =
   ['Sessions:', addSessionCommands],
   ['Results:', addResultCommands],
   ['Results:', addProofCommands],
+  ['Results:', addAttemptCommands],
   ['Results:', addHandoffCommands],
   ['The agent:', addConversationCommands],
   ['Your own agent:', addAgentCommands],

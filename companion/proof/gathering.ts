@@ -13,7 +13,14 @@ import { isRunConfiguration } from './test-files';
 import { isGreen, isWorthRepeating, type OpenSandbox, redFilesOf, RETRIES, type Trial } from './trials';
 import type { Attempts, Check, CheckEvidence, Evidence, PartialRun, Repository, Sides } from './types';
 
+/** The runs on one commit, which several provers have in common. */
+export interface SharedBaseline {
+  base: string;
+  baseline(checks: Check[]): Promise<Attempts[]>;
+}
+
 export interface ProverParts {
+  shared?: SharedBaseline;
   repository: Repository;
   open: OpenSandbox;
   /** Where the checks start, relative to the repository's root. */

@@ -14,8 +14,7 @@ export class Prover {
   /** How the checks fare on the old code. Each runs there once, unless it could not start. */
   baseline(revision: string, checks: Check[]): Promise<Attempts[]> {
     const missing = checks.filter((check) => !this.results.has(keyOf(revision, check)));
-    if (missing.length > 0)
-      this.remember(revision, missing, this.trial({ revision, checks: missing, retries: RETRIES }));
+    if (missing.length > 0) this.remember(revision, missing, this.runOnOldCode(revision, missing));
     return Promise.all(checks.map((check) => this.results.get(keyOf(revision, check)) as Promise<Attempts>));
   }
 
@@ -59,6 +58,14 @@ export class Prover {
   /** Resolves once every sandbox that it opened is gone. */
   async drain(): Promise<void> {
     await Promise.allSettled(this.running);
+  }
+
+  /** A shared run that could not start is no answer, since this prover's sandboxes may have been allowed more. */
+  private async runOnOldCode(revision: string, checks: Check[]): Promise<Attempts[]> {
+    const { shared } = this.parts;
+    const results = shared?.base === revision ? await shared.baseline(checks).catch(() => undefined) : undefined;
+    const haveRun = results?.every(([first]) => first?.couldNotStart === undefined);
+    return results && haveRun ? results : this.trial({ revision, checks, retries: RETRIES });
   }
 
   private remember(revision: string, checks: Check[], results: Promise<Attempts[]>): void {

@@ -57,6 +57,10 @@ export const LIMITS = {
   childDepth: 2,
   childrenAtOnce: 4,
   childrenInAll: 12,
+  /** At one task. */
+  attempts: 16,
+  /** How long an attempt may wait for its model once the others have finished, and one of them is good enough. */
+  stalledAttemptSeconds: 15,
   exportedLogBytes: 256 * MIB,
   exportedBranchBytes: 8192 * MIB,
   /** How long a virtual machine may take to boot, and then to show its desktop. */

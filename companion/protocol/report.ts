@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { AttemptSummary } from './attempts';
 import { Proof } from './proof';
 import { SandboxKind, Usage, Warning } from './shapes';
 
@@ -62,9 +63,12 @@ export const Report = z.object({
   published: Published,
   steps: z.int(),
   usage: Usage,
+  /** In the report of a group: every attempt, and one sentence on the choice. */
+  attempts: z.array(AttemptSummary).optional(),
+  why: z.string().optional(),
 });
 export type Report = z.infer<typeof Report>;
 
 /** The report on work that no session did. `branch` is what was proven, as it was named. */
-export const Verification = Report.omit({ session: true, name: true });
+export const Verification = Report.omit({ session: true, name: true, attempts: true, why: true });
 export type Verification = z.infer<typeof Verification>;

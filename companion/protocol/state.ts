@@ -18,6 +18,7 @@ export interface SessionState extends RoomState {
   branch: string;
   sandbox: SandboxKind;
   options: Options;
+  group?: string;
   parent?: string;
   costGroup?: string;
   /** How many sessions stand above it. */
@@ -79,6 +80,7 @@ export function initialState(created: EventOf<'session.created'>): SessionState 
   const { session, name, root, dir, branch, sandbox, options } = created;
   return {
     ...{ session, name, root, dir, branch, sandbox, options },
+    group: created.group,
     parent: created.parent,
     costGroup: created.costGroup,
     depth: created.depth ?? 0,

@@ -116,6 +116,7 @@ export function statusOf(state: SessionState): SessionStatus {
     ...{ session, name, state: phaseOf(state), sandbox, root, dir, branch, task, tasks, questions, createdAt, lastSeq },
     parent: state.parent,
     costGroup: state.costGroup,
+    group: state.group,
     room: state.members && { you: OWNER, role: 'owner', connected: true },
     desktop: (state.ready && state.hasDesktop) || undefined,
     setupFailure: state.ready ? state.setupFailure : undefined,

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { Groups } from '../attempts/groups';
 import type { Home } from '../client/home';
 import type { Environment } from '../protocol/shapes';
 import { createSandboxes } from '../sandbox';
@@ -17,6 +18,7 @@ import { CostLedger } from '../session/cost-ledger';
 export interface Companion {
   home: Home;
   registry: Registry;
+  groups: Groups;
   verifier: StandaloneVerifier;
   attendance: Attendance;
   editors: Editors;
@@ -48,14 +50,28 @@ export function createCompanion(
     }),
     settings: createSettings({ configDir, stateDir }),
     costs: new CostLedger(() => registry),
+    groups: new Map(),
     isAttended: (session) => attendance.covers(session),
   };
   const registry: Registry = new Registry(shared, (parent, sessions) => new Children(parent, sessions));
   const joined = new Joined(registry);
+  const groups = new Groups(registry);
   const verifier = new StandaloneVerifier(registry.shared);
   const loaded = registry
     .load()
+    .then(() => groups.load())
     .then(() => verifier.sweep().catch(console.error))
     .then(() => joined.load(process.env as Environment));
-  return { home, registry, verifier, attendance, editors, hosting: new Hosting(serveMember), joined, stop, loaded };
+  return {
+    home,
+    registry,
+    groups,
+    verifier,
+    attendance,
+    editors,
+    hosting: new Hosting(serveMember),
+    joined,
+    stop,
+    loaded,
+  };
 }

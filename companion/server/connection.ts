@@ -6,6 +6,8 @@ import type { ClientMethods } from '../protocol/methods/client';
 import type { Actor } from '../protocol/shapes';
 import { Attendee } from './attendance';
 import type { Companion } from './companion';
+import { withGroupNames } from './group-names';
+import { attemptHandlers } from './handlers/attempts';
 import { companionHandlers } from './handlers/companion';
 import { conversationHandlers } from './handlers/conversation';
 import { handoffHandlers } from './handlers/handoff';
@@ -49,7 +51,7 @@ export function serveOwner(companion: Companion, transport: Transport): Connecti
   );
   peer.serve(async (method, params, call) => {
     await companion.loaded;
-    return dispatch(method, params, call);
+    return withGroupNames(companion.registry, companion.groups, dispatch)(method, params, call);
   });
   return connection;
 }
@@ -68,6 +70,7 @@ function handlersFor(companion: Companion, connection: Connection): Handlers<Met
     ...conversationHandlers(companion, connection),
     ...workHandlers(companion, connection),
     ...proofHandlers(companion, connection),
+    ...attemptHandlers(companion, connection),
     ...handoffHandlers(companion, connection),
     ...machineHandlers(companion),
     ...terminalHandlers((session) => companion.registry.find(session).open.runtime.terminals, connection.seat),

@@ -23,7 +23,7 @@ async function main(): Promise<void> {
     (stopping ??= (async () => {
       claim.withdraw();
       await companion.loaded;
-      await Promise.all([companion.registry.closeAll(), companion.verifier.closeAll()]);
+      await Promise.all([companion.groups.closeAll(), companion.registry.closeAll(), companion.verifier.closeAll()]);
       companion.joined.closeAll();
       await companion.hosting.closeAll();
       await finishWrites();
@@ -47,7 +47,13 @@ async function main(): Promise<void> {
   };
   setInterval(() => {
     const { registry, hosting, joined } = companion;
-    if (clients > 0 || registry.active.length > 0 || hosting.hasGuests || joined.isAnyConnected)
+    if (
+      clients > 0 ||
+      companion.groups.isBusy ||
+      registry.active.length > 0 ||
+      hosting.hasGuests ||
+      joined.isAnyConnected
+    )
       usedAt = performance.now();
     if (!claim.isIntact() || performance.now() - usedAt > IDLE_EXIT_MS) void stop();
   }, IDLE_CHECK_MS);

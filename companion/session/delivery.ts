@@ -139,12 +139,13 @@ export function hasWorkSince({ journal }: SessionRecord, kind: 'applied' | 'publ
 
 /** What happens by itself to saved work. A named project has no other owner, so it takes the work at once. */
 export async function deliver(session: SessionRecord, workspace: Workspace): Promise<void> {
-  const { root, options, hadDrivers } = session.journal.state;
+  const { options, hadDrivers, group } = session.journal.state;
   const { env } = session;
-  if (isNamedProject(session.shared, root) && !hadDrivers && hasWorkSince(session, 'applied')) {
+  if (takesWorkAtOnce(session) && hasWorkSince(session, 'applied')) {
     await applyWork(session, workspace, { markers: false, dryRun: false, env });
   }
-  if (options.publish && hasWorkSince(session, 'published')) {
+  // A group publishes its winner itself.
+  if (options.publish && group === undefined && hasWorkSince(session, 'published')) {
     if (hadDrivers)
       return session.journal.notice('info', 'Others have worked here, so publishing is left to the owner.');
     await publishWork(session, workspace, { target: {}, env, signal: session.removed });
@@ -153,7 +154,11 @@ export async function deliver(session: SessionRecord, workspace: Workspace): Pro
 
 /** Whether all of the branch's work has been applied, or will be as the session closes. */
 export function isInUsersFolder(session: SessionRecord): boolean {
-  const { root, hadDrivers } = session.journal.state;
-  const isDelivered = !session.journal.state.ended && isNamedProject(session.shared, root) && !hadDrivers;
+  const isDelivered = !session.journal.state.ended && takesWorkAtOnce(session);
   return !isUndone(session) && (isDelivered || !hasWorkSince(session, 'applied'));
+}
+
+/** Attempts are rivals, so none of them is taken unasked. */
+function takesWorkAtOnce({ shared, journal: { state } }: SessionRecord): boolean {
+  return isNamedProject(shared, state.root) && !state.hadDrivers && state.group === undefined;
 }

@@ -68,6 +68,6 @@ export class Parts {
   async establish(): Promise<void> {
     this.storage.write('origin', this.origin);
     this.record({});
-    await this.branch.move(undefined, this.progress.head);
+    if (!this.origin.isForReading) await this.branch.move(undefined, this.progress.head);
   }
 }

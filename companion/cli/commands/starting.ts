@@ -2,11 +2,13 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { callerEnvironment, type Client } from '../../client';
 import { messageOf, SandporchError, toFailure } from '../../protocol/errors';
-import type { Result } from '../../protocol/link/methods';
+import type { Params, Result } from '../../protocol/link/methods';
 import type { Methods } from '../../protocol/methods';
 import type { Report } from '../../protocol/report';
 import type { ModelChoice } from '../../protocol/shapes';
 import { examples } from '../arguments';
+import { addAttemptFlags, type AttemptFlags, type Several } from '../attempts/flags';
+import { runAttempts } from '../attempts/run';
 import type { Cli } from '../cli';
 import { textOrInput } from '../input';
 import { catchInterrupts } from '../interrupts';
@@ -17,7 +19,9 @@ import { addSessionFlags, givenModelFlags, optionsFrom, type SessionFlags } from
 import { EXIT_STATUS, renderReport, renderSandbox } from '../view/report';
 
 export function addStartingCommands(program: Command, cli: Cli): void {
-  addSessionFlags(program.command('run'))
+  const runCommand = addSessionFlags(program.command('run'));
+  const attemptsFrom = addAttemptFlags(runCommand);
+  runCommand
     .summary('let an agent do a task, and check the result')
     .description(
       'Opens a session, lets the agent work, checks the result and closes. Ctrl-C stops it and saves the work. ' +
@@ -30,10 +34,14 @@ export function addStartingCommands(program: Command, cli: Cli): void {
         'run "Make the failing test pass" --check "npm test"',
         'run "Upgrade to Express 5" --allow npm --model anthropic/claude-sonnet-4-5',
         'run "Add a dark theme" --agent claude --check "npm test"',
+        'run "Fix the date parser" --attempts 3 --check "npm test"',
         'run - --model openai/qwen3 --base-url http://localhost:8080/v1 < task.md',
       ),
     )
-    .action((task: string, flags: SessionFlags) => run(cli, task, flags));
+    .action((task: string, all: SessionFlags & AttemptFlags) => {
+      const { flags, several } = attemptsFrom(all);
+      return run(cli, task, flags, several);
+    });
 
   addSessionFlags(program.command('start'))
     .description('open a session with no agent, to drive yourself')
@@ -57,9 +65,10 @@ async function start(cli: Cli, flags: SessionFlags): Promise<void> {
   }
 }
 
-async function run(cli: Cli, taskArgument: string, flags: SessionFlags): Promise<void> {
+async function run(cli: Cli, taskArgument: string, flags: SessionFlags, several?: Several): Promise<void> {
   const task = await textOrInput(taskArgument);
   if (!task.trim()) throw new SandporchError('usage', 'The task is empty. Say what the agent should do.');
+  if (several) return runAttempts(cli, { ...(await startRequest(cli, flags, task)), ...several });
   const { client, opened, progress, interrupted } = await open(cli, flags, task);
   const { session } = opened;
   let report: Report;
@@ -95,7 +104,8 @@ interface Opening {
   interrupted: AbortSignal;
 }
 
-async function open(cli: Cli, flags: SessionFlags, task?: string): Promise<Opening> {
+/** Turns flags into a request, and asks a person about what they leave open. */
+async function startRequest(cli: Cli, flags: SessionFlags, task?: string): Promise<Params<Methods, 'session.start'>> {
   const { name, project } = flags;
   const dir = project === undefined ? resolve(flags.dir ?? '.') : undefined;
   const env = callerEnvironment();
@@ -109,8 +119,14 @@ async function open(cli: Cli, flags: SessionFlags, task?: string): Promise<Openi
   const needsModel = task !== undefined || Object.keys(givenModelFlags(flags)).length > 0;
   if (needsModel) options.model ??= await defaultModel(cli, dir, flags);
   if (dir && !options.checks && !options.adviceOnly) options.checks = await proposeCheck(cli, dir, task !== undefined);
+  return { dir, project, name, task, options, env, keepOpen: false };
+}
+
+async function open(cli: Cli, flags: SessionFlags, task?: string): Promise<Opening> {
+  const request = await startRequest(cli, flags, task);
+  const client = await cli.client();
   const interrupted = catchInterrupts();
-  const opened = await client.request('session.start', { dir, project, name, task, options, env, keepOpen: false });
+  const opened = await client.request('session.start', request);
   if (flags.agentMode === 'terminal') cli.out.note(`To use the agent's interface: sandporch attach ${opened.name}`);
   const story = task !== undefined && (!cli.out.json || cli.out.interactive);
   return { client, opened, interrupted, progress: new Progress(client, cli.out, { session: opened.session, story }) };

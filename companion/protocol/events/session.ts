@@ -41,6 +41,8 @@ export const sessionEvents = [
     branch: z.string(),
     sandbox: SandboxKind,
     options: Options,
+    /** The group of attempts that it is one of. */
+    group: z.string().optional(),
     /** The session that spawned this one, and how many stand above it. */
     parent: z.string().optional(),
     depth: z.int().optional(),

@@ -1,3 +1,4 @@
+import { attemptMethods } from './attempts';
 import { companionMethods } from './companion';
 import { handoffMethods } from './handoff';
 import { machineMethods } from './machine';
@@ -14,6 +15,7 @@ export const methods = {
   ...conversationMethods,
   ...workMethods,
   ...proofMethods,
+  ...attemptMethods,
   ...handoffMethods,
   ...terminalMethods,
   ...machineMethods,

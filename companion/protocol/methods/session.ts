@@ -22,6 +22,8 @@ export const SessionStatus = z.object({
   /** The id of the session that spawned it. */
   parent: z.string().optional(),
   costGroup: z.string().optional(),
+  /** The id of the group of attempts that it is one of. */
+  group: z.string().optional(),
   /** Present if it is shared, or is somebody else's that was joined. */
   room: z.object({ you: z.string(), role: Role, connected: z.boolean() }).optional(),
   /** It has a screen to watch. */

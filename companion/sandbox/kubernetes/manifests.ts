@@ -120,6 +120,15 @@ function podOf(
     spec: {
       ...{ ...spec, runtimeClassName, tolerations, hostname: HOST_NAME },
       nodeSelector: { 'kubernetes.io/os': 'linux', ...nodeSelector },
+      // Attempts at one task build and test at the same moments, so they are better off on different nodes.
+      topologySpreadConstraints: [
+        {
+          maxSkew: 1,
+          topologyKey: 'kubernetes.io/hostname',
+          whenUnsatisfiable: 'ScheduleAnyway',
+          labelSelector: { matchLabels: { 'sandporch/home': homeId } },
+        },
+      ],
       imagePullSecrets: imagePullSecrets?.map((name) => ({ name })),
       ...{ restartPolicy: 'Never', terminationGracePeriodSeconds: 0 },
       ...{ automountServiceAccountToken: false, enableServiceLinks: false },

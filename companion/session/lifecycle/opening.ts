@@ -9,6 +9,7 @@ import { branchOf } from '../names';
 import type { Registry } from '../registry';
 import type { Created } from '../record';
 import type { Session } from '../session';
+import type { SharedResources } from '../shared-resources';
 import { listSome } from '../text';
 
 /** What has been settled about a new session. */
@@ -20,10 +21,12 @@ export interface Settled {
   env: Environment;
   copyDependencies: boolean;
   costGroup?: string;
+  /** The group of attempts that it is one of. */
+  group?: string;
   family?: { parent: string; depth: number; parentCheck?: string };
 }
 
-interface Opening extends Settled {
+export interface Opening extends Settled {
   task?: { by: Actor; text: string };
   keepOpen: boolean;
   createWorkspace(spec: WorkspaceSpec): Promise<Workspace>;
@@ -39,12 +42,7 @@ export function openSession(registry: Registry, opening: Opening): Session {
     const journal = session.create(createdEvent(session, opening));
     session.env = opening.env;
     opening.onCreated?.(session);
-    const onWithheld = (paths: string[]): void =>
-      journal.notice(
-        'warning',
-        `The sandbox has git's version of ${listSome(paths)}, without the edits that you keep local. ` +
-          'To let those in, name the file under "include" in the settings.',
-      );
+    const onWithheld = (paths: string[]): void => journal.notice('warning', withheldNotice(paths));
     const open = session.begin(opening.keepOpen, (signal, onPlaced) =>
       opening.createWorkspace({ ...workspaceSpec(session, opening, signal), onPlaced, onWithheld }),
     );
@@ -59,9 +57,16 @@ export function openSession(registry: Registry, opening: Opening): Session {
   }
 }
 
+export function withheldNotice(paths: string[]): string {
+  return (
+    `The sandbox has git's version of ${listSome(paths)}, without the edits that you keep local. ` +
+    'To let those in, name the file under "include" in the settings.'
+  );
+}
+
 export function createdEvent(
   { id }: Session,
-  { name, project, sandbox, options, costGroup, family }: Settled,
+  { name, project, sandbox, options, costGroup, group, family }: Settled,
 ): Created {
   const { root, dir } = project;
   return {
@@ -75,21 +80,32 @@ export function createdEvent(
     sandbox,
     options,
     costGroup,
+    group,
     ...family,
   };
 }
 
 export function workspaceSpec(session: Session, settled: Settled, signal: AbortSignal): WorkspaceSpec {
-  const { shared, storage } = session;
+  return {
+    ...sharedWorkspaceSpec(session.shared, settled, signal),
+    storageDir: session.storage.workspaceDir,
+    onProgress: (text) => void session.journal.emit({ kind: 'session.progress', text }),
+  };
+}
+
+/** The part of a workspace's description that needs no session. */
+export function sharedWorkspaceSpec(
+  shared: SharedResources,
+  settled: Settled,
+  signal: AbortSignal,
+): Omit<WorkspaceSpec, 'storageDir'> {
   const { name, project, options, env, copyDependencies } = settled;
   return {
     ...{ project, env, copyDependencies, signal },
     branch: branchOf(name),
-    storageDir: storage.workspaceDir,
     include: options.include ?? [],
     hiddenPaths: [shared.stateDir, shared.cacheDir, shared.runDir],
     cacheDir: shared.cacheDir,
-    onProgress: (text) => void session.journal.emit({ kind: 'session.progress', text }),
   };
 }
 

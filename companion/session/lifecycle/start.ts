@@ -12,7 +12,7 @@ import { createWorkspace, createWorkspaceAt, findProject, findStartPoint, takenB
 import type { Project } from '../../workspace/types';
 import { findHandoff } from '../handoff/handoff';
 import { branchOf, checkName, freeName, slugOf } from '../names';
-import { openSession, requireModel } from './opening';
+import { type Opening, openSession, requireModel } from './opening';
 import { openNamedProject } from '../projects';
 import type { Registry } from '../registry';
 import type { Session } from '../session';
@@ -21,11 +21,21 @@ import { saveRequested, UNMETERED } from '../conversation/present-settings';
 type StartRequest = z.output<Methods['session.start']['params']>;
 
 /** Refuses what can be known to fail before anything is made, then opens the session. */
-export async function startSession(
+export function startSession(
   registry: Registry,
   request: StartRequest,
   onCreated: (id: string) => void,
 ): Promise<Session> {
+  return settleStart(registry, request, onCreated, (opening) => openSession(registry, opening));
+}
+
+/** Checks a request and settles its options. `use` is called while the chosen name is still free. */
+export async function settleStart<T>(
+  registry: Registry,
+  request: StartRequest,
+  onCreated: (id: string) => void,
+  use: (opening: Opening) => T,
+): Promise<T> {
   const { shared } = registry;
   const { env, task } = request;
   if (request.name !== undefined) checkName(request.name);
@@ -57,7 +67,7 @@ export async function startSession(
 
   const name = chooseName(registry, request, project, branches);
   const earlierStorageDirs = project.isRepository ? [] : earlierStorageOf(registry, project);
-  return openSession(registry, {
+  return use({
     ...{ name, project, sandbox, options, env, copyDependencies },
     createWorkspace: (spec) =>
       startPoint ? createWorkspaceAt(spec, startPoint) : createWorkspace({ ...spec, earlierStorageDirs }),

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { isAbsolute, join, posix } from 'node:path';
 import type { z } from 'zod';
-import { checkNetworkOptions, createEgress } from '../../egress';
+import { checkNetworkOptions } from '../../egress';
 import {
   type Check,
   describeMissing,
@@ -18,14 +18,12 @@ import type { Methods } from '../../protocol/methods';
 import type { Verification } from '../../protocol/report';
 import { capabilitiesOf } from '../../protocol/sandboxes';
 import { reportOf } from '../../protocol/status';
-import { LOG_VERSION } from '../../protocol/version';
 import { removeTree } from '../../system/remove';
 import { createWorkspace, findProject } from '../../workspace';
 import type { Workspace } from '../../workspace/types';
-import { SandboxLauncher } from '../sandboxes/launcher';
+import { sessionlessLauncher } from '../sandboxes/sessionless';
 import { describeGaps, type WithGuest } from '../sandboxes/gaps';
 import type { SharedResources } from '../shared-resources';
-import { journalInMemory } from '../log/journal';
 import { withAnySignal } from '../signals';
 import { type CleanSandboxParts, cleanSandboxes, sharesTheHost } from './clean-sandboxes';
 
@@ -81,34 +79,11 @@ export class StandaloneVerifier {
 
     const session = randomBytes(4).toString('hex');
     const branch = request.revision ?? 'the working tree';
-    const journal = journalInMemory({
-      kind: 'session.created',
-      version: LOG_VERSION,
-      name: session,
-      session,
-      root,
-      dir,
-      branch,
-      sandbox,
-      options,
-    });
-    journal.listen((update) => {
-      if (!('seq' in update)) return;
-      if (update.kind === 'network.decision' && !update.allowed)
-        onProgress(`Blocked ${update.host}:${update.port}: ${update.reason}`);
-    });
     const storageDir = join(this.dir, session);
-    const egress = createEgress({
-      ...{ options, clientEnv: env, emit: journal.emit },
-      ask: () => Promise.resolve(undefined),
-      remember: () => Promise.resolve(),
-    });
-    const launcher = new SandboxLauncher({
-      shared,
-      journal,
-      egress,
-      env: () => env,
-      storage: { temporaryDir: join(storageDir, 'tmp') },
+    const { journal, egress, launcher } = sessionlessLauncher(shared, {
+      ...{ session, root, dir, branch, sandbox, options, env },
+      temporaryDir: join(storageDir, 'tmp'),
+      onBlocked: onProgress,
     });
     let workspace: Workspace | undefined;
     try {

@@ -210,11 +210,13 @@ export class Verifier {
         void (this.suggestedInstall = journal.state.options.setup ? undefined : await suggestInstall(dir)),
     });
     const dir = posix.relative(journal.state.root, journal.state.dir) || '.';
+    const group = shared.groups.get(journal.state.group ?? '');
     const prover =
       this.provers.get(key) ??
       new Prover({
         repository: workspace.revisions,
-        open,
+        open: group?.queued(open) ?? open,
+        shared: setupSteps.length === 0 ? group : undefined,
         dir,
         takesTurns: sharesTheHost(journal),
         signal: runtime.signal,

@@ -125,7 +125,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
     ]);
     await writeInnerGit(copyDir, parts, origin, { commit: startCommit, signal });
     signal.throwIfAborted();
-    if (!spec.isForReading) await parts.establish();
+    await parts.establish();
     return new GitWorkspace(parts);
   } finally {
     await store.close();

@@ -86,6 +86,7 @@ export async function originFromCommits(
     localEdits: [],
     checkedOutSubmodules: found.checkedOut.filter(({ path }) => isInSubmodule(path)),
     cacheDir: spec.cacheDir,
+    isForReading: spec.isForReading,
     extras: ignored.filter((path) => !committed.has(path)),
     borrowed: found.borrowed.filter(([path]) => isInSubmodule(path)),
   };
@@ -95,7 +96,7 @@ export async function originFromCommits(
 export async function forkFromCommit(parent: Parts, spec: WorkspaceSpec, commit: string): Promise<Parts> {
   const origin: Origin = {
     ...parent.origin,
-    ...{ branch: spec.branch, startCommit: commit, copiedCommit: commit, conflict: undefined },
+    ...{ branch: spec.branch, startCommit: commit, copiedCommit: commit, conflict: undefined, isForReading: undefined },
     dependencies: spec.copyDependencies ? parent.origin.dependencies : [],
   };
   const storage = new Storage(spec.storageDir).make();
@@ -109,7 +110,7 @@ export async function forkFromCommit(parent: Parts, spec: WorkspaceSpec, commit:
 /** Makes the copy and the branch of a workspace that starts from a commit, and not from the user's files. */
 export async function establishFromCommit(parts: Parts, signal: AbortSignal): Promise<void> {
   const { store, storage, origin, progress } = parts;
-  const dependencies = progress.released ? [] : origin.dependencies;
+  const dependencies = progress.released || origin.isForReading ? [] : origin.dependencies;
   const { head } = progress;
   try {
     await checkOut(parts, { ...origin, dependencies }, { revision: head, head, into: storage.copyDir, signal });
