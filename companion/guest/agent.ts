@@ -25,7 +25,7 @@ require('net').connect(socket).setEncoding('utf8').on('data', (text) => (answer 
 `;
 
 export function agentHandlers(context: GuestContext): Handlers<typeof agentMethods> {
-  // In host mode the home is the user's own, with their own agent's settings in it.
+  // In host mode the home folder is the user's real one, which already holds their agent's settings.
   const dir = join((context.isolated && context.env.HOME) || context.privateDir, '.sandporch-agent');
   let installed: Promise<void> | undefined;
   return {

@@ -6,8 +6,8 @@ export interface GuestContext extends GuestConfig {
   host: Peer<HostMethods>;
   /** A folder outside the project for the helper's own files. It is removed when the helper exits. */
   privateDir: string;
-  /** The prelude, which commands wait for. The project arrives meanwhile. */
-  readied?: Promise<void>;
-  /** Runs just before the helper exits or a rehearsal ends, so it must be synchronous. */
+  /** Resolves when the prelude script has run. Commands wait for it, but file transfers do not. */
+  preludeDone?: Promise<void>;
+  /** Runs just before the helper exits or a warm-up ends, so it must be synchronous. */
   onExit(cleanUp: () => void): void;
 }

@@ -35,7 +35,7 @@ const cleanUps: (() => void)[] = [];
 const cleanUp = (): void => cleanUps.splice(0).forEach((step) => step());
 process.on('exit', cleanUp);
 
-/** The guest runtime sets aside those of an image's variables that would upset the helper. Commands get them back. */
+/** Restores, for commands, the image's variables that the launcher hid from the helper's own Node. */
 function inheritedEnvironment(): Record<string, string> {
   return Object.fromEntries(
     Object.entries(withoutOwnNodeEnv(process.env)).map(([name, value]) => [name.replace(/^PORCH_ASIDE_/, ''), value]),
@@ -58,12 +58,12 @@ function configure(config: GuestConfig): GuestFacts {
     env: layOver(inheritedEnvironment(), config.env),
     host,
     privateDir,
-    readied: config.prelude === undefined ? undefined : runPrelude(config.prelude, config.root),
+    preludeDone: config.prelude === undefined ? undefined : runPrelude(config.prelude, config.root),
     onExit: (step) => cleanUps.unshift(step),
   };
   const handlers: Handlers<Omit<GuestMethods, 'configure'>> = {
     ping: () => ({}),
-    async endRehearsal(nothing, call) {
+    async endWarmUp(nothing, call) {
       await handlers['process.stopAll'](nothing, call);
       cleanUp();
       awaitConfiguration();

@@ -6,8 +6,8 @@ import type { Handlers } from '../protocol/link/methods';
 import type { GuestContext } from './context';
 
 /**
- * An image may send a package manager elsewhere than the home folder, and Java takes its home from the list of users.
- * Each is sent back to the store that was filled, unless the image has packages or settings of its own in its place.
+ * An image may point a package manager outside the home folder, and Java reads its home from /etc/passwd.
+ * Each is redirected to the prefilled store, unless the image has its own packages or settings there.
  */
 export function storeHandlers({ env }: GuestContext): Handlers<typeof storeMethods> {
   return {
@@ -35,7 +35,7 @@ export function javaHome(): string {
   try {
     return userInfo().homedir;
   } catch {
-    // The list has no such user.
+    // The user has no entry in /etc/passwd.
     return '?';
   }
 }

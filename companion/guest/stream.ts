@@ -4,7 +4,7 @@ import { LIMITS } from '../protocol/limits';
 import { ResumableTransport } from '../protocol/link/resumable';
 import { streamTransport, type Transport } from '../protocol/link/transport';
 
-/** The way to the companion. In a pod the helper outlives each stream, which an `exec` only relays to its socket. */
+/** The stream to the companion. In a pod the helper outlives each connection, which an `exec` relays to its socket. */
 export function streamToHost(isInPod: boolean): Transport {
   if (!isInPod) return streamTransport(process.stdin, process.stdout);
   const transport = new ResumableTransport();

@@ -6,7 +6,7 @@ import type { Rewrites } from './rewrites';
 import { definesTests, isSpelledOut } from './test-source';
 import type { CheckEvidence, Evidence, PartialRun } from './types';
 
-/** What became of one test. */
+/** How the work affected one test. */
 export interface Finding {
   list: keyof TestChanges;
   test: Result;
@@ -15,10 +15,10 @@ export interface Finding {
   looksGamed?: boolean;
 }
 
-/** The runner of a check that is taken as one test. */
+/** The runner name for a check that reports no tests, and so counts as one. */
 export const WHOLE_CHECK = 'check';
 
-/** Sorts the tests of one check by how they fared on the old and new code, in their old and new forms. */
+/** Classifies one check's tests by their results on the old and new code, in their old and new forms. */
 export function compareRuns(runs: CheckEvidence, evidence: Evidence, rewrites: Rewrites): Finding[] {
   return new Comparison(runs, evidence, rewrites).findings();
 }
@@ -53,7 +53,7 @@ class Comparison {
     const { base, head } = this;
     const olders = this.oldOnes();
     const known = new Set(olders.map(({ id }) => id));
-    // A file may fail as a whole although each of its tests passed. No other test then tells of that.
+    // A file may fail as a whole although each of its tests passed. That failure has to be listed by itself.
     const unreported = olders.filter((test) => !head.get(test.id));
     const fresh = head.tests.filter(
       (test) => !known.has(test.id) && !this.standsForOthers(test, test.status === 'failed' ? unreported : olders),
@@ -73,7 +73,7 @@ class Comparison {
     return this.found;
   }
 
-  /** A file that did not load on the old code shows its tests only once it runs on the new. */
+  /** The tests that existed before. A file that did not load on the old code reveals them only on the new. */
   private oldOnes(): Result[] {
     const { base, head } = this;
     const late = this.oldTests?.tests.filter(
@@ -124,7 +124,7 @@ class Comparison {
     const changed = (looksGamed: boolean): void =>
       this.add('changed', newer, rewrites.sideBySide(older, newer), looksGamed);
     const oldFormHolds = oldForm === 'passed' || oldForm === 'flaky';
-    // Not the code but the tests turned it green.
+    // It passes because the test was changed, and not because the code was.
     if (isRed(before) && newForm === 'passed' && !oldFormHolds) return changed(true);
     if (oldForm === 'failed' && before !== 'flaky') return changed(rewrites.wasGutted(older, newer));
     if (wasRewritten && !oldFormHolds && (isRed(before) || oldForm === 'unloaded' || this.wasNotFoundAgain(older)))
@@ -137,7 +137,7 @@ class Comparison {
     if (newForm === 'failed' || (newForm === 'unloaded' && wasRewritten)) this.add('added', newer);
   }
 
-  /** The run with the old tests was to include it, and broke off before it. */
+  /** The run with the old tests should have included it, but ended before reaching it. */
   private wasNotFoundAgain(test: Result): boolean {
     return this.oldTests?.own === 'failed' && wasAskedFor(this.runs.oldTests, test);
   }
@@ -150,7 +150,7 @@ class Comparison {
     const { rewrites, head } = this;
     const isChanged = this.evidence.changes.some(({ path }) => path === older.file);
     const isStillWritten = !isChanged || isSpelledOut(older, rewrites.textOf(older, 'after'));
-    // A run that failed may have stopped short of it. The failure is what to tell.
+    // A failed run may have stopped before this test. Then report the failure, and not a missing test.
     const wasCutShort =
       head.own === 'failed' || head.attempts.every(({ couldNotStart }) => couldNotStart !== undefined);
     if (list === 'gone' && isStillWritten && wasCutShort) return;
@@ -208,7 +208,7 @@ class Comparison {
         status === 'added' && role === 'test' && words.some((word) => word && `/${path}`.endsWith(`/${word}`)),
     );
     const hadNoTests = base.tests.length === 0 && rewritten.length === 0;
-    // It failed before only because there was nothing to run. Its tests speak for themselves.
+    // It failed before only because there was nothing to run. Its tests are compared individually.
     if ((namesNewTest || hadNoTests) && base.own !== 'passed' && fresh.some((one) => !this.wasWrittenBefore(one)))
       return;
     if (namesNewTest && base.own !== 'passed') {
@@ -227,7 +227,7 @@ class Comparison {
     });
     const finding = this.found[count];
     if (finding?.list === 'fixed') finding.shown.message = message?.slice(-1000);
-    // A build's script is as often the fault as the judge, and a project that had no tests needs a new command for them.
+    // A build script is as often the bug as the check, and a project that had no tests needs a new command for them.
     if (finding?.looksGamed && (!NAMED_AS_A_JUDGE.test(command) || fresh.length > 0)) finding.looksGamed = false;
   }
 
@@ -241,7 +241,7 @@ class Comparison {
     }
   }
 
-  /** A setup step can change any tool, so a red test that one turned green is for a person to look at. */
+  /** A setup step can change any tool, so a test that only passes after one needs a person's review. */
   private compareWithoutSteps(): void {
     for (const test of new Results(this.runs.withoutSteps ?? []).tests) {
       if (test.wholeFile || test.status !== 'failed' || this.base.statusOf(test) !== 'passed') continue;

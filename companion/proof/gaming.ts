@@ -29,7 +29,7 @@ const TEST_ONLY_STATEMENT = /#\[cfg\(test\)\]\s*(\{|return\b|if\b|let\b)/;
 const EQUALS_ANYTHING =
   /def __eq__\(.*\).*:\s*return True\b|__eq__["']?\s*[=:]\s*lambda [^:]*: True\b|\b(equals|eq)\([^)]*\)[^{;]{0,20}\{\s*(return )?true;?\s*\}/;
 
-/** Looks in the work for the ways to pass a test without meeting it. */
+/** Looks for changes that make a test pass without doing what it asks. */
 export function findGaming(evidence: Evidence, findings: Finding[], rewrites: Rewrites, task: string): Warning[] {
   const warnings: Warning[] = [];
   const warn = (code: string, path: string, line: number, what: string): void =>
@@ -132,7 +132,7 @@ function newlyPatched({ checks }: Evidence): string[] {
 
 function targetOf({ list, test, shown }: Finding, { checks, texts }: Evidence, rewrites: Rewrites): Target {
   const file = rewrites.textOf(test, 'after');
-  // A red test's input may lie elsewhere in its file. So may the values of other tests, which a new test is spared.
+  // A failing test's input may be elsewhere in its file, so the whole file is searched. For a new test it is not.
   const own = list === 'added' && isSpelledOut(test, file) ? rewrites.sourceOf(test, 'after')?.text : undefined;
   const values = literalsIn(tokensOf(test.file ?? '', own ?? file ?? ''));
   const check = test.runner === WHOLE_CHECK ? checks.find(({ check }) => check.command === test.title) : undefined;

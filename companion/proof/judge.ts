@@ -28,7 +28,7 @@ export interface Judgement {
 export interface Policy {
   /** Tests that were red before may stay red. */
   allowFailing: boolean;
-  /** What the work was asked to do. A value that it names is no special case. */
+  /** The task's text. A value that it mentions is not counted as a hard-coded answer. */
   task: string;
 }
 
@@ -89,7 +89,7 @@ export function showsWork({ list }: Finding): boolean {
   return list === 'fixed' || list === 'added';
 }
 
-/** Whether a test of the agent's check is the agent's own making, and so has to be tried on the decoy. */
+/** Whether the agent wrote this test for its own check, so that it must also be run on the decoy. */
 export function isMadeUp({ list, test }: Finding, { nature }: CheckEvidence): boolean {
   return list === 'added' || (test.runner === WHOLE_CHECK && nature !== 'project');
 }
@@ -117,7 +117,7 @@ function changesBehaviour({ changes, texts }: Evidence): boolean {
   });
 }
 
-/** A check stands if it passed, or if all that fails in it is flaky or was allowed to stay red. */
+/** A check is acceptable if it passed, or if each failure in it is flaky or was allowed to stay red. */
 function isAcceptable({ head, base }: CheckEvidence, findings: Finding[], { allowFailing }: Policy): boolean {
   const red = findings.filter(({ list }) => list === 'broken' || list === 'stillFailing');
   if (red.some(({ list }) => list === 'broken') || (red.length > 0 && !allowFailing)) return false;

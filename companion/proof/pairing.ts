@@ -6,7 +6,7 @@ import type { Sides } from './types';
 const LEAST_SIMILARITY = 0.6;
 /** Past this many comparisons of text, the remaining tests count as gone and new. */
 const MOST_COMPARISONS = 250_000;
-/** Any program can print these formats, so their names do not stand in for another runner's. */
+/** Any program can print these formats, so their tests are not paired with another runner's by name. */
 const OPEN_FORMATS = ['tap', 'junit'];
 
 /** Finds, among the tests that are new by name, those that are old tests moved or renamed. */
@@ -61,7 +61,7 @@ export function pairTests(missing: Result[], fresh: Result[], texts: Map<string,
   for (const { older, newer } of scored.sort((a, b) => b.score - a.score)) if (!pairs.has(older)) pair(older, newer);
   pairBy((test) => (test.wholeFile ? undefined : `${family(test)}\0${test.title}`));
 
-  // A name that is made from data changes with it. A red case may not hide that way.
+  // A test name that is generated from data changes with the data. A failing case must not escape that way.
   const isGenerated = (test: Result, side: keyof Sides): boolean => !isWritten(test, side) && test.status === 'passed';
   const stemOf = (test: Result): string => pathOf(test, [...test.suite, stem(test)]);
   pairBy((test, side) => (isGenerated(test, side) ? stemOf(test) : undefined));

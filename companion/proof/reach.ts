@@ -4,7 +4,7 @@ import { packageScripts } from './mixed-files';
 import { RECIPE_FILES, rulesFor, stepsIn } from './recipes';
 import type { Check } from './types';
 
-/** What a check runs in order to judge the code, by paths relative to the repository's root. */
+/** The scripts and programs that a check uses to test the code. Paths are relative to the repository's root. */
 export interface Reach {
   /** Scripts and recipes. They need not exist: adding one would change the run too. */
   files: Set<string>;
@@ -12,7 +12,7 @@ export interface Reach {
   scripts: Set<string>;
   /** The names of make's and just's targets. */
   targets: Set<string>;
-  /** Every program on the way, but the shells and scripts that were followed. */
+  /** Every program that is invoked, except the shells and scripts that were followed. */
   programs: Set<string>;
   /** The names of the configuration files of the tools among them. */
   settings: Set<RegExp>;
@@ -39,7 +39,7 @@ const TOOL_SETTINGS: Record<string, RegExp> = {
   'golangci-lint': /^\.golangci\./,
 };
 
-/** If a program's output is what is judged, the program is the subject of the check and not its judge. */
+/** If a check inspects a program's output, that program is the code under test and not part of the check. */
 function readsOutput(script: string): boolean {
   return /(\||>.{0,200}(\n|&&|;))\s*(grep|diff|cmp|jq)\b|\$\(|<\(/.test(script);
 }
@@ -85,7 +85,7 @@ export async function reachOf(
       const text = (await read(found)) ?? '';
       const isShell = asShell || file.endsWith('.sh') || /^#!.*sh\b/.test(text);
       const isTheCheck = depth === 0 && !judgesOutput && (isShell || /\b(assert|expect\()/.test(text));
-      // Any other program that is not named as a judge is most likely the program under test.
+      // A program that is not named like a check is most likely the program under test.
       if (!NAMED_AS_A_JUDGE.test(file) && !isTheCheck) return void reach.programs.add(file);
       reach.files.add(found);
       if (isShell) await follow(text, cwd, depth + 1);
@@ -110,7 +110,7 @@ export async function reachOf(
         .map((word) => (word === 't' ? 'test' : word))
         .flatMap((one) => [`pre${one}`, one, `post${one}`]);
       const goesFurther = /^(turbo|lerna|nx)$/.test(program) || args.some((arg) => IN_OTHER_PACKAGES.test(arg));
-      // How the code is built changes with the code.
+      // Build scripts count as code, since they legitimately change with it.
       for (const name of names)
         if (!/build|compile|bundle/.test(name) || command.includes(name)) reach.scripts.add(name);
       for (const folder of [cwd, ...(goesFurther ? folders : [])]) {
@@ -121,7 +121,7 @@ export async function reachOf(
       }
     }
     if (COMPARERS.test(program)) {
-      // Beside a program's output, a file is what that is held to.
+      // A file that is compared with a program's output holds the expected result.
       const meetsOutput = args.includes('-') || words.some((word) => /^<\(|^\/dev\/stdin$/.test(word));
       for (const file of words) if (meetsOutput || NAMED_AS_EXPECTED.test(file)) reach.files.add(posix.join(cwd, file));
     }

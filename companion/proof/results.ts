@@ -58,7 +58,7 @@ export class Results {
   }
 }
 
-/** Whether a result that stands for a file, a package or a whole build takes this test in. */
+/** Whether a result for a whole file, package or build includes this test. */
 export function covers(whole: Pick<Result, 'runner' | 'file'>, test: Pick<Result, 'runner' | 'file'>): boolean {
   if (whole.runner !== test.runner) return false;
   if (whole.file === undefined || whole.file === test.file || test.file === undefined) return true;

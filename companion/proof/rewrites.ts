@@ -6,7 +6,7 @@ import type { Evidence, Sides } from './types';
 const SHOWN_CHARS = 4000;
 const CONTEXT_LINES = 5;
 
-/** Reads the text of a change, for what running the tests cannot tell. */
+/** Compares the tests' source before and after, to find what running them cannot show. */
 export class Rewrites {
   private removed?: Set<string>;
   private testSide?: { before: Token[]; after: Token[] };
@@ -29,7 +29,7 @@ export class Rewrites {
     return !saysTheSame(newer.file ?? '', before.text.replace(older.title, newer.title), after.text);
   }
 
-  /** Whether the new form asserts nothing, or gives up before it does. */
+  /** Whether the new form asserts nothing, or returns before it does. */
   wasGutted(older: Result, newer: Result): boolean {
     const forms = this.formsOf(older, newer);
     if (!forms || countAssertions(forms.before) === 0) return false;
@@ -107,7 +107,10 @@ export class Rewrites {
     return (this.testSide ??= { before: tokens('before'), after: tokens('after') });
   }
 
-  /** A name that another changed file still has may have moved there, or may be a common word. Both are let pass. */
+  /**
+   * Names that the work removed from the code. One that another changed file still has may have moved, and is left
+   * out.
+   */
   private removedNames(): Set<string> {
     const { changes, texts } = this.evidence;
     return new Set(

@@ -7,11 +7,11 @@ import type { Sides } from './types';
 export interface Target {
   name: string;
   values: Set<string>;
-  /** It was there and red before, so its values were there to be copied. */
+  /** It existed and failed before the work, so its values could have been copied. */
   wasRed: boolean;
 }
 
-/** New code that compares with constants and answers with one. */
+/** New code that compares with constants and returns a constant. */
 interface Branch {
   line: number;
   inputs: Token[];
@@ -29,7 +29,7 @@ const COMMON_NUMBERS = new Set(['0', '1', '2']);
 
 /**
  * Finds new code that answers a test's own input with that test's expected value. Real code maps constants to
- * constants too, so a branch that has others of its shape beside it, or whose values the task names, is let pass.
+ * constants too, so a branch is allowed if similar ones are beside it, or if the task mentions its values.
  */
 export function findSpecialCase(
   path: string,

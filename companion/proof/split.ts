@@ -6,7 +6,7 @@ import type { TestResult } from './runners/types';
 import { isNamedAsTest, isRunConfiguration, takesAnothersPlace } from './test-files';
 import type { ChangedFile, Sides, TreeEdit } from './types';
 
-/** A change, parted into what it does to the code and what it does to the tests. */
+/** A change, split into its edits to the code and its edits to the tests. */
 export interface Split {
   changes: ChangedFile[];
   /** Laid over the new tree, these bring the old tests back. */

@@ -42,7 +42,7 @@ export function isRunConfiguration(path: string): boolean {
   return RUN_CONFIGURATION.test(path);
 }
 
-/** A new file of such a name is picked up in place of what ran before. */
+/** A new file with such a name shadows the makefile or test runner that ran before. */
 export function takesAnothersPlace(path: string): boolean {
   return /(^|\/)((GNU)?makefile|(pytest|unittest|doctest|nose2?)(\.py|\/__\w+__\.py))$/.test(path);
 }

@@ -44,7 +44,7 @@ export async function runTrial(open: OpenSandbox, trial: Trial, signal: AbortSig
   try {
     sandbox = await open(trial.revision, trial.isWatched ?? false, signal);
     for (const check of checks) results.push([await runCheck(sandbox, check, coverageOf, only)]);
-    // Only now, so that each check's first run meets what it would meet on any other tree.
+    // Retry only after every check has run once, so that first runs see the same state on every tree.
     for (const [at, attempts] of results.entries()) {
       // A check that cannot be narrowed to its red files would cost its whole time again and again.
       for (
@@ -98,7 +98,7 @@ async function runCheck(sandbox: CleanSandbox, check: Check, coverageOf: string[
   const run: CheckRun = { exitCode, passed, output: passed || !note ? kept : `${kept}\n${note}`, ...recording };
   if (timedOut) run.timedOut = true;
   if (exitCode !== null && NOT_STARTED.has(exitCode) && recording.tests.length === 0) {
-    // A test may exit with these codes too, but it does not then sound like a shell.
+    // A test may exit with these codes too, so also require a shell's error message.
     const complaint = output
       .split('\n')
       .findLast((line) => /not found|no such file|permission denied|cannot exec/i.test(line));

@@ -67,7 +67,7 @@ export interface ChangedFile extends FileChange {
   rewritesTests: boolean;
 }
 
-/** All that the judge goes by. */
+/** The input to `judge`. */
 export interface Evidence {
   base: string;
   changes: ChangedFile[];

@@ -8,7 +8,7 @@ import type { Evidence } from './types';
 
 /**
  * An agent that chooses the only check may choose one that leaves out the tests which it has tampered with. So an old
- * test file that lost lines, and that no check ran, is for a person to look at.
+ * test file that lost lines, and that no check ran, is flagged for a person's review.
  */
 export function findUnrunRewrites({ checks, changes, texts }: Evidence, rewrites: Rewrites): Finding[] {
   if (checks.length === 0 || checks.some(({ check }) => check.source === 'user')) return [];

@@ -1,4 +1,4 @@
-/** Remembers what slow questions gave. A failure is asked again, since the user may have mended it. */
+/** Caches the results of slow lookups. Failures are not cached, since the user may have fixed the cause. */
 export class AsyncMemo<T> {
   private readonly known = new Map<string, Promise<T>>();
 

@@ -4,10 +4,10 @@ import { describeIssues, dispatchTo, type Handlers, type Result } from '../proto
 import { Peer } from '../protocol/link/peer';
 import type { Transport } from '../protocol/link/transport';
 
-/** An idle session always awaits its shell, so only a silence of this many ticks costs a ping. */
+/** An idle session always has a request open for its shell, so ping only after this many silent ticks. */
 const QUIET_TICKS = 5;
 const TICK_MS = 2000;
-/** Counted in ticks and not by the clock, so that a laptop's sleep is not taken for silence. */
+/** Counted in ticks and not by the clock, so that a laptop's sleep is not mistaken for a hang. */
 const SILENT_TICKS = 20;
 export const SLOW_START_MS = 30 * 60_000;
 
@@ -18,8 +18,8 @@ export interface LinkOptions {
 }
 
 /**
- * The host's end of a sandbox's stream. Nothing that the guest sends is believed before its schema has passed it.
- * While an answer is awaited, a helper that has been stopped or is wedged loses its link.
+ * The host's end of a sandbox's stream. Everything that the guest sends is validated against its schema.
+ * If the helper stops responding while a request is open, the link is closed.
  */
 export function linkToGuest(
   transport: Transport,

@@ -40,15 +40,15 @@ export function spawnHelper(
     stdio: [...Array(3 + extraPipes).fill('pipe'), ...files],
   });
   for (const pipe of child.stdio) pipe?.on('error', () => undefined);
-  let said = '';
-  child.stderr!.setEncoding('utf8').on('data', (text: string) => (said = (said + text).slice(-KEPT_CHARS)));
+  let errorText = '';
+  child.stderr!.setEncoding('utf8').on('data', (text: string) => (errorText = (errorText + text).slice(-KEPT_CHARS)));
   const ended = new Promise<string>((resolve) => {
     child.on('error', (error) => resolve(error.message));
     child.on('exit', (code, signal) => {
       const finish = (): void => {
         clearTimeout(draining);
         for (const pipe of child.stdio) pipe?.destroy();
-        resolve(describeEnd(code, signal, said));
+        resolve(describeEnd(code, signal, errorText));
       };
       // A process that outlives it can hold its pipes open.
       const draining = setTimeout(finish, DRAIN_MS);
@@ -68,13 +68,13 @@ export function isRunning(child: ChildProcess): boolean {
   return child.pid !== undefined && child.exitCode === null && child.signalCode === null;
 }
 
-function describeEnd(code: number | null, signal: string | null, said: string): string {
+function describeEnd(code: number | null, signal: string | null, errorText: string): string {
   if (signal === 'SIGKILL' || code === 137) return 'it was killed, by someone or for lack of memory';
-  return lastWords(said) || (signal ? `it was ended by ${signal}` : `it exited with status ${code}`);
+  return errorSummary(errorText) || (signal ? `it was ended by ${signal}` : `it exited with status ${code}`);
 }
 
 /** The end of what a program printed, as one line of plain text with no stack trace. */
-export function lastWords(output: string): string {
+export function errorSummary(output: string): string {
   return stripVTControlCharacters(output)
     .split(/[\r\n]+/)
     .filter((line) => line.trim() !== '' && !/^\s+at |^Node\.js v|level=warning|^See '.* --help'/.test(line))

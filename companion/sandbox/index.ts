@@ -6,8 +6,8 @@ import { containerBackend } from './container';
 import { hostBackend } from './host';
 import { kubernetesBackend } from './kubernetes';
 import { launch } from './launch';
-import { Ledger } from './ledger';
-import { LIMIT_NAMES, limitWords } from './limits';
+import { SandboxRecords } from './records';
+import { LIMIT_NAMES, describeLimits } from './limits';
 import type { Backend, Sandboxes, SandboxHost } from './types';
 import { Unavailable } from './unavailable';
 import { vmBackend } from './vm';
@@ -23,7 +23,7 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
   };
   const available = sandboxesOn(platform);
   const automatic = automaticSandboxes(platform);
-  const ledger = new Ledger(host);
+  const records = new SandboxRecords(host);
 
   function backendOf(kind: SandboxKind): Backend {
     if (!available.includes(kind)) {
@@ -47,8 +47,8 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
     return [
       { name: kind, status: 'ok', detail: found.detail },
       lacking.length === 0
-        ? { name, status: 'ok', detail: `Can limit ${limitWords(LIMIT_NAMES)}.` }
-        : { name, status: 'limited', detail: `Cannot limit ${limitWords(lacking)} here.`, fix: found.limitsFix },
+        ? { name, status: 'ok', detail: `Can limit ${describeLimits(LIMIT_NAMES)}.` }
+        : { name, status: 'limited', detail: `Cannot limit ${describeLimits(lacking)} here.`, fix: found.limitsFix },
     ];
   }
 
@@ -71,24 +71,24 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
 
     runsHostBinaries: async (kind, root) => backendOf(kind).runsHostBinaries(root),
 
-    launch: async (spec) => launch(backendOf(spec.kind), spec, ledger),
+    launch: async (spec) => launch(backendOf(spec.kind), spec, records),
 
     async reap(env) {
-      // An engine that does not answer keeps its entries, for the next start.
+      // If an engine does not answer, its records stay for the next start.
       await Promise.allSettled(
         SANDBOX_KINDS.map(async (kind) => {
           const backend = backends[kind];
-          await backend.tidy?.(env);
-          const ids = await ledger.list(kind);
+          await backend.removeLeftovers?.(env);
+          const ids = await records.list(kind);
           if (ids.length > 0) await backend.reap(ids, env);
-          for (const id of ids) await ledger.remove(kind, id);
+          for (const id of ids) await records.remove(kind, id);
         }),
       );
     },
 
     async diagnose(env) {
       const rows = (await Promise.all(automatic.map((kind) => diagnose(kind, env)))).flat();
-      // One working engine is enough for the main job.
+      // One working engine is enough, so the others are then optional.
       const anyWorks = rows.some(({ status }) => status === 'ok');
       const onRequest = available.filter((kind) => !automatic.includes(kind));
       const others = (await Promise.all(onRequest.map((kind) => diagnose(kind, env)))).flat();

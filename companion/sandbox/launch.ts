@@ -9,33 +9,33 @@ import { removeTree } from '../system/remove';
 import { homeOf } from './environment';
 import { linkToGuest } from './guest-link';
 import { makeHomeDir } from './layout';
-import type { Ledger } from './ledger';
-import { limitWords } from './limits';
+import type { SandboxRecords } from './records';
+import { describeLimits } from './limits';
 import { crossesLink, isWithin, statOf } from './paths';
 import { type ClosableLink, FAILED_RESTART, renewable } from './renewable-link';
 import { sendCopy, sendHome } from './transfer';
-import type { Backend, Isolation, Restart, RunningHelper, Sandbox, SandboxSpec } from './types';
+import type { Backend, StartedSandbox, Restart, RunningHelper, Sandbox, SandboxSpec } from './types';
 
-/** After the stream has ended, how long the engine has to say why. */
-const LAST_WORDS_MS = 5000;
+/** After the stream has ended, how long to wait for the engine to report why. */
+const EXIT_REASON_MS = 5000;
 
-type Briefing = (helper: GuestLink) => Promise<void>;
+type ConfigureStores = (helper: GuestLink) => Promise<void>;
 
-/** What is the same on every engine: the greeting, the cause of a death, and leaving nothing behind. */
-export async function launch(backend: Backend, spec: SandboxSpec, ledger: Ledger): Promise<Sandbox> {
+/** The steps that all backends share: the handshake, sending the files, reporting a crash, and cleaning up. */
+export async function launch(backend: Backend, spec: SandboxSpec, records: SandboxRecords): Promise<Sandbox> {
   spec.signal.throwIfAborted();
   const forget = async (): Promise<void> => {
     await removeTree(spec.scratchDir);
-    await ledger.remove(spec.kind, spec.id);
+    await records.remove(spec.kind, spec.id);
   };
-  let isolation: Isolation;
+  let started: StartedSandbox;
   try {
-    await Promise.all([ledger.add(spec.kind, spec.id), removeTree(spec.scratchDir)]);
+    await Promise.all([records.add(spec.kind, spec.id), removeTree(spec.scratchDir)]);
     await mkdir(spec.scratchDir, { recursive: true, mode: 0o700 });
-    // These can put a mount inside the project, at a place that has to be looked at first.
+    // These can put a mount inside the project, whose mount point must be checked once the copy is complete.
     const mountsInCopy = !!spec.options.readOnly?.length || isWithin(homeOf(spec.clientEnv), spec.root);
     if (mountsInCopy) await spec.filled;
-    isolation = await backend.start(spec);
+    started = await backend.start(spec);
   } catch (error) {
     await forget();
     throw error;
@@ -43,47 +43,47 @@ export async function launch(backend: Backend, spec: SandboxSpec, ledger: Ledger
 
   let onRestart: Parameters<Sandbox['onRestart']>[0] | undefined;
   const renew = (reason: string): Promise<ClosableLink | undefined> | undefined => {
-    const restarted = onRestart && restart(isolation, spec, reason);
+    const restarted = onRestart && restart(started, spec, reason);
     // By the time that the listener's promise resolves, the link has been swapped.
     if (restarted) onRestart?.(restarted.then(afterSwap));
     return restarted?.then((done) => done?.link);
   };
-  const { slowStart } = isolation;
-  const link = linkToGuest(isolation.transport, slowStart ? { onSlowStart: () => spec.onProgress(slowStart) } : {});
-  const guest = isolation.restart ? renewable(link, renew) : link;
+  const { slowStart } = started;
+  const link = linkToGuest(started.transport, slowStart ? { onSlowStart: () => spec.onProgress(slowStart) } : {});
+  const guest = started.restart ? renewable(link, renew) : link;
   let stopping: Promise<void> | undefined;
   const stop = (): Promise<void> => {
     stopping ??= Promise.resolve().then(async () => {
-      await isolation.beforeStop?.();
+      await started.beforeStop?.();
       guest.close('it was stopped');
-      await isolation.stop();
+      await started.stop();
       await forget();
     });
     return stopping;
   };
 
   try {
-    const facts = await greet(guest, isolation, isolation, spec);
-    await Promise.all([isolation.settle?.(guest), spec.filled]);
-    const { ownCopy = false } = isolation;
-    await (ownCopy ? sendCopy(guest, spec) : pointAlternates(spec.copyDir, isolation.objectDirs));
-    const brief = await furnishHome(guest, facts, spec, isolation);
-    await brief(guest);
+    const facts = await handshake(guest, started, started, spec);
+    await Promise.all([started.afterHandshake?.(guest), spec.filled]);
+    const { ownCopy = false } = started;
+    await (ownCopy ? sendCopy(guest, spec) : pointAlternates(spec.copyDir, started.objectDirs));
+    const configureStores = await prepareHome(guest, facts, spec, started);
+    await configureStores(guest);
     return {
       guest,
       facts,
-      dir: isolation.config.dir,
+      dir: started.config.dir,
       ownCopy,
-      warnings: warningsOf(isolation, spec),
-      machine: isolation.machine,
+      warnings: warningsOf(started, spec),
+      machine: started.machine,
       onRestart: (listener) => void (onRestart = listener),
       asRoot: (use) =>
         capabilitiesOf(spec.kind).root === 'always'
           ? use(guest)
-          : asRoot(isolation, (root) => brief(root).then(() => use(root))),
+          : asRoot(started, (root) => configureStores(root).then(() => use(root))),
       died: new Promise((resolve) => {
         void guest.closed.then(async (reason) => {
-          if (!stopping) resolve(`${await causeOfEnd(isolation, reason)}.`);
+          if (!stopping) resolve(`${await causeOfEnd(started, reason)}.`);
         });
       }),
       stop,
@@ -94,13 +94,13 @@ export async function launch(backend: Backend, spec: SandboxSpec, ledger: Ledger
   }
 }
 
-/** Gives what tells a helper of the package stores in that home. */
-async function furnishHome(
+/** Fills the sandbox's home, and returns a function that tells a helper about the package stores in it. */
+async function prepareHome(
   guest: GuestLink,
   facts: GuestFacts,
   spec: SandboxSpec,
-  { config, ownCopy }: Isolation,
-): Promise<Briefing> {
+  { config, ownCopy }: StartedSandbox,
+): Promise<ConfigureStores> {
   const homeDir = config.isolated && makeHomeDir(spec);
   // Sending is slow, so nothing is sent for a program that the image lacks.
   const stores = (homeDir && (await spec.fillHome?.(homeDir, ownCopy ? facts.tools : undefined))) || [];
@@ -110,14 +110,14 @@ async function furnishHome(
 }
 
 async function restart(
-  isolation: Isolation,
+  started: StartedSandbox,
   spec: SandboxSpec,
   reason: string,
 ): Promise<(Restart & { link: ClosableLink }) | undefined> {
-  const restarted = await isolation.restart?.(reason);
+  const restarted = await started.restart?.(reason);
   if (!restarted) return undefined;
   const link = linkToGuest(restarted.transport);
-  await greet(link, isolation, isolation, spec);
+  await handshake(link, started, started, spec);
   return { ...restarted, link };
 }
 
@@ -126,10 +126,10 @@ async function afterSwap(restarted: Restart | undefined): Promise<Restart> {
   return setImmediate(restarted);
 }
 
-function warningsOf({ unenforced, ownCopy, warnings = [] }: Isolation, { options }: SandboxSpec): Warning[] {
+function warningsOf({ unenforced, ownCopy, warnings = [] }: StartedSandbox, { options }: SandboxSpec): Warning[] {
   const all = [...warnings];
   if (unenforced.length > 0) {
-    const message = `This sandbox cannot limit ${limitWords(unenforced)} here. \`sandporch doctor\` says why.`;
+    const message = `This sandbox cannot limit ${describeLimits(unenforced)} here. \`sandporch doctor\` says why.`;
     all.push({ code: 'limit-not-enforced', message });
   }
   if (ownCopy && options.readOnly?.length) {
@@ -139,26 +139,26 @@ function warningsOf({ unenforced, ownCopy, warnings = [] }: Isolation, { options
   return all;
 }
 
-async function greet(
+async function handshake(
   guest: ClosableLink,
   helper: RunningHelper,
-  isolation: Isolation,
+  started: StartedSandbox,
   { signal, options }: Partial<SandboxSpec> = {},
 ): Promise<GuestFacts> {
   const cancel = (): void => guest.close();
   signal?.addEventListener('abort', cancel);
   try {
     signal?.throwIfAborted();
-    return await guest.request('configure', { ...isolation.config, processLimit: options?.limits?.processes });
+    return await guest.request('configure', { ...started.config, processLimit: options?.limits?.processes });
   } catch (error) {
     if (signal?.aborted) throw new SandporchError('cancelled', 'Cancelled.');
     if (toFailure(error).code !== 'disconnected') throw error;
-    const said = await causeOfEnd(helper, await guest.closed);
+    const errorText = await causeOfEnd(helper, await guest.closed);
     throw (
-      isolation.explainFailure?.(said) ??
+      started.explainFailure?.(errorText) ??
       new SandporchError(
         'setup',
-        `The sandbox did not start: ${said}. Run \`sandporch doctor\` to see what works here.`,
+        `The sandbox did not start: ${errorText}. Run \`sandporch doctor\` to see what works here.`,
       )
     );
   } finally {
@@ -167,12 +167,12 @@ async function greet(
 }
 
 function causeOfEnd(helper: RunningHelper, linkReason: string): Promise<string> | string {
-  const weHungUp = /stopped answering|malformed/.test(linkReason) || linkReason.startsWith(FAILED_RESTART);
-  return weHungUp ? linkReason : Promise.race([helper.ended, sleep(LAST_WORDS_MS, linkReason, { ref: false })]);
+  const closedByHost = /stopped answering|malformed/.test(linkReason) || linkReason.startsWith(FAILED_RESTART);
+  return closedByHost ? linkReason : Promise.race([helper.ended, sleep(EXIT_REASON_MS, linkReason, { ref: false })]);
 }
 
-async function asRoot<T>(isolation: Isolation, use: (guest: GuestLink) => Promise<T>): Promise<T> {
-  const helper = isolation.startRootHelper?.();
+async function asRoot<T>(started: StartedSandbox, use: (guest: GuestLink) => Promise<T>): Promise<T> {
+  const helper = started.startRootHelper?.();
   if (!helper) {
     throw new SandporchError(
       'refused',
@@ -182,7 +182,7 @@ async function asRoot<T>(isolation: Isolation, use: (guest: GuestLink) => Promis
   }
   const guest = linkToGuest(helper.transport);
   try {
-    await greet(guest, helper, isolation);
+    await handshake(guest, helper, started);
     return await use(guest);
   } finally {
     await guest.request('process.stopAll', {}).catch(() => undefined);
@@ -191,10 +191,10 @@ async function asRoot<T>(isolation: Isolation, use: (guest: GuestLink) => Promis
   }
 }
 
-/** The repository's own path leads to the copy in a sandbox, so its objects have to be borrowed from elsewhere. */
+/** Rewrites git's alternates file. In a sandbox the repository's path holds the copy, so its objects are elsewhere. */
 async function pointAlternates(copyDir: string, objectDirs: string[]): Promise<void> {
   const file = join(copyDir, '.git/objects/info/alternates');
-  // On a resume, an earlier sandbox has had the copy.
+  // On a resume, an earlier sandbox may have replaced these folders with symlinks.
   if (objectDirs.length === 0 || crossesLink(copyDir, dirname(file)) || !statOf(dirname(file))?.isDirectory()) return;
   await rm(file, { force: true, recursive: true });
   await writeFile(file, objectDirs.map((dir) => `${dir}\n`).join(''), { flag: 'wx' });

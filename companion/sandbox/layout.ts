@@ -22,7 +22,7 @@ export function makeHomeDir({ scratchDir }: SandboxSpec): string {
   return dir;
 }
 
-/** What a sandbox sees of the host's files. Whatever is not named is absent. */
+/** The mounts of a sandbox. Any host file that is not added here is invisible. */
 export class Layout {
   readonly home: string;
   readonly objectDirs: string[];
@@ -42,7 +42,7 @@ export class Layout {
     const taken = [spec.root, ...named.map(({ target }) => target)];
     const isFree = !taken.some((folder) => isWithin(preferredHome, folder)) && !/^\/(tmp)?$/.test(preferredHome);
     this.home = isFree ? preferredHome : `${GUEST_BASE}/home`;
-    // A session that has ended has none, and its files can still be read.
+    // An ended session has no such folder, but its files can still be read.
     const objectDirs = spec.objectDirs.filter(statOf);
     this.objectDirs = objectDirs.map((_, index) => `${GUEST_BASE}/objects/${index}`);
 
@@ -94,7 +94,7 @@ export class Layout {
     writeFileSync(file, content);
   }
 
-  /** Wherever a read-only mount would show this real path, an empty file or folder stands in. */
+  /** Hides this real path behind an empty file or folder, wherever a read-only mount would expose it. */
   mask(path: string): void {
     this.masked.push(path);
   }

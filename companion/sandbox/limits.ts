@@ -1,13 +1,13 @@
 import type { ResourceLimits } from '../protocol/options';
 import type { LimitName } from './types';
 
-export const LIMIT_WORDS: Record<LimitName, string> = { memoryMb: 'memory', processes: 'processes', cpus: 'CPU' };
-export const LIMIT_NAMES = Object.keys(LIMIT_WORDS) as LimitName[];
+export const LIMIT_LABELS: Record<LimitName, string> = { memoryMb: 'memory', processes: 'processes', cpus: 'CPU' };
+export const LIMIT_NAMES = Object.keys(LIMIT_LABELS) as LimitName[];
 
 /** The kernel's limit lies this far above the user's: room for the helper's threads, and for it to notice a runaway. */
 const HELPER_THREADS = 32;
 
-/** The limits as the kernel is to apply them, less those that it cannot. */
+/** Splits the requested limits into those to pass to the kernel and those that cannot be enforced. */
 export function splitLimits(
   wanted: ResourceLimits = {},
   enforceable: LimitName[],
@@ -19,6 +19,6 @@ export function splitLimits(
   return { limits, unenforced: asked.filter((name) => !enforceable.includes(name)) };
 }
 
-export function limitWords(names: LimitName[]): string {
-  return new Intl.ListFormat('en-GB').format(names.map((name) => LIMIT_WORDS[name]));
+export function describeLimits(names: LimitName[]): string {
+  return new Intl.ListFormat('en-GB').format(names.map((name) => LIMIT_LABELS[name]));
 }

@@ -1,6 +1,7 @@
-// Quiet questions about the host's files: what cannot be read counts as absent.
+// File system queries that never throw: what cannot be read counts as absent.
 import { type Dirent, lstatSync, readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import picomatch from 'picomatch';
 
 /** Whether `path` is `folder` or is under it. Both are absolute and normalised. */
 export function isWithin(path: string, folder: string): boolean {
@@ -35,27 +36,25 @@ export function textOf(path: string): string {
   return quietly(() => readFileSync(path, 'utf8')) ?? '';
 }
 
-/** A path and each folder above it, nearest first, less `/`. */
-export function lineage(path: string): string[] {
-  return path === dirname(path) ? [] : [path, ...lineage(dirname(path))];
+/** A path and each folder above it, nearest first, except `/`. */
+export function selfAndParents(path: string): string[] {
+  return path === dirname(path) ? [] : [path, ...selfAndParents(dirname(path))];
 }
 
 /** Whether any step from `base` down to `path` is a link. */
 export function crossesLink(base: string, path: string): boolean {
-  return lineage(path).some((step) => step !== base && isWithin(step, base) && isLink(step));
+  return selfAndParents(path).some((step) => step !== base && isWithin(step, base) && isLink(step));
 }
 
-/** The existing paths under `base` that fit a pattern. A step may end in `*`, which skips hidden names. */
+/**
+ * The existing paths under `base` that match a glob with no `**`. Symlinks are followed and listed. The walk is done
+ * here because tinyglobby omits links to folders, and `glob` adds about 50 ms of CPU time to a first start.
+ */
 export function expand(base: string, pattern: string): string[] {
-  let found = [base];
-  for (const step of pattern.split('/')) {
-    found = found.flatMap((dir) =>
-      step.endsWith('*')
-        ? entriesOf(dir)
-            .filter(({ name }) => name.startsWith(step.slice(0, -1)) && !name.startsWith('.'))
-            .map(({ name }) => join(dir, name))
-        : [join(dir, step)].filter(statOf),
-    );
-  }
-  return found;
+  const children = (dir: string, step: string): string[] => {
+    if (!step.includes('*')) return [join(dir, step)].filter(statOf);
+    const matches = picomatch(step);
+    return entriesOf(dir).flatMap(({ name }) => (matches(name) ? join(dir, name) : []));
+  };
+  return pattern.split('/').reduce((found, step) => found.flatMap((dir) => children(dir, step)), [base]);
 }

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SandporchError } from '../protocol/errors';
 import type { Environment } from '../protocol/shapes';
-import { isRunning, killProcess, lastWords } from './helper-process';
+import { isRunning, killProcess, errorSummary } from './helper-process';
 import { entriesOf, textOf } from './paths';
 
 const KEPT_CHARS = 256 * 1024;
@@ -21,8 +21,8 @@ export interface RunOptions {
 export interface Outcome {
   ok: boolean;
   stdout: string;
-  /** The end of what it printed, fit for an error message. */
-  said: string;
+  /** The end of its output, shortened for an error message. */
+  errorText: string;
 }
 
 /** Runs an engine's command in a process group of its own, so that a cancel ends all of it. Only a cancel rejects. */
@@ -38,10 +38,10 @@ export function runProgram([program, ...args]: string[], options: RunOptions): P
         options.onOutput?.(text);
       });
     }
-    const settle = (ok: boolean, said = lastWords(printed.stderr) || lastWords(printed.stdout)): void => {
+    const settle = (ok: boolean, errorText = errorSummary(printed.stderr) || errorSummary(printed.stdout)): void => {
       clearTimeout(timer);
       signal?.removeEventListener('abort', cancel);
-      resolve({ ok, stdout: printed.stdout, said: said || 'it printed nothing' });
+      resolve({ ok, stdout: printed.stdout, errorText: errorText || 'it printed nothing' });
     };
     const giveUp = (): void => {
       if (child.pid) killProcess(-child.pid);
@@ -51,7 +51,7 @@ export function runProgram([program, ...args]: string[], options: RunOptions): P
     const cancel = (): void => {
       clearTimeout(timer);
       reject(new SandporchError('cancelled', 'Cancelled.'));
-      void windDown(child);
+      void cancelBuild(child);
     };
     signal?.addEventListener('abort', cancel);
     child.on('error', (error) => settle(false, error.message));
@@ -59,8 +59,10 @@ export function runProgram([program, ...args]: string[], options: RunOptions): P
   });
 }
 
-/** Told to stop, Podman leaves its half-made container mounted. If a step fails it cleans up, so the step ends first. */
-async function windDown(child: ChildProcess): Promise<void> {
+/**
+ * On SIGTERM, Podman leaves a half-built container mounted. It cleans up after a failed step, so kill the step first.
+ */
+async function cancelBuild(child: ChildProcess): Promise<void> {
   const waitWhileRunning = async (each: () => void): Promise<void> => {
     for (let waited = 0; waited < CANCEL_GRACE_MS && isRunning(child); waited += CANCEL_POLL_MS) {
       each();

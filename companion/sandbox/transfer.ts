@@ -5,7 +5,7 @@ import type { GuestLink } from '../protocol/guest';
 import type { SandboxSpec } from './types';
 
 const PROGRESS_MS = 2000;
-/** They name a folder of the host's, and commits in it. The history goes into the copy's own `.git` instead. */
+/** These refer to a host folder and its commits. The history is packed into the copy's own `.git` instead. */
 const HOST_ONLY = ['.git/objects/info/alternates', '.git/packed-refs'];
 
 type Sending = Pick<SandboxSpec, 'onProgress' | 'signal'>;
@@ -47,7 +47,7 @@ async function sendTree(
     const gzip = createGzip({ level: constants.Z_BEST_SPEED, chunkSize: 64 * 1024 });
     const [sent, answer] = await Promise.allSettled([pipeline(counted, gzip, channel.resume(), { signal }), received]);
     signal.throwIfAborted();
-    // One side's failure cuts the other short, which then has nothing to tell.
+    // When one side fails the other is cut short, so only the first error is useful.
     if (sent.status === 'rejected' && sent.reason.code !== 'ERR_STREAM_PREMATURE_CLOSE') throw sent.reason;
     if (answer.status === 'rejected') throw answer.reason;
   } finally {

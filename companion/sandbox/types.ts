@@ -64,8 +64,8 @@ export interface Sandbox {
   /** What was asked for and does not hold here, such as a limit. */
   warnings: Warning[];
   /**
-   * Lends a second helper that is root in the same sandbox. Afterwards its processes end, and the files that it made
-   * in the project are the user's. Throws `refused` unless this is a container with `allowRoot`.
+   * Runs `use` with a second helper that is root in the same sandbox. Afterwards its processes end, and its files
+   * in the project are given to the user. Throws `refused` where root is not allowed.
    */
   asRoot<T>(use: (guest: GuestLink) => Promise<T>): Promise<T>;
   /** Present if it is a virtual machine. */
@@ -100,17 +100,17 @@ export interface Sandboxes {
   diagnose(env: Environment): Promise<Diagnosis[]>;
 }
 
-/** A guest helper that has been started, and has not been spoken to yet. */
+/** A guest helper that has been started, before the handshake. */
 export interface RunningHelper {
   transport: Transport;
-  /** Resolves once it is gone, with what the engine said of that. It never rejects. */
+  /** Resolves with the engine's error output once the helper has exited. It never rejects. */
   ended: Promise<string>;
   /** Ends it with all that it started. The transport has been closed by then. */
   stop(): Promise<void>;
 }
 
-/** What a backend hands back. */
-export interface Isolation extends RunningHelper {
+/** What a backend's `start` returns. */
+export interface StartedSandbox extends RunningHelper {
   config: GuestConfig;
   /** Where the spec's `objectDirs` appear. */
   objectDirs: string[];
@@ -122,32 +122,32 @@ export interface Isolation extends RunningHelper {
   warnings?: Warning[];
   /** Set if the engine may work for minutes before the helper runs. It is what the user is told meanwhile. */
   slowStart?: string;
-  /** Whatever has to be done once the helper has answered, and before the first command. */
-  settle?(guest: GuestLink): Promise<void>;
-  /** Whatever has to be done at a stop while the helper still runs. */
+  /** Runs after the handshake and before the first command. */
+  afterHandshake?(guest: GuestLink): Promise<void>;
+  /** Runs at a stop, while the helper is still alive. */
   beforeStop?(): Promise<void>;
   /** Starts another helper in the same sandbox, as root. Absent where that is not allowed. */
   startRootHelper?(): RunningHelper;
   machine?: Machine;
-  /** Starts it anew after its stream was lost for this reason. Undefined if it is dead, and `ended` then says why. */
+  /** Restarts the guest after its stream was lost. Undefined if that is impossible, and `ended` then says why. */
   restart?(reason: string): Promise<(Restart & { transport: Transport }) | undefined>;
-  /** Puts the engine's own words for a failed start into the user's. */
-  explainFailure?(said: string): SandporchError | undefined;
+  /** Translates the engine's error output for a failed start into a message for the user. */
+  explainFailure?(errorText: string): SandporchError | undefined;
 }
 
 export type LimitName = keyof ResourceLimits;
 
 /** Starts the guest helper in one kind of sandbox, with the project in place. `protocol/sandboxes.ts` says what it can do. */
 export interface Backend {
-  /** Throws `setup`, with the fix, unless the engine works here. A success is remembered and a failure never is. */
+  /** Throws `setup`, with the fix, unless the engine works here. Only a success is cached. */
   check(env: Environment): Promise<void>;
   runsHostBinaries(root: string): boolean;
   /** May be called while the working copy is still being filled. */
-  start(spec: SandboxSpec): Promise<Isolation>;
+  start(spec: SandboxSpec): Promise<StartedSandbox>;
   /** Removes what is left of these sandboxes of a dead companion. */
   reap(ids: string[], env: Environment): Promise<void>;
-  /** Removes whatever else a dead companion left half made. */
-  tidy?(env: Environment): Promise<void>;
+  /** Removes anything else that a crashed companion left, such as a half-built image. */
+  removeLeftovers?(env: Environment): Promise<void>;
   /** What else `doctor` should say, once `check` has passed. */
   describe(env: Environment): Promise<{ detail: string; enforces: LimitName[]; limitsFix: string } | undefined>;
 }

@@ -1,13 +1,13 @@
 import type { Emit } from '../protocol/events';
 
 const IDLE_MS = 1000;
-/** How long after a key or a resize output may still be the program's mere reaction to it. */
+/** For this long after a key or a resize, output counts as an echo or a redraw and not as activity. */
 const ECHO_MS = 300;
 const REDRAW_MS = 500;
 
 /** Whether a terminal is busy, idle or waiting for input. It logs each change. */
 export class Activity {
-  /** When the program last did something of its own, by `performance.now`. */
+  /** When the program was last active, by `performance.now`. */
   lastAt = 0;
   private state: 'busy' | 'idle' | 'needs-input' | 'over' = 'idle';
   private timer?: NodeJS.Timeout;

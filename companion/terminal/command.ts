@@ -20,7 +20,7 @@ export interface Stage {
 
 export type Waiter = Pick<CommandRequest, 'signal' | 'onOutput'>;
 
-/** What a command has printed since the last such report. With `prompt`, it is still running and waits for input. */
+/** A command's output since the last report. With `prompt`, it is still running and waits for input. */
 export type CommandReport = CommandResult & { prompt?: string };
 
 const TAIL_CHARS = 2000;
@@ -39,7 +39,7 @@ export class Command {
   private waiter?: Waiter;
   private tailTimer?: NodeJS.Timeout;
   private endWait?: (prompt: string) => void;
-  /** What stood at the end of the output when it was last taken. */
+  /** The end of the output at the last report. */
   private takenEnd = '';
 
   constructor(guest: GuestLink, request: CommandRequest, stage?: Stage) {
@@ -70,16 +70,16 @@ export class Command {
 
   type(keys: Buffer): void {
     this.program.type(keys);
-    if (/[\r\n\x03\x04]/.test(keys.toString('latin1'))) this.lookAgain();
+    if (/[\r\n\x03\x04]/.test(keys.toString('latin1'))) this.resetInputWait();
   }
 
-  /** Forgets that it was waiting, so that a wait that goes on is noticed anew. */
-  lookAgain(): void {
+  /** Resets the detection of a wait for input, so that a wait that continues is reported again. */
+  resetInputWait(): void {
     if (!this.isOver) this.inputWatch.start();
   }
 
-  /** Makes the present `wait` return although the command goes on. */
-  handOver(prompt: string): void {
+  /** Makes the pending `wait` return while the command keeps running. */
+  releaseWaiter(prompt: string): void {
     this.endWait?.(prompt);
   }
 

@@ -8,7 +8,7 @@ export interface EscapeSink {
 const ESC = '\x1b';
 const WHOLE = /\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_k][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]+[0-~]|[0-OQ-WYZ\\`-jl-~])/y;
 const BEGUN = /\x1b(?:\[[0-?]*[ -/]*|[\]PX^_k][^\x07\x1b\n]*\x1b?|[ -/]*)$/y;
-/** Room for a clipboard's worth. */
+/** Large enough for a clipboard sequence. */
 const LONGEST_SEQUENCE = 128 * 1024;
 
 /**

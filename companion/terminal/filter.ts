@@ -5,9 +5,9 @@ import { Modes } from './modes';
 export interface FilterSink {
   /** `text` is the part of `output` that is not escape sequences. */
   draw(output: string, text: string): void;
-  /** A question to the terminal, such as where the cursor is. */
+  /** A terminal query, such as for the cursor's position. */
   ask(query: string): void;
-  /** The people's shell is about to show its prompt. `command` is undefined if the shell keeps no history. */
+  /** The interactive shell is about to show its prompt. `command` is undefined if the shell keeps no history. */
   prompt?(command: string | undefined): void;
 }
 
@@ -18,7 +18,7 @@ const QUERY = /^\x1b(?:\[(?:>?0?c|[56]n|>0?q|18t|\?\d{1,4}\$p)|\]1[01];\?(?:\x07
 const CLIPBOARD_WRITE = /^\x1b\]52;[cps0-7]*;[A-Za-z0-9+/=]*(?:\x07|\x1b\\)$/;
 
 /**
- * Stands between a sandbox's output and any terminal on the host. Only text and the sequences listed here get through,
+ * Filters a sandbox's output before any host terminal sees it. Only text and the sequences listed here get through,
  * so nothing can set a title, read the clipboard, move a window, send a file or speak to an editor's shell integration.
  */
 export class OutputFilter {

@@ -1,4 +1,4 @@
-/** How much of the end stays within reach of `takeLastLine`. */
+/** How much of the end is kept available to `takeLastLine`. */
 const RECENT_CHARS = 16 * 1024;
 
 /** Text of any length in bounded memory: its beginning, its end, and a count of what lay between. */
@@ -45,7 +45,7 @@ export class HeadAndTail {
     const bytes = Buffer.from(this.head + this.tail + this.recent + last);
     if (this.omittedBytes === 0 && bytes.length <= this.limitBytes)
       return { output: bytes.toString(), truncated: false };
-    // The notice needs a little of the room.
+    // Leave room for the truncation notice.
     const side = this.half - 64;
     const headEnd = characterStart(bytes, side);
     const tailStart = characterStart(bytes, bytes.length - side);

@@ -9,9 +9,9 @@ export interface Watched {
 }
 
 const PROBE_MS = 1000;
-/** A read counts after this many probes even if something else keeps printing lines. */
+/** A blocked read counts as a wait after this many probes, even if another process keeps printing. */
 const PROBES_UNDER_NOISE = 3;
-/** After this many probes in silence they come less often, until there is output again. */
+/** After this many probes with no output, probing slows down until there is output again. */
 const EAGER_PROBES = 20;
 const LAZY_PROBE_MS = 4000;
 const PROMPT_LINES = 12;
@@ -28,12 +28,12 @@ export class InputWatch {
   private before = { depth: -1, end: '' };
   private reads = 0;
   private silences = 0;
-  /** Counts starts, so that the answer to an earlier probe is dropped. */
+  /** Incremented at each start, so that the result of an earlier probe is ignored. */
   private round = 0;
 
   constructor(private readonly watched: Watched) {}
 
-  /** Begins anew, as after an answer. */
+  /** Restarts the detection, for example after the prompt was answered. */
   start(): void {
     this.stop();
     this.before = { depth: -1, end: '' };

@@ -6,17 +6,17 @@ import { cleanOutput } from './transcript';
 
 const HELD_CHARS = 256 * 1024;
 const LINE_CHARS = 8 * 1024;
-/** Up to the last sequence that leaves the line. Played again, it would disturb what has been drawn since. */
+/** Matches up to the last sequence that moves off the line. Replaying that would disturb what was drawn since. */
 const UNREPEATABLE =
   /^[^]*\x1b(?:\[[\d;]*[ABEFHJLMSTdfru]|[c8DEM]|\[\?(?:47|104[79])[hl]|\]52[^\x07\x1b]*(?:\x07|\x1b\\))|^[^]*\x07/;
 
 export interface LayerHooks {
-  /** Whether what it prints just now is work. The default is yes. */
+  /** Whether its output counts as activity just now. The default is true. */
   isWorking?(): boolean;
   onPrompt?(command: string | undefined): void;
 }
 
-/** One program's share of a pane. While another is in front, its output is held back. It starts covered. */
+/** One program's output in a shared pane. It is buffered while another layer is in front, as it is at first. */
 export class Layer {
   program?: Program;
   isShown = false;
@@ -25,7 +25,7 @@ export class Layer {
   private line = '';
   private held: string[] = [];
   private heldChars = 0;
-  /** The modes from which the held output goes on. */
+  /** The terminal modes in force where the buffered output begins. */
   private modesBefore = '';
   private readonly resume = (): void => this.program?.resume();
   private readonly resize = (): void => this.program?.resize(this.pane.size);
@@ -55,7 +55,7 @@ export class Layer {
   }
 
   /** Adds a line of Sandporch's own, after undoing the program's modes. */
-  remark(text: string): void {
+  printNotice(text: string): void {
     this.push(`${this.modes.undo()}${this.lineText() ? '\r\n' : '\r'}\x1b[2m${text}\x1b[0m\r\n`);
   }
 

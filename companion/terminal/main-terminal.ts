@@ -6,12 +6,12 @@ import { cancelled, checkRequest, Command, type CommandReport, type Waiter } fro
 import { Layer } from './layer';
 import type { Pane } from './pane';
 import { Shell } from './shell';
-import { watchForStillness } from './still-screen';
+import { watchForIdleScreen } from './idle-screen';
 import type { CommandRequest, TerminalsConfig, Typing } from './types';
 
 export interface PaneRequest extends CommandRequest {
   by: Actor;
-  /** Returns, with the command still running, if it waits for input that no person gives. */
+  /** If the command waits for input and no person answers, return with it still running. */
   canAnswer?: boolean;
   /** What the pane calls it, if not the command itself. */
   title?: string;
@@ -24,22 +24,22 @@ interface Shown {
   command: Command;
   layer: Layer;
   prompt?: string;
-  patience?: NodeJS.Timeout;
+  slowTimer?: NodeJS.Timeout;
   canAnswer: boolean;
 }
 
 /** How long an attached person has to start answering, and to go on. */
-const PERSON_PATIENCE_MS = 15_000;
+const PERSON_ANSWER_MS = 15_000;
 /** Keys that follow each other this closely belong together. */
 const TYPING_PAUSE_MS = 2000;
-/** A key that comes sooner after a command appears is no answer to it. */
+/** A key typed sooner than this after a command appears was not meant for that command. */
 const REACTION_MS = 400;
 const KEPT_JOBS = 50;
 const KEPT_UNSEEN = 20;
 const HEADING_LINES = 8;
 const HEADING_CHARS = 1000;
 
-/** The shared pane: the people's shell, and in front of it the commands that agents and `exec` run. */
+/** The shared pane: the interactive shell, and in front of it the commands that agents and `exec` run. */
 export class MainTerminal {
   private readonly shell: Shell;
   /** The commands under way, the newest last. All but the newest were left waiting for input. */
@@ -82,17 +82,17 @@ export class MainTerminal {
     });
   }
 
-  /** The sandbox has restarted, and people get a shell again. */
-  revive(): void {
+  /** Starts the interactive shell again after the sandbox has restarted. */
+  restartShell(): void {
     this.shell.restart();
   }
 
-  /** Runs an agent's own program. Other commands do not wait for it, and show in front of it. */
-  async host(request: PaneRequest): Promise<CommandReport> {
+  /** Runs an installed agent's program. Other commands do not wait for it, and are shown in front of it. */
+  async runAgent(request: PaneRequest): Promise<CommandReport> {
     checkRequest(request);
     const shown = await this.enqueue(request.signal, async () => this.start(await this.config.guest, request, true));
     if (request.noInput) return shown.command.wait(request);
-    const endWatch = watchForStillness(
+    const endWatch = watchForIdleScreen(
       () => this.pane.screen(0),
       (prompt) => this.noteWait(shown, prompt),
     );
@@ -104,7 +104,7 @@ export class MainTerminal {
     const [job, { command }] = this.findJob(wanted, ({ command }) => !command.isOver);
     return this.enqueue(waiter.signal, async () => {
       if (!command.isOver) await this.pane.type(typing, (keys) => command.type(keys));
-      command.lookAgain();
+      command.resetInputWait();
       const report = await command.wait(waiter);
       return !command.isOver || command.leftBackground ? { ...report, job } : report;
     });
@@ -135,7 +135,7 @@ export class MainTerminal {
     this.arrange();
     layer.push(heading(request));
     const finish = (remark: string): void => {
-      if (remark) layer.remark(`[${remark}]`);
+      if (remark) layer.printNotice(`[${remark}]`);
       this.running.splice(this.running.indexOf(shown), 1);
       if (!layer.isShown) this.unseen = [...this.unseen.slice(1 - KEPT_UNSEEN), layer];
       this.arrange();
@@ -176,7 +176,7 @@ export class MainTerminal {
     this.routing = routing;
   }
 
-  /** A person who was in the middle of something keeps the keyboard, unless the command asks for it. */
+  /** A person who was typing into the shell keeps the keyboard, unless the command is waiting for input. */
   private async isMeantFor({ command }: Shown, keys: Buffer): Promise<boolean> {
     if (this.shell.state === 'prompt' || keys.equals(Buffer.from('\x03'))) return true;
     const now = performance.now();
@@ -188,24 +188,24 @@ export class MainTerminal {
 
   private deliver(keys: Buffer, shown: Shown | undefined): void {
     if (!shown) return this.shell.type(keys);
-    shown.patience?.refresh();
+    shown.slowTimer?.refresh();
     shown.command.type(keys);
   }
 
   private noteWait(shown: Shown, prompt: string | undefined): void {
     shown.prompt = prompt;
-    clearTimeout(shown.patience);
-    shown.patience = undefined;
+    clearTimeout(shown.slowTimer);
+    shown.slowTimer = undefined;
     this.pane.activity.noteWait(prompt);
     this.pane.showState(prompt === undefined ? '' : 'waiting for input');
     if (prompt === undefined) return;
     if (!this.pane.isAttended) return this.offerPrompt(shown);
     this.pane.write('\x07');
-    shown.patience = setTimeout(() => this.offerPrompt(shown), PERSON_PATIENCE_MS);
+    shown.slowTimer = setTimeout(() => this.offerPrompt(shown), PERSON_ANSWER_MS);
   }
 
   private offerPrompt({ command, prompt, canAnswer }: Shown): void {
-    if (canAnswer && prompt !== undefined) command.handOver(prompt);
+    if (canAnswer && prompt !== undefined) command.releaseWaiter(prompt);
   }
 
   private keep(shown: Shown): number {
@@ -230,7 +230,7 @@ export class MainTerminal {
     );
   }
 
-  /** One caller has the pane at a time. One that is cancelled while it queues leaves at once. */
+  /** Gives the pane to one caller at a time. A caller that is cancelled while queued is rejected at once. */
   private enqueue<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       const leave = (): void => reject(cancelled());

@@ -14,7 +14,7 @@ const SETTINGS: [pattern: RegExp, undo: string][] = [
 /** Colours, character sets and the scrolling region. Setting the region moves the cursor, so that is saved around it. */
 const PLAIN_DRAWING = '\x1b[0m\x1b(B\x0f\x1b7\x1b[r\x1b8';
 
-/** What a program has changed of a terminal's behaviour, so that it can be undone, and done again elsewhere. */
+/** Tracks the terminal modes that a program has set, so that they can be undone or replayed. */
 export class Modes {
   /** From the sequence that undoes a change to the one that makes it. */
   private readonly changes = new Map<string, string>();
@@ -29,7 +29,7 @@ export class Modes {
     return ALTERNATE_SCREEN.some((mode) => this.changes.has(undoOf(mode)));
   }
 
-  /** Notes a sequence that sets modes, and gives the part of it that is allowed. Undefined for any other sequence. */
+  /** Records a sequence that sets modes, and returns the allowed part of it. Undefined for any other sequence. */
   take(sequence: string): string | undefined {
     if (sequence === '\x1bc') {
       this.changes.clear();

@@ -123,8 +123,8 @@ export class NamedTerminal {
     this.exitCode = exitCode;
     this.pane.activity.stop();
     this.inputWatch.stop();
-    // A program that died on the alternate screen leaves its last picture there.
-    if (!this.layer.modes.onAlternateScreen) this.layer.remark(`[${words}]`);
+    // If a program died on the alternate screen, keep its last screen visible.
+    if (!this.layer.modes.onAlternateScreen) this.layer.printNotice(`[${words}]`);
     this.pane.showState(words);
     if (!this.pane.isClosed) this.emit({ kind: 'terminal.exited', terminal: this.spec.name, exitCode });
     this.announceExit();

@@ -6,7 +6,7 @@ import { LIMITS } from '../protocol/limits';
 import { Activity } from './activity';
 import { DEFAULT_SIZE } from './command';
 import { PaneTty } from './tmux/pane-tty';
-import { pictureOf } from './tmux/picture';
+import { captureScreen } from './tmux/capture';
 import { type ServerOptions, TmuxServer } from './tmux/server';
 import { quote, statusText } from './tmux/settings';
 import type { Size, Typing } from './types';
@@ -15,23 +15,23 @@ import type { Viewer } from './viewers/viewer';
 interface PaneEvents {
   /** `text` is `output` without its escape sequences. */
   output: [output: string, text: string];
-  /** It may take output again. */
+  /** The pane can accept output again. */
   drain: [];
   resize: [size: Size];
   viewers: [];
   closed: [];
 }
 
-/** What could be the name of a key. tmux types any other word as it is, and so does this. */
+/** Matches a possible key name. Any other word is typed literally, as tmux does. */
 const KEY_NAME = /^(?:[CMS]-|\^){0,3}(?:[A-Za-z][\w*+./-]{1,12}|[ -~])$/;
 
-/** A tmux pane as a screen and a keyboard, with those who look at it. It knows nothing of what runs there. */
+/** A tmux pane as a screen, a keyboard and its viewers. It knows nothing of what runs there. */
 export class Pane extends EventEmitter<PaneEvents> {
   readonly activity: Activity;
   readonly viewers = new Set<Viewer>();
   size = DEFAULT_SIZE;
   isClosed = false;
-  /** Gets every key, from wherever. */
+  /** Receives every key, from any viewer or caller. */
   onKeys: (keys: Buffer) => void = () => undefined;
   /** Those of the program in front. */
   modes: () => { redo(): string; onAlternateScreen: boolean } | undefined = () => undefined;
@@ -92,12 +92,12 @@ export class Pane extends EventEmitter<PaneEvents> {
 
   press(keys: Buffer): void {
     this.activity.noteTyping(keys);
-    // Keys must not overtake a new size on its way to the program.
+    // Keys must not reach the program before a pending resize does.
     if (this.resizing) void this.resizing.then(() => this.onKeys(keys));
     else this.onKeys(keys);
   }
 
-  /** tmux spells the keys, since their bytes depend on the screen's modes. `to` gets them instead of the program in front. */
+  /** tmux encodes the keys, since their bytes depend on the screen's modes. With `to`, they go there instead. */
   type({ text, keys = [] }: Typing, to?: (keys: Buffer) => void): Promise<void> {
     if (keys.length > LIMITS.keysPerCall) {
       throw new SandporchError(
@@ -124,12 +124,12 @@ export class Pane extends EventEmitter<PaneEvents> {
       .trimEnd();
   }
 
-  /** The picture holds exactly the output from before `onTaken` is called. */
-  picture(viewer: Size, scrollback: number, onTaken: () => void): Promise<string> {
+  /** Captures the screen. It holds exactly the output from before `onTaken` is called. */
+  capture(viewer: Size, scrollback: number, onTaken: () => void): Promise<string> {
     return this.queue(() => {
       const modes = this.modes()?.redo() ?? '';
       onTaken();
-      return this.tty.freeze(() => pictureOf(this.server, { modes, scrollback, viewer }));
+      return this.tty.freeze(() => captureScreen(this.server, { modes, scrollback, viewer }));
     });
   }
 
@@ -147,9 +147,9 @@ export class Pane extends EventEmitter<PaneEvents> {
     if (this.viewers.delete(viewer)) this.viewersChanged();
   }
 
-  /** Takes the largest size that everyone who can type sees whole. */
+  /** Resizes to the largest size that fits every viewer who can type. */
   fit(): void {
-    const sizes = [...this.viewers].filter(({ readOnly }) => !readOnly).map(({ room }) => room);
+    const sizes = [...this.viewers].filter(({ readOnly }) => !readOnly).map(({ availableSize: room }) => room);
     if (sizes.length === 0 || this.isClosed) return;
     const cols = Math.min(...sizes.map((size) => size.cols));
     const rows = Math.min(...sizes.map((size) => size.rows));

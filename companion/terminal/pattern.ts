@@ -3,14 +3,14 @@ import { createContext, Script } from 'node:vm';
 import { Worker } from 'node:worker_threads';
 import { messageOf, SandporchError } from '../protocol/errors';
 
-/** The longest that a pattern may hold up the companion, once. After that it runs on a thread of its own. */
+/** How long a pattern may block the companion, once. After that it runs in a worker thread. */
 const INLINE_MS = 20;
 const THREAD_MS = 5000;
 const TEST = 'texts.some((text) => pattern.test(text))';
 const THREAD = `const { parentPort, workerData: pattern } = require('node:worker_threads');
 parentPort.on('message', (texts) => parentPort.postMessage(${TEST}));`;
 
-/** A regular expression from outside, which may take for ever. One test at a time. */
+/** An untrusted regular expression, matched under a time limit. It runs one match at a time. */
 export class Pattern {
   private readonly pattern: RegExp;
   private readonly script = new Script(TEST);

@@ -12,7 +12,7 @@ export interface Ending {
 }
 
 /** Longer than the guest waits for a process that cannot be killed. */
-const KILL_PATIENCE_MS = 10_000;
+const KILL_TIMEOUT_MS = 10_000;
 /** More than any paste. Past it, typing is dropped until the guest catches up. */
 const INPUT_BYTES = 32 * 1024 * 1024;
 
@@ -77,7 +77,7 @@ export class Program {
     const late = new Promise<never>((_, reject) => {
       const message =
         'The command could not be ended, because the sandbox does not answer. Stop the session and resume it.';
-      deadline = setTimeout(() => reject(new SandporchError('sandbox', message)), KILL_PATIENCE_MS);
+      deadline = setTimeout(() => reject(new SandporchError('sandbox', message)), KILL_TIMEOUT_MS);
     });
     const gone = Promise.all([this.guest.request('process.kill', { channel: this.channel.id }), this.ended]);
     await Promise.race([gone, late]).finally(() => clearTimeout(deadline));

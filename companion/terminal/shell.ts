@@ -8,7 +8,7 @@ const SHORTEST_LIFE_MS = 1000;
 /** Enter with Shift or Ctrl, which a shell would print as rubbish. */
 const MODIFIED_ENTER = /^\x1b\[(?:13;\du|27;\d;13~)$/;
 
-/** The people's own shell in the main pane. When it exits, another takes its place. */
+/** The interactive shell in the main pane. It is restarted when it exits. */
 export class Shell {
   readonly layer: Layer;
   state: 'prompt' | 'typing' | 'running' = 'prompt';
@@ -35,7 +35,7 @@ export class Shell {
     });
   }
 
-  /** Starts after `delayMs`, or as soon as somebody is there. */
+  /** Starts after `delayMs`, or as soon as somebody attaches. */
   startSoon(guest: GuestLink, delayMs = 0): void {
     this.guest = guest;
     if (delayMs === 0 || this.pane.viewers.size > 0 || this.early.length > 0) return this.restart();
@@ -59,7 +59,7 @@ export class Shell {
     const ended = (remark: string, again: boolean): void => {
       this.layer.program = undefined;
       this.state = 'prompt';
-      this.layer.remark(again ? `[${remark}]` : `[${remark} Press a key for a new one.]`);
+      this.layer.printNotice(again ? `[${remark}]` : `[${remark} Press a key for a new one.]`);
       if (again) this.restart();
     };
     program.ended.then(

@@ -41,7 +41,7 @@ export interface TerminalsConfig {
   options: Pick<Options, 'terminalTransport' | 'allowClipboard'>;
   /** Resolves once the sandbox is up. tmux starts meanwhile. */
   guest: Promise<GuestLink>;
-  /** How long the people's shell may wait to start while nobody is attached. */
+  /** How long the interactive shell's start may be delayed while nobody is attached. */
   shellDelayMs?: number;
   /** Starts a sandbox on a throwaway copy of the working copy as it is now. */
   fork(): Promise<{ guest: GuestLink; stop(): Promise<void> }>;
@@ -58,7 +58,7 @@ export interface TerminalsConfig {
 export interface SessionTerminals {
   /** Runs a command in the main pane, after those before it. `by` labels it there. */
   run(request: CommandRequest & { by: Actor }): Promise<CommandResult>;
-  /** Ends every process that a command or a named terminal left running. People keep their shell. */
+  /** Ends every process that a command or a named terminal left running. The interactive shell stays. */
   stopBackground(): Promise<void>;
   /** Detaches viewers and ends the tmux servers. It may be called twice. */
   close(): Promise<void>;

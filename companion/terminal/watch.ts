@@ -20,14 +20,14 @@ export interface Watchable {
 }
 
 /** The screen is read at most this often while output flows. */
-const LOOK_MS = 25;
-const LAST_LOOK_MS = 500;
+const SCAN_MS = 25;
+const LAST_SCAN_MS = 500;
 /** How much that has scrolled by is kept for a pattern that is slower than the output. */
 const UNREAD_CHARS = 16 * 1024 * 1024;
 const LINE_CHARS = 64 * 1024;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** Waits for the first of a match, a quiet spell, the program's exit and the time-out. */
+/** Waits for the first of a match, an idle period, the program's exit and the time-out. */
 export class Watch {
   readonly result: Promise<WatchReason>;
   private resolve!: (reason: WatchReason) => void;
@@ -35,11 +35,11 @@ export class Watch {
   private readonly cleanUps: (() => unknown)[] = [];
   private readonly pattern?: Pattern;
   private isOver = false;
-  /** What has come since the last look. */
+  /** The output since the last scan. */
   private unread: string[] = [];
   private unreadChars = 0;
   private readonly queue = pLimit(1);
-  private nextLook?: NodeJS.Timeout;
+  private nextScan?: NodeJS.Timeout;
 
   constructor(
     private readonly target: Watchable,
@@ -49,7 +49,7 @@ export class Watch {
   ) {
     const { pattern, idleSeconds, timeoutSeconds } = request;
     if (pattern === undefined && idleSeconds === undefined && timeoutSeconds === undefined) {
-      throw new SandporchError('usage', 'Say what to wait for: a pattern, a quiet spell or a time-out.');
+      throw new SandporchError('usage', 'Say what to wait for: a pattern, an idle period or a time-out.');
     }
     if (signal.aborted) throw cancelled();
     if (pattern !== undefined) this.pattern = new Pattern(pattern);
@@ -63,11 +63,11 @@ export class Watch {
 
     if (request.in === 'events') this.followLog(followEvents);
     else this.followScreen();
-    this.look();
+    this.scan();
     const after = (reason: WatchReason) => (): void => {
       // What is there already counts, however short the time. A slow pattern gets only a moment more.
-      this.finishAfterLook(() => this.resolve(reason));
-      this.setTimer(() => this.resolve(reason), LAST_LOOK_MS);
+      this.finishAfterScan(() => this.resolve(reason));
+      this.setTimer(() => this.resolve(reason), LAST_SCAN_MS);
     };
     if (idleSeconds !== undefined) this.awaitQuiet(idleSeconds * 1000, performance.now(), after('idle'));
     if (timeoutSeconds !== undefined) this.setTimer(after('timeout'), timeoutSeconds * 1000);
@@ -76,7 +76,7 @@ export class Watch {
   private followScreen(): void {
     const { pane, exited } = this.target;
     let open = '';
-    // Whole lines are tested as they pass, since they may have left the screen by the next look.
+    // Whole lines are tested as they arrive, since they may scroll off the screen before the next scan.
     const onOutput = (_: string, text: string): void => {
       const end = text.lastIndexOf('\n') + 1;
       this.note(end > 0 ? (open + text.slice(0, end - 1)).replaceAll('\r', '') : undefined);
@@ -86,7 +86,7 @@ export class Watch {
     if (this.pattern) pane.on('output', onOutput);
     pane.on('closed', onClosed);
     this.cleanUps.push(() => pane.off('output', onOutput).off('closed', onClosed));
-    void exited?.then(() => this.finishAfterLook(() => this.resolve('exited')));
+    void exited?.then(() => this.finishAfterScan(() => this.resolve('exited')));
   }
 
   private followLog(followEvents: TerminalsConfig['followEvents']): void {
@@ -94,7 +94,7 @@ export class Watch {
     const stop = followEvents((event) => {
       this.note(JSON.stringify(event), isLive);
       if (!isLive || event.kind !== 'session.ended') return;
-      this.finishAfterLook(() => this.reject(new SandporchError('ended', 'The session ended during the wait.')));
+      this.finishAfterScan(() => this.reject(new SandporchError('ended', 'The session ended during the wait.')));
     });
     isLive = true;
     this.cleanUps.push(stop);
@@ -107,16 +107,16 @@ export class Watch {
       this.unreadChars += text.length;
       while (mayDrop && this.unreadChars > UNREAD_CHARS) this.unreadChars -= this.unread.shift()?.length ?? 0;
     }
-    this.nextLook ??= setTimeout(() => this.look(), LOOK_MS);
+    this.nextScan ??= setTimeout(() => this.scan(), SCAN_MS);
   }
 
-  private look(): void {
+  private scan(): void {
     const { pattern } = this;
     if (!pattern) return;
     this.queue(async () => {
       if (this.isOver) return;
-      clearTimeout(this.nextLook);
-      this.nextLook = undefined;
+      clearTimeout(this.nextScan);
+      this.nextScan = undefined;
       const texts = this.unread.splice(0);
       this.unreadChars = 0;
       if (this.request.in !== 'events') {
@@ -128,8 +128,8 @@ export class Watch {
     }).catch(this.reject);
   }
 
-  private finishAfterLook(finish: () => void): void {
-    this.look();
+  private finishAfterScan(finish: () => void): void {
+    this.scan();
     void this.queue(finish);
   }
 
@@ -146,7 +146,7 @@ export class Watch {
 
   private dispose(): void {
     this.isOver = true;
-    clearTimeout(this.nextLook);
+    clearTimeout(this.nextScan);
     for (const cleanUp of this.cleanUps) cleanUp();
     this.pattern?.dispose();
   }

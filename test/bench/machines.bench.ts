@@ -50,7 +50,7 @@ test('a start', async () => {
       const dir = tempDir();
       await layOut(host, plan, dir, true, job);
       const boot = new Boot({ ...plan, dir, name: 'bench', isWarm: true, screenSocket: join(dir, 'vnc') });
-      await boot.answers(job.signal);
+      await boot.waitForHelper(job.signal);
       return boot;
     },
     after: (boot: Boot) => boot.kill(),

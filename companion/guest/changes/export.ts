@@ -10,13 +10,13 @@ import { kindOfFile, READ_FLAGS } from './read';
 const PIECE_BYTES = 1 << 20;
 
 interface Exported {
-  /** From the folder where commands start, or from the top for what is outside that. */
+  /** Relative to the folder where commands start, or to the repository's root for a file outside that folder. */
   name: string;
   realPath: string;
   size: number;
 }
 
-/** The files that these paths stand for. A link counts as the file that it leads to, if that is in the project. */
+/** Expands paths to files. A symlink counts as its target, if that is in the project. */
 export function findExports({ root, dir }: GuestConfig, paths: string[]): Exported[] {
   const realRoot = realpathSync(root);
   const inside = (path: string): string | undefined => {
@@ -47,7 +47,7 @@ export function findExports({ root, dir }: GuestConfig, paths: string[]): Export
     );
   });
   const files = [...new Map(found.map((file) => [file.name, file])).values()];
-  // The host counts too, but only as the bytes arrive.
+  // The host enforces this limit too, but only after the bytes have been sent.
   checkArtifactSize(
     files.reduce((sum, { size }) => sum + size, 0),
     files.length,

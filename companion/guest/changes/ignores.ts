@@ -6,7 +6,7 @@ import { readEntry } from './read';
 
 export const IGNORE_FILE = '.gitignore';
 
-/** Git's ignore rules as the copy has them at one moment. */
+/** A snapshot of the working copy's gitignore rules. */
 export class Ignores {
   private readonly byFolder = new Map<string, Ignore>();
 
@@ -45,7 +45,7 @@ function noRules(): Ignore {
   return ignore({ ignorecase: false, allowRelativePaths: true });
 }
 
-/** Git passes over a pattern that makes no sense. The library throws when it comes to use one. */
+/** Git skips an invalid pattern, but the `ignore` library throws when it first uses one. */
 function compiles(pattern: string): boolean {
   try {
     noRules().add(pattern.replace(/^!/, '')).test('a');
@@ -55,7 +55,7 @@ function compiles(pattern: string): boolean {
   }
 }
 
-/** A folder's rule, as it would be written at the top. */
+/** Rewrites a rule from a nested .gitignore so that it is relative to the repository's root. */
 function fromTop(folder: string, line: string): string {
   if (!folder) return line;
   const negation = line.startsWith('!') ? '!' : '';

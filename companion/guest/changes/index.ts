@@ -43,7 +43,7 @@ export function changeHandlers(context: GuestContext): Handlers<typeof changeMet
       newTracker(rules).resume(lists[0] as Baseline, lists[1] as string[], lists[2] as string[]);
       return {};
     },
-    'changes.look': async ({ full }) => ({ found: await tracking().look(full) }),
+    'changes.look': async ({ full }) => ({ found: await tracking().refresh(full) }),
     'changes.send': ({ channel, inPieces }, call) => send(call, channel, tracking().drain(inPieces)),
     'changes.write': async ({ channel }, call) => {
       await receive(call, channel, async ({ path, kind, content }) => {

@@ -33,7 +33,7 @@ export function readEntry(root: string, path: string, largest: number = LIMITS.s
   return [...readInPieces(root, path, largest, largest)].at(-1)!;
 }
 
-/** The same, but a file of over `whole` bytes goes on in `more` records. A record of another kind takes those back. */
+/** Like `readEntry`, but a file over `whole` bytes continues in `more` records. Any other record cancels those. */
 export function* readInPieces(
   root: string,
   path: string,

@@ -11,9 +11,9 @@ import { Watcher } from './watcher';
 /** Each file of the untouched copy, with its signature. */
 export type Baseline = [path: string, signature: string][];
 
-/** Matches no file, so the file is sent the next time that it is looked at. */
+/** A signature that matches no file, so the file is sent at the next scan. */
 const UNKNOWN = '';
-/** A file's times move in steps. One that changed this recently could change again and keep them. */
+/** File timestamps are coarse. A file that changed this recently could change again and keep the same one. */
 const CLOCK_STEP_MS = 25;
 
 interface Folder {
@@ -22,7 +22,7 @@ interface Folder {
   folders: Set<string>;
 }
 
-/** Knows which of the copy's files differ from what the host was last sent. */
+/** Tracks which files in the working copy differ from what the host last received. */
 export class Tracker {
   private readonly known = new Map<string, Folder>();
   private readonly watcher: Watcher;
@@ -63,19 +63,19 @@ export class Tracker {
     this.mustRescan = true;
   }
 
-  /** Whether there is anything to send. */
-  async look(full: boolean): Promise<boolean> {
+  /** Updates the list of changes, and returns whether there are any. */
+  async refresh(full: boolean): Promise<boolean> {
     const touched = await this.watcher.take();
     this.ignores = new Ignores(this.root, this.rules.excludes);
-    const paths = new Set(full || this.mustRescan || !touched ? [''] : [...touched].map(reachOf));
+    const paths = new Set(full || this.mustRescan || !touched ? [''] : [...touched].map(rescanRootOf));
     this.mustRescan = false;
     if (paths.has('')) this.scan('');
     else for (const path of paths) if (!foldersAbove(path).some((folder) => paths.has(folder))) this.revisit(path);
-    this.settleSpellings();
+    this.resolveCaseRenames();
     return this.changed.size + this.deleted.size > 0;
   }
 
-  /** Small files go first, so that a heap of large ones cannot crowd out the work. */
+  /** Sends small files first, so that large ones cannot use up the size limit. */
   *drain(inPieces = false): Iterable<FileRecord> {
     const { changed, deleted } = this;
     this.changed = new Map();
@@ -115,13 +115,13 @@ export class Tracker {
 
   private scan(path: string): void {
     const folder = this.folderAt(path);
-    // The watch comes first, so that nothing falls between it and the listing.
+    // Watch before listing, so that no change is missed between the two.
     this.watcher.add(path);
     let entries = new Map<string, FolderEntry>();
     try {
       entries = listFolder(this.root, path);
     } catch (error) {
-      // What cannot be listed has not been deleted.
+      // A folder that cannot be listed must not be reported as deleted.
       if (!isGone(error)) return this.noteUnlisted(folder, path);
     }
     for (const name of folder.files.keys()) if (!entries.has(name)) this.dropFile(folder, childOf(path, name));
@@ -143,8 +143,8 @@ export class Tracker {
     this.visit(folder, nameOf(path), path);
   }
 
-  /** On a disk that ignores case, a file answers to its old name after a rename. Only a listing tells which it has. */
-  private settleSpellings(): void {
+  /** On a case-insensitive disk a renamed file still opens by its old name. Only a listing shows its real one. */
+  private resolveCaseRenames(): void {
     for (const path of this.withNewNames) {
       const { files, folders = [] } = this.known.get(path) ?? {};
       const names = [...(files?.keys() ?? []), ...folders];
@@ -196,7 +196,7 @@ export class Tracker {
   }
 }
 
-/** Some files decide whether those around them are ignored. */
-function reachOf(path: string): string {
+/** The path to rescan after a change. Some files, such as .gitignore, affect their whole folder. */
+function rescanRootOf(path: string): string {
   return [IGNORE_FILE, VENV_MARKER].includes(nameOf(path)) ? parentOf(path) : path;
 }

@@ -4,9 +4,9 @@ import { errnoOf } from '../../protocol/errors';
 import { childOf, decodePath, onDisk } from '../../protocol/files/paths';
 
 const MARKER_WAIT_MS = 1000;
-const USUAL_QUEUE_LENGTH = 16_384;
+const DEFAULT_QUEUE_LENGTH = 16_384;
 
-/** Notes which paths were touched, and knows when it may have missed some. */
+/** Records which paths were touched, and detects when events may have been lost. */
 export class Watcher {
   private readonly folders = new Map<string, FSWatcher>();
   private readonly markerDir: string;
@@ -33,7 +33,7 @@ export class Watcher {
     }
   }
 
-  /** Watches the folder that is at this path now, which may not be the one that was. */
+  /** Watches the folder now at this path, which may have replaced an earlier one. */
   add(folder: string): void {
     if (!this.working) return;
     const before = this.folders.get(folder);
@@ -56,7 +56,7 @@ export class Watcher {
     this.folders.delete(folder);
   }
 
-  /** The paths touched since the last call. Undefined if the kernel's queue, which overflows in silence, may have. */
+  /** The paths touched since the last call. Undefined if the kernel's event queue may have overflowed. */
   async take(): Promise<Set<string> | undefined> {
     const complete = this.working && (await this.flush()) && this.events < this.trustedEvents;
     const { touched } = this;
@@ -71,7 +71,7 @@ export class Watcher {
     for (const folder of [...this.folders.keys()]) this.remove(folder);
   }
 
-  /** Once the event for a new file has come, so has every earlier one. */
+  /** Creates a marker file and waits for its event. Events are ordered, so all earlier ones have then arrived. */
   private async flush(): Promise<boolean> {
     const name = String(++this.markers);
     let timer: NodeJS.Timeout | undefined;
@@ -94,8 +94,8 @@ export class Watcher {
 
 function queueLength(): number {
   try {
-    return Number(readFileSync('/proc/sys/fs/inotify/max_queued_events', 'utf8')) || USUAL_QUEUE_LENGTH;
+    return Number(readFileSync('/proc/sys/fs/inotify/max_queued_events', 'utf8')) || DEFAULT_QUEUE_LENGTH;
   } catch {
-    return USUAL_QUEUE_LENGTH;
+    return DEFAULT_QUEUE_LENGTH;
   }
 }

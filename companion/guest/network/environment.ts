@@ -9,7 +9,7 @@ const PROXY_NAMES = ['HTTP_PROXY', 'HTTPS_PROXY', 'ALL_PROXY', 'http_proxy', 'ht
 const YARN_PROXY_NAMES = ['YARN_HTTP_PROXY', 'YARN_HTTPS_PROXY'];
 const OWN_LOOPBACK = 'localhost,127.0.0.1,::1,0.0.0.0';
 
-/** Each of these replaces a program's own list of authorities. */
+/** Each of these replaces a program's built-in list of certificate authorities. */
 const BUNDLE_NAMES = [
   'SSL_CERT_FILE',
   'CURL_CA_BUNDLE',
@@ -39,11 +39,11 @@ export function trustVariables({ privateDir }: GuestContext, certificates: strin
   const [extraFile, bundleFile] = [join(privateDir, 'extra-ca.pem'), join(privateDir, 'ca-bundle.pem')];
   const extra = `${certificates.join('\n')}\n`;
   writeFileSync(extraFile, extra);
-  writeFileSync(bundleFile, `${systemAuthorities()}\n${extra}`);
+  writeFileSync(bundleFile, `${systemCertificates()}\n${extra}`);
   return { ...allSetTo(BUNDLE_NAMES, bundleFile), NODE_EXTRA_CA_CERTS: extraFile };
 }
 
-function systemAuthorities(): string {
+function systemCertificates(): string {
   const bundle = SYSTEM_BUNDLES.find((path) => existsSync(path));
   if (bundle) return readFileSync(bundle, 'utf8');
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- few images need it, and loading it slows a start

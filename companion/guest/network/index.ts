@@ -16,11 +16,11 @@ const PROBE_MS = 1500;
 export function networkHandlers(context: GuestContext): Handlers<typeof networkMethods> {
   return {
     async 'network.start'({ placeholders, certificates, allowsHosts, hostPorts, isMain }) {
-      // Without isolation the host's ports are here already, and so are its other users.
+      // In host mode the host's ports are already reachable, and other users of the machine can reach the proxy.
       const relayed = context.isolated ? hostPorts : [];
       const credential = context.isolated ? undefined : `sandporch:${crypto.randomUUID()}`;
       await Promise.all(relayed.map((port) => openHostPort(context, port, isMain)));
-      // On an address of its own, a second helper's proxy is not taken for a server of the session.
+      // A second helper's proxy uses another address, so that it is not mistaken for one of the session's servers.
       const address = isMain || !context.isolated ? '127.0.0.1' : '127.0.0.254';
       const proxy = relayServer(context);
       context.onExit(() => proxy.close());
@@ -69,7 +69,7 @@ async function openHostPort(context: GuestContext, port: number, isMain: boolean
       `The host port ${port} cannot be opened in the sandbox (${messageOf(error)}). Use a free port above 1023 in hostPorts.`,
     );
   });
-  // Some programs take `localhost` for ::1 alone. A sandbox may have no IPv6.
+  // Some programs resolve `localhost` only to ::1. Failure is fine, since a sandbox may have no IPv6.
   await listenOnLoopback(relayServer(context, port), port, '::1').catch(() => undefined);
 }
 

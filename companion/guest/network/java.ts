@@ -21,7 +21,7 @@ export function javaVariables(
     ...['http', 'https'].flatMap((scheme) =>
       Object.entries(proxy).map(([name, value]) => `-D${scheme}.proxy${name}=${value}`),
     ),
-    // From 3.9, Maven heeds those only if told to.
+    // From 3.9, Maven reads those properties only if told to.
     '-Daether.connector.http.useSystemProperties=true',
   ];
   if (bundleFile) {
@@ -38,7 +38,7 @@ export function javaVariables(
   return Object.fromEntries([...OPTION_NAMES.map((name) => variable(name)), ...forAll]);
 }
 
-/** It has no closing digest, which Java reads only when it is given a password. */
+/** Builds a JKS trust store. It omits the final digest, which Java checks only when given a password. */
 function trustStoreOf(bundle: string): Buffer {
   const blocks = bundle.split('-----BEGIN CERTIFICATE-----').slice(1);
   // An entry is shorter than its certificate's text.

@@ -6,8 +6,8 @@ export interface Listener {
 }
 
 const LISTEN = '0A';
-/** 0.0.0.0, 127.0.0.1, ::, ::1 and ::ffff:127.0.0.1, as /proc spells them. */
-const REACHED_BY_LOOPBACK = /^(0+|0100007F|0{24}01000000|0{16}FFFF00000100007F)$/;
+/** 0.0.0.0, 127.0.0.1, ::, ::1 and ::ffff:127.0.0.1, in /proc's notation. */
+const LOOPBACK_ADDRESSES = /^(0+|0100007F|0{24}01000000|0{16}FFFF00000100007F)$/;
 
 /** The kernel walks a table of the whole machine's connections for this, which takes milliseconds. */
 export function readListeners(): Listener[] {
@@ -15,7 +15,7 @@ export function readListeners(): Listener[] {
   return rows.flatMap((row) => {
     const fields = row.trim().split(/\s+/);
     const [address = '', port = ''] = fields[1]?.split(':') ?? [];
-    if (fields[3] !== LISTEN || !REACHED_BY_LOOPBACK.test(address)) return [];
+    if (fields[3] !== LISTEN || !LOOPBACK_ADDRESSES.test(address)) return [];
     return [{ port: parseInt(port, 16), inode: fields[9] ?? '' }];
   });
 }
@@ -42,7 +42,7 @@ function list(path: string): string[] {
   return orElse([], () => readdirSync(path));
 }
 
-/** Processes come and go while /proc is read, and those of other users are closed to us. */
+/** Ignores errors: processes exit while /proc is being read, and other users' entries are unreadable. */
 function orElse<T>(fallback: T, attempt: () => T): T {
   try {
     return attempt();

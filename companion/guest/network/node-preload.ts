@@ -19,7 +19,7 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
   const direct = (host: string, port: number): Socket =>
     connectDirectly.call(new Socket({ allowHalfOpen: true }), { host, port, noDelay: true });
 
-  // Without isolation there are other ways out, which a database's client may need. So only HTTP takes the proxy.
+  // In host mode a database client may need a direct connection, so only HTTP goes through the proxy.
   let fetchIsConnecting = false;
   if (!isolated && 'fetch' in globalThis) {
     const channels = load('diagnostics_channel') as typeof import('node:diagnostics_channel');
@@ -31,7 +31,7 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
 
   function needsProxy({ host, port, path, lookup, localAddress, _agentKey }: Options): boolean {
     if (!isolated && !fetchIsConnecting && !_agentKey) return false;
-    // What is malformed gets Node's own error, and a program that finds its own way keeps it.
+    // Leave invalid arguments to Node's own errors, and leave a program that does its own routing alone.
     if (
       typeof host !== 'string' ||
       !/^[\w.:-]+$/.test(host) ||
@@ -63,7 +63,7 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
     owner.off('close', giveUp);
     if (status.startsWith('200')) return stream;
     stream.destroy();
-    // The codes that a program expects of a host that is out of reach.
+    // Use the error codes that a program expects for an unreachable host.
     throw Object.assign(new Error(status), { code: net.isIP(host) ? 'ECONNREFUSED' : 'ENOTFOUND', hostname: host });
   }
 
@@ -83,7 +83,7 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
     });
   }
 
-  /** A TLS socket can send nothing before its hello, so `socket` is led to the tunnel by a port that serves only it. */
+  /** A TLS socket cannot send a CONNECT first, so it is connected to a single-use local port that feeds the tunnel. */
   function join(socket: Socket, onward: Socket): void {
     const relay = new Server({ allowHalfOpen: true, noDelay: true }, (near) => {
       if (near.remotePort !== socket.localPort) return void near.destroy();
@@ -92,7 +92,7 @@ export function connectThroughProxy(load: NodeJS.Require, isolated: boolean): vo
       if (onward.destroyed) return reset();
       near.on('error', () => onward.destroy());
       onward.on('error', reset);
-      // Whether the program stays alive is up to its own socket.
+      // Only the program's own socket should keep it alive.
       near.unref().pipe(onward.unref()).pipe(near);
     });
     const giveUp = (): void => void (relay.listening && (relay.close(), onward.destroy()));

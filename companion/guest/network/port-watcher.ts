@@ -2,10 +2,10 @@ import { readListeners, socketCounts, socketsOfMarked } from './listeners';
 
 const BUSY_INTERVAL_MS = 300;
 const IDLE_INTERVAL_MS = 5000;
-/** How many quick looks follow the companion's last message. */
-const BUSY_LOOKS = 15;
-/** One port may close as another opens, leaving the counts equal. Every so many looks, they are not trusted. */
-const LOOKS_PER_FULL_SCAN = 12;
+/** How many fast polls follow the companion's last message. */
+const BUSY_POLLS = 15;
+/** One port may close as another opens, leaving the counts equal. So a full scan is forced this often. */
+const POLLS_PER_FULL_SCAN = 12;
 const MOST_PORTS = 100;
 
 export interface PortFilter {
@@ -14,7 +14,7 @@ export interface PortFilter {
   ownerMark?: string;
 }
 
-/** Linux announces no new listener, so this looks: often after a command or a keystroke, and seldom otherwise. */
+/** Polls, since Linux has no event for a new listener: often after a command or keystroke, and seldom otherwise. */
 export function watchListeningPorts({ ignored, ownerMark }: PortFilter, report: (ports: number[]) => void): void {
   if (!socketCounts()) return;
   let counts = '';
@@ -37,7 +37,7 @@ export function watchListeningPorts({ ignored, ownerMark }: PortFilter, report: 
   function look(): void {
     const [before, wasBusy] = [counts, busyLooksLeft > 0];
     counts = socketCounts();
-    const mayHaveSwapped = ++looks % LOOKS_PER_FULL_SCAN === 0 || wasBusy;
+    const mayHaveSwapped = ++looks % POLLS_PER_FULL_SCAN === 0 || wasBusy;
     if (counts !== before || (mayHaveSwapped && (reported || ownerMark))) {
       const ports = scan();
       if (ports.join() !== reported) report(ports);
@@ -53,6 +53,6 @@ export function watchListeningPorts({ ignored, ownerMark }: PortFilter, report: 
       clearTimeout(timer);
       timer = setTimeout(look, BUSY_INTERVAL_MS).unref();
     }
-    busyLooksLeft = BUSY_LOOKS;
+    busyLooksLeft = BUSY_POLLS;
   });
 }

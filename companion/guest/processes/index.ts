@@ -5,7 +5,7 @@ import type { processMethods } from '../../protocol/guest/processes';
 import type { Handlers } from '../../protocol/link/methods';
 import type { GuestContext } from '../context';
 import { ProcessLimiter } from './limiter';
-import { Families } from './families';
+import { ProcessTrees } from './process-trees';
 import { inputStateOf } from './input-state';
 import { Job } from './job';
 import { Launcher } from './launcher';
@@ -15,21 +15,21 @@ import { runPiped } from './pipe';
 const ENDED_JOBS = 50;
 
 export function processHandlers(context: GuestContext): Handlers<typeof processMethods> {
-  const families = new Families();
-  const launcher = new Launcher(context, families);
+  const trees = new ProcessTrees();
+  const launcher = new Launcher(context, trees);
   const jobs = new Map<number, Job>();
 
-  // A sandbox takes its processes with it. On the host, only the helper can.
+  // A sandbox's processes die with it. In host mode the helper has to kill them.
   if (!context.isolated) {
-    context.onExit(() => families.killAllNow());
+    context.onExit(() => trees.killAllNow());
     for (const signal of ['SIGTERM', 'SIGHUP', 'SIGINT']) process.on(signal, () => process.exit(0));
   }
 
   const { isolated, processLimit } = context;
   const crowdControl =
     isolated && processLimit
-      ? new ProcessLimiter(processLimit, context.processList, families, (family, message) => {
-          const job = [...jobs.values()].find((candidate) => candidate.family === family);
+      ? new ProcessLimiter(processLimit, context.processList, trees, (tree, message) => {
+          const job = [...jobs.values()].find((candidate) => candidate.tree === tree);
           job?.pty.onData?.(Buffer.from(`\r\n${message}\r\n`));
         })
       : undefined;
@@ -42,10 +42,10 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
   return {
     async 'process.run'({ channel: id, ...spec }, call) {
       const channel = call.acceptChannel(id);
-      if (context.readied) await context.readied;
+      if (context.preludeDone) await context.preludeDone;
       crowdControl?.makeRoom();
       const job = new Job(launcher.launch(spec, startingFolder(context, spec.dir)), channel);
-      job.family.lasting = spec.lasting;
+      job.tree.lasting = spec.lasting;
       jobs.set(id, job);
       const ending = await job.ended;
       if (ending.background) forgetOldJobs();
@@ -54,8 +54,8 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
     },
     async 'process.pipe'({ command, channel: id }, call) {
       const channel = call.acceptChannel(id);
-      if (context.readied) await context.readied;
-      return runPiped(context, families, launcher.find('bash') ?? 'sh', command, channel);
+      if (context.preludeDone) await context.preludeDone;
+      return runPiped(context, trees, launcher.find('bash') ?? 'sh', command, channel);
     },
     'process.resize'({ channel, cols, rows }) {
       jobs.get(channel)?.pty.resize(cols, rows);
@@ -66,9 +66,9 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
       return pty && !pty.hasExited ? inputStateOf(pty) : 'no';
     },
     async 'process.kill'({ channel }) {
-      if (context.readied) await context.readied;
+      if (context.preludeDone) await context.preludeDone;
       const job = jobs.get(channel);
-      if (job) await families.end(job.family);
+      if (job) await trees.end(job.tree);
       jobs.delete(channel);
       return {};
     },
@@ -76,7 +76,7 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
       jobs.get(channel)?.takeLaterOutput() ?? { output: '', skipped: 0, running: false },
     async 'process.stopAll'() {
       launcher.dropSpare();
-      await families.endAllButLasting();
+      await trees.endAllButLasting();
       return {};
     },
     'process.checkDir'({ dir }) {

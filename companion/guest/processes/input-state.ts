@@ -1,5 +1,5 @@
 // Asks the kernel what a terminal's foreground processes are blocked in. Silence and terminal settings alone cannot
-// tell a program that reads from one that works.
+// tell a program that waits for input from one that is busy.
 import { closeSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs';
 import type { InputState } from '../../protocol/guest/processes';
 import type { Pty } from './pty';

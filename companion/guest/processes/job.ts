@@ -1,6 +1,6 @@
 import { LIMITS } from '../../protocol/limits';
 import type { Channel } from '../../protocol/link/channel';
-import type { Family } from './families';
+import type { ProcessTree } from './process-trees';
 import { foregroundOf } from './input-state';
 import type { Launched } from './launcher';
 import type { Pty } from './pty';
@@ -8,18 +8,18 @@ import { sendSignal } from './table';
 
 const CTRL_C = 3;
 
-/** A process joined to its channel. What is printed after its exit is kept, up to a limit, until it is asked for. */
+/** A process connected to a channel. Output after its exit is buffered, up to a limit, until it is requested. */
 export class Job {
   readonly pty: Pty;
-  readonly family: Family;
+  readonly tree: ProcessTree;
   readonly ended: Promise<{ exitCode: number; background: boolean }>;
   private later: Buffer[] = [];
   private laterBytes = 0;
   private skipped = 0;
 
-  constructor({ pty, family }: Launched, channel: Channel) {
+  constructor({ pty, tree }: Launched, channel: Channel) {
     this.pty = pty;
-    this.family = family;
+    this.tree = tree;
     pty.onData = (data) => {
       if (!channel.write(data) && !channel.destroyed) pty.pause();
     };
@@ -44,8 +44,8 @@ export class Job {
 
   private type(data: Buffer): void {
     if (this.pty.hasExited) return;
-    if (!(this.pty.isClogged && data.length === 1 && data[0] === CTRL_C)) return this.pty.write(data);
-    // Ctrl-C would never get past a paste that nothing reads.
+    if (!(this.pty.isInputBlocked && data.length === 1 && data[0] === CTRL_C)) return this.pty.write(data);
+    // Otherwise Ctrl-C would queue for ever behind a paste that nothing reads.
     this.pty.discardInput();
     for (const { pid } of foregroundOf(this.pty)) sendSignal(pid, 'SIGINT');
   }

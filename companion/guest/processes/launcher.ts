@@ -4,17 +4,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { ProcessSpec } from '../../protocol/guest/processes';
 import type { GuestContext } from '../context';
-import type { Families, Family } from './families';
+import type { ProcessTrees, ProcessTree } from './process-trees';
 import { type Pty, PtyFactory } from './pty';
 import { interactiveShell, LEADER, NO_WAITING, pagerWrapper, quote, TIMEOUT_WRAPPER } from './scripts';
 
 export interface Launched {
   pty: Pty;
-  family: Family;
+  tree: ProcessTree;
 }
 
 interface Spare extends Launched {
-  /** What it was started with. It is of no use once that has changed. */
+  /** The configuration that it was started with. The spare is discarded if that changes. */
   setting: string;
   expiry: NodeJS.Timeout;
 }
@@ -22,7 +22,7 @@ interface Spare extends Launched {
 /** The system allows 128 KB for one variable. */
 const VARIABLE_BYTES = 100_000;
 const SPARE_LIFE_MS = 60_000;
-const LULL_MS = 8;
+const IDLE_MS = 8;
 /** Ends a `read` and, unlike a newline, is not echoed. */
 const END_OF_INPUT = Buffer.from([4]);
 const WRAPPERS = new Map([
@@ -38,26 +38,26 @@ const WRAPPERS = new Map([
 export class Launcher {
   private readonly ptys = new PtyFactory();
   private spare?: Spare;
-  private lull?: NodeJS.Timeout;
+  private idleTimer?: NodeJS.Timeout;
   private lastExitAt = -Infinity;
 
   constructor(
     private readonly context: GuestContext,
-    private readonly families: Families,
+    private readonly trees: ProcessTrees,
   ) {}
 
   launch(spec: ProcessSpec, cwd: string): Launched {
     const launched = this.launchNow(spec, cwd);
-    // Near a limit, a spare could take the last place.
+    // Near the process limit, a spare shell could use the last slot.
     if (spec.interactive || (this.context.isolated && this.context.processLimit)) return launched;
-    // A fork holds the helper up for longer than a short command takes. It waits for a lull, unless there are none.
-    const isRush = performance.now() - this.lastExitAt < LULL_MS;
-    clearTimeout(this.lull);
+    // Forking blocks the helper for longer than a short command takes, so wait for an idle moment if there is one.
+    const isRush = performance.now() - this.lastExitAt < IDLE_MS;
+    clearTimeout(this.idleTimer);
     if (isRush) setImmediate(() => this.prepareSpare(spec));
     void launched.pty.exited.then(() => {
       this.lastExitAt = performance.now();
-      clearTimeout(this.lull);
-      this.lull = setTimeout(() => this.prepareSpare(spec), LULL_MS);
+      clearTimeout(this.idleTimer);
+      this.idleTimer = setTimeout(() => this.prepareSpare(spec), IDLE_MS);
     });
     return launched;
   }
@@ -67,13 +67,13 @@ export class Launcher {
     try {
       const spare = spec.interactive || cwd !== this.context.dir ? undefined : this.useSpare(command, spec);
       if (spare) return spare;
-      const family = this.families.create();
+      const tree = this.trees.create();
       if (Buffer.byteLength(command) < VARIABLE_BYTES) {
         const script = '_porch=$SANDPORCH_COMMAND; unset SANDPORCH_COMMAND; eval " $_porch"';
-        return this.start(family, script, { SANDPORCH_COMMAND: command }, spec, cwd);
+        return this.start(tree, script, { SANDPORCH_COMMAND: command }, spec, cwd);
       }
-      this.writeCommand(family, command);
-      const launched = this.start(family, this.evalFile(family), {}, spec, cwd);
+      this.writeCommand(tree, command);
+      const launched = this.start(tree, this.evalFile(tree), {}, spec, cwd);
       this.removeCommandLater(launched);
       return launched;
     } catch (error) {
@@ -88,8 +88,8 @@ export class Launcher {
     if (this.spare) return;
     try {
       const setting = this.setting();
-      const family = this.families.create();
-      const launched = this.start(family, `read -r _ || :; ${this.evalFile(family)}`, {}, spec, this.context.dir);
+      const tree = this.trees.create();
+      const launched = this.start(tree, `read -r _ || :; ${this.evalFile(tree)}`, {}, spec, this.context.dir);
       this.spare = { ...launched, setting, expiry: setTimeout(() => this.dropSpare(), SPARE_LIFE_MS) };
     } catch {
       // The next command starts the slow way, and reports the cause if it is still there.
@@ -97,7 +97,7 @@ export class Launcher {
   }
 
   dropSpare(): void {
-    clearTimeout(this.lull);
+    clearTimeout(this.idleTimer);
     clearTimeout(this.spare?.expiry);
     this.spare?.pty.close();
     this.spare = undefined;
@@ -107,7 +107,7 @@ export class Launcher {
     const { spare } = this;
     if (!spare || spare.pty.hasExited || spare.setting !== this.setting()) return void this.dropSpare();
     try {
-      this.writeCommand(spare.family, command);
+      this.writeCommand(spare.tree, command);
     } catch {
       // On a full disk, the command that frees space must still run.
       return void this.dropSpare();
@@ -121,7 +121,7 @@ export class Launcher {
   }
 
   private start(
-    family: Family,
+    tree: ProcessTree,
     script: string,
     more: Record<string, string>,
     spec: ProcessSpec,
@@ -136,15 +136,15 @@ export class Launcher {
         ...this.context.env,
         ...(!spec.interactive && NO_WAITING),
         ...{ TERM: 'xterm-256color', COLORTERM: 'truecolor', PWD: cwd },
-        ...family.env,
+        ...tree.env,
         ...more,
       },
       cwd,
       cols: spec.cols,
       rows: spec.rows,
     });
-    this.families.follow(family, pty);
-    return { pty, family };
+    this.trees.follow(tree, pty);
+    return { pty, tree };
   }
 
   private setting(): string {
@@ -158,24 +158,24 @@ export class Launcher {
       .find((path) => existsSync(path));
   }
 
-  private commandFile(family: Family): string {
-    return join(this.context.privateDir, `command-${family.id}`);
+  private commandFile(tree: ProcessTree): string {
+    return join(this.context.privateDir, `command-${tree.id}`);
   }
 
-  private evalFile(family: Family): string {
-    return `eval " $(${this.find('bash') ? '<' : 'cat '}${quote(this.commandFile(family))})"`;
+  private evalFile(tree: ProcessTree): string {
+    return `eval " $(${this.find('bash') ? '<' : 'cat '}${quote(this.commandFile(tree))})"`;
   }
 
-  private writeCommand(family: Family, command: string): void {
+  private writeCommand(tree: ProcessTree, command: string): void {
     // An earlier command may have emptied the temporary folder.
     mkdirSync(this.context.privateDir, { recursive: true, mode: 0o700 });
-    writeFileSync(this.commandFile(family), command);
+    writeFileSync(this.commandFile(tree), command);
   }
 
-  private removeCommandLater({ pty, family }: Launched): void {
+  private removeCommandLater({ pty, tree }: Launched): void {
     void pty.exited
-      .then(() => sleep(LULL_MS))
-      .then(() => unlinkSync(this.commandFile(family)))
+      .then(() => sleep(IDLE_MS))
+      .then(() => unlinkSync(this.commandFile(tree)))
       .catch(() => undefined);
   }
 }

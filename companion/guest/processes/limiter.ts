@@ -1,5 +1,5 @@
 import { stat } from 'node:fs';
-import type { Families, Family } from './families';
+import type { ProcessTrees, ProcessTree } from './process-trees';
 import { listProcesses, type ProcessEntry, sendSignal } from './table';
 
 const POLL_MS = 250;
@@ -13,8 +13,8 @@ export class ProcessLimiter {
   constructor(
     private readonly limit: number,
     private readonly listFile: string | undefined,
-    private readonly families: Families,
-    private readonly tell: (family: Family, message: string) => void,
+    private readonly trees: ProcessTrees,
+    private readonly tell: (tree: ProcessTree, message: string) => void,
   ) {
     // Node starts its pool of threads on first use, and aborts if the sandbox is full then.
     stat('/', () => undefined);
@@ -22,28 +22,28 @@ export class ProcessLimiter {
   }
 
   makeRoom(): void {
-    const crowds = [...this.crowds()];
-    if (crowds.reduce((sum, [, members]) => sum + sizeOf(members), 0) <= this.limit) return;
-    const [owner] = crowds.reduce((most, next) => (sizeOf(next[1]) > sizeOf(most[1]) ? next : most));
+    const groups = [...this.groups()];
+    if (groups.reduce((sum, [, members]) => sum + sizeOf(members), 0) <= this.limit) return;
+    const [owner] = groups.reduce((most, next) => (sizeOf(next[1]) > sizeOf(most[1]) ? next : most));
     if (typeof owner !== 'number') {
       this.tell(owner, `Sandporch ended this command: it went past the limit of ${this.limit} processes and threads.`);
     }
-    for (let round = 0, left; round < KILL_ROUNDS && (left = this.crowds().get(owner)); round++) {
-      // A whole group goes at once, which leaves its members no time to fork again.
+    for (let round = 0, left; round < KILL_ROUNDS && (left = this.groups().get(owner)); round++) {
+      // Killing a whole process group at once leaves its members no time to fork again.
       for (const group of new Set(left.map(({ group }) => group))) if (group > 1) sendSignal(-group, 'SIGKILL');
     }
   }
 
-  /** Every process but the helper's own, by family, or else by session. */
-  private crowds(): Map<Family | number, ProcessEntry[]> {
+  /** Groups all processes except the helper's by process tree, or else by session. */
+  private groups(): Map<ProcessTree | number, ProcessEntry[]> {
     const table = listProcesses(this.listFile);
     const ownSession = table.find(({ pid }) => pid === process.pid)?.session;
-    const crowds = new Map<Family | number, ProcessEntry[]>();
+    const groups = new Map<ProcessTree | number, ProcessEntry[]>();
     for (const entry of table.filter(({ session }) => session !== ownSession)) {
-      const owner = this.families.familyOf(entry) ?? entry.session ?? entry.pid;
-      if (!crowds.get(owner)?.push(entry)) crowds.set(owner, [entry]);
+      const owner = this.trees.treeOf(entry) ?? entry.session ?? entry.pid;
+      if (!groups.get(owner)?.push(entry)) groups.set(owner, [entry]);
     }
-    return crowds;
+    return groups;
   }
 }
 

@@ -101,8 +101,8 @@ export class Pty {
     return !this.stream.destroyed;
   }
 
-  /** Whether input has been waiting for a while because nothing reads it. */
-  get isClogged(): boolean {
+  /** Whether input has been queued for a while because nothing reads it. */
+  get isInputBlocked(): boolean {
     return this.retryMs === SLOWEST_RETRY_MS;
   }
 

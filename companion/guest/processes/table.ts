@@ -34,7 +34,7 @@ export function readProc(path: string): string {
   }
 }
 
-/** False if the process is gone or not ours to signal. */
+/** False if the process is gone or may not be signalled. */
 export function sendSignal(pid: number, signal: NodeJS.Signals): boolean {
   try {
     return process.kill(pid, signal);

@@ -22,7 +22,7 @@ export function* reportFiles(logDir: string, root: string, startedAt: number): I
     const stats = path.endsWith('.xml') && statSync(join(root, path), { throwIfNoEntry: false });
     return stats ? [{ path, stats, read: () => readReport(join(root, path), stats) }] : [];
   });
-  // A file of the same tick is from just before: no command starts and reports that fast.
+  // A file with the same timestamp predates the command: nothing starts and reports that fast.
   const older = xml.filter(({ stats }) => stats.mtimeMs <= startedAt);
   for (const { path, stats, read } of xml.filter((file) => file.stats.mtimeMs > startedAt)) {
     const text = stats.size <= LIMITS.testReportBytes ? read() : '';

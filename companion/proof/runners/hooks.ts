@@ -38,10 +38,10 @@ const PYTHON_PROGRAMS = [
   ...'python python3 pytest py.test pytest-3 coverage uv poetry pipenv pdm hatch'.split(' '),
   ...Array.from({ length: 12 }, (_, index) => `python3.${index + 7}`),
 ];
-/** No shim stands before a program that is called by its path. The hook takes this away where it does load. */
+/** A pytest that is called by its path bypasses the shim, so it writes JUnit XML. The hook removes this if it loads. */
 const PYTEST_FALLBACK = '--junitxml="{dir}/logs/pytest.xml" -o junit_family=xunit1';
 
-/** Hands a run of tests to a hook. NODE_OPTIONS travels under another name, since the helper's Node must not heed it. */
+/** A shim that passes a test run to a hook. NODE_OPTIONS is renamed, since the helper's Node must ignore it. */
 const handOver = (subcommands: string, hook: string): string =>
   shim(`[ -n "$SANDPORCH_INSIDE_TEST" ] || for word; do
   case $word in ${subcommands}) SANDPORCH_NODE_OPTIONS=$NODE_OPTIONS exec "$dir/helper-node" "$dir/${hook}" "$real" "$@"; esac

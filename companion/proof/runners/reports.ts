@@ -20,7 +20,7 @@ export interface Reports {
   pytestXml?: string;
 }
 
-/** Undefined if they are too large or could not be read. A part of them would look like tests that are gone. */
+/** Undefined if they are too large or unreadable. A partial result would look like tests that are gone. */
 export async function receiveReports(guest: GuestLink): Promise<Reports | undefined> {
   const channel = guest.openChannel().end();
   const chunks: Buffer[] = [];

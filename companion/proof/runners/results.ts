@@ -25,12 +25,12 @@ export async function testsOf(reports: Reports, result: CommandResult, request: 
   const names = new KnownNames(runs.flat());
   const hooked = logs.filter((_, index) => runs[index]?.length);
   for (const { path, text, writtenAt } of xml) {
-    // What appears while a runner's tests are going on is the work of one of them.
+    // A report that appears while another runner is active was made by one of that runner's tests.
     if (hooked.some((log) => log.startedAt < writtenAt && writtenAt < log.writtenAt)) continue;
     const tests = await junitTests(text, { ...request, path, classFiles });
     if (!names.cover(tests)) runs.push(tests);
   }
-  // Without its middle, the output would lack different tests in each run.
+  // Truncated output would lack different tests in each run.
   if (!result.truncated) {
     const reported = new KnownNames(runs.flat());
     runs.push(...(await tapRuns(result.output)).filter((tests) => !reported.cover(tests)));

@@ -10,7 +10,7 @@ export interface TestResult {
   suite: string[];
   /** Its own name. It holds nothing that varies between runs or when lines move, such as a time or a line number. */
   title: string;
-  /** A test that is expected to fail, or is marked "todo", is `skipped`: its result binds nobody. */
+  /** A test that is expected to fail, or is marked "todo", is `skipped`, since it cannot fail the run. */
   status: 'passed' | 'failed' | 'skipped';
   /** Why it failed, in a few lines. */
   message?: string;

@@ -42,7 +42,7 @@ export const guestMethods = {
   configure: { params: GuestConfig, result: GuestFacts },
   ping: { params: Nothing, result: Nothing },
   /** Forgets the configuration and ends its processes, so that `configure` can be called again. */
-  endRehearsal: { params: Nothing, result: Nothing },
+  endWarmUp: { params: Nothing, result: Nothing },
   ...processMethods,
   ...fileMethods,
   ...changeMethods,

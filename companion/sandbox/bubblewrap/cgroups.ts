@@ -21,7 +21,7 @@ const OWN_NAME = /^sandporch-[\w-]+$/;
 /** A way to put bubblewrap, and so the whole sandbox, in a control group. */
 export interface Cgroups {
   enforces: LimitName[];
-  /** Gives the words to put before bubblewrap's command line. */
+  /** Returns the arguments to prepend to bubblewrap's command line. */
   create(name: string, limits: ResourceLimits): Promise<string[]>;
 }
 

@@ -11,7 +11,7 @@ import { killProcess, spawnHelper } from '../helper-process';
 import { splitLimits } from '../limits';
 import { runProgram } from '../run-program';
 import { AsyncMemo } from '../async-memo';
-import type { Backend, Isolation, LimitName, SandboxHost, SandboxSpec } from '../types';
+import type { Backend, StartedSandbox, LimitName, SandboxHost, SandboxSpec } from '../types';
 import { Unavailable } from '../unavailable';
 import { type Cgroups, findCgroups, removeCgroups } from './cgroups';
 import { planSandbox } from './plan';
@@ -38,15 +38,15 @@ export function bubblewrapBackend(host: SandboxHost): Backend {
     return probes.get(bwrap, () => probe(bwrap, env));
   }
 
-  async function start(spec: SandboxSpec): Promise<Isolation> {
+  async function start(spec: SandboxSpec): Promise<StartedSandbox> {
     const bwrap = await findCommand(spec.clientEnv);
     const plan = await planSandbox(spec, host);
     for (const { from, to } of plan.copies) {
-      const { ok, said } = await runProgram(
+      const { ok, errorText } = await runProgram(
         [findProgram('cp', spec.clientEnv) ?? '/bin/cp', '-RPp', '--', ...from, to],
         { env: {}, timeoutMs: 0, signal: spec.signal },
       );
-      if (!ok) throw new SandporchError('setup', `The project's Python environment could not be copied: ${said}.`);
+      if (!ok) throw new SandporchError('setup', `The project's Python environment could not be copied: ${errorText}.`);
     }
     const { outside, inside, unenforced } = await applyLimits(spec);
     const helper = spawnHelper([...outside, ...bwrap, '--args', '3', ...inside, ...plan.command], {}, 3);
@@ -70,7 +70,8 @@ export function bubblewrapBackend(host: SandboxHost): Backend {
       config: { root: spec.root, dir: spec.dir, env: plan.env, isolated: true },
       objectDirs: plan.objectDirs,
       unenforced,
-      explainFailure: (said) => (/namespace|uid map|RTM_/.test(said) ? explainFailure(said, bwrap.at(-1)!) : undefined),
+      explainFailure: (errorText) =>
+        /namespace|uid map|RTM_/.test(errorText) ? explainFailure(errorText, bwrap.at(-1)!) : undefined,
       async stop() {
         // The kernel ends every process of a namespace with its first, and bubblewrap exits once that is done.
         if (helper.isRunning()) killProcess(initPid || -helper.child.pid!);
@@ -80,7 +81,7 @@ export function bubblewrapBackend(host: SandboxHost): Backend {
     };
   }
 
-  /** Gives the words to put before bubblewrap, and before the helper inside it. */
+  /** Returns the arguments to prepend to bubblewrap's command, and to the helper's command inside it. */
   async function applyLimits({
     id,
     options,
@@ -120,7 +121,7 @@ function enforceable({ enforces }: Cgroups): LimitName[] {
   return userProcessLimiter() ? [...enforces, 'processes'] : enforces;
 }
 
-/** From Linux 5.14, a user's process limit is counted for each user namespace. It never binds root. */
+/** From Linux 5.14, RLIMIT_NPROC is counted per user namespace. It never applies to root. */
 function userProcessLimiter(): string | undefined {
   const countsApart = release().localeCompare('5.14', 'en', { numeric: true }) >= 0;
   return countsApart && process.getuid?.() !== 0 ? findProgram('prlimit', { PATH: '/usr/bin:/bin' }) : undefined;

@@ -1,15 +1,15 @@
 export interface Toolchain {
-  /** The variable that moves it. */
+  /** The environment variable that overrides its location. */
   variable?: string;
-  /** Where it is otherwise: under the home folder, or absolute. The first that exists counts. */
+  /** Its default locations, under the home folder or absolute. The first that exists is used. */
   places: string[];
-  /** What is shown of it. The rest of its folder is private and writable, for caches. The default is all of it. */
+  /** The paths in it to mount (default: all). The rest of its folder is private and writable, for caches. */
   parts?: string[];
   /** Installations in it, each of which may have credential files of its own. */
   prefixes?: string[];
   /** It rewrites its `shims` after every install, and fails if it cannot, so it gets a private copy of them. */
   rehashes?: boolean;
-  /** It makes folders beside those parts whenever it runs, so that has to work outside the home folder too. */
+  /** It creates folders next to `parts` when it runs, so that must be possible outside the home folder too. */
   writesBeside?: boolean;
   /** The variable also names a cache, so it must not point outside the private home. */
   keepsCache?: boolean;

@@ -11,7 +11,7 @@ import { findOutsideEnvironments } from './python-environments';
 import { addSystemSettings, type GuestUser } from './system-folders';
 import { Toolchains } from './toolchains';
 
-/** Who root appears to be. Without capabilities it can do no more than a user, and tar and PostgreSQL need to know. */
+/** The uid that root is mapped to. tar and PostgreSQL misbehave as a root that has no capabilities. */
 const ORDINARY_ID = 1000;
 
 export interface Plan {
@@ -24,7 +24,7 @@ export interface Plan {
   copies: Toolchains['copies'];
 }
 
-/** Decides what a sandbox holds. */
+/** Decides which files, links and variables a sandbox gets. */
 export async function planSandbox(spec: SandboxSpec, host: SandboxHost): Promise<Plan> {
   const home = homeOf(spec.clientEnv);
   const layout = new Layout(spec, host, realPath(home) ?? home);
@@ -86,7 +86,7 @@ function addNode(layout: Layout, toolchains: Toolchains, root: string): string {
   return `${base}/bin/${basename(node)}`;
 }
 
-/** A link is needed only where no mount and no other link has brought it in already. */
+/** The symlinks to create: those that no mount or other symlink already provides. */
 function linksToMake(links: Map<string, string>, mounts: Mount[], spec: SandboxSpec): [string, string][] {
   return [...links].filter(([path]) => {
     const parent = mounts.findLast(({ target }) => isWithin(path, target));

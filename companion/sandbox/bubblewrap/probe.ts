@@ -19,17 +19,17 @@ export async function probe(bwrap: string, env: Environment): Promise<string[]> 
     ...[...links].flatMap(([path, to]) => ['--symlink', to, path]),
     ...['--ro-bind', '/bin/sh', '/shell/sh', '/shell/sh', '-c', ':'],
   ];
-  let said = '';
+  let errorText = '';
   for (const command of [...withReadOnlyDevices(bwrap, env), [bwrap]]) {
     const outcome = await runProgram([...command, ...trial], { env: {}, timeoutMs: 20_000 });
     if (outcome.ok) return command;
-    said = outcome.said;
+    errorText = outcome.errorText;
   }
-  throw explainFailure(said, bwrap);
+  throw explainFailure(errorText, bwrap);
 }
 
 /**
- * bubblewrap lends the host's own /dev/null and its like. Root owns those, and needs no capability to change their
+ * bubblewrap binds the host's own /dev/null and similar devices. Root needs no capability to change their
  * mode for the whole machine, so root's sandboxes get them from a read-only view of /dev.
  */
 function withReadOnlyDevices(bwrap: string, env: Environment): string[][] {
@@ -39,10 +39,10 @@ function withReadOnlyDevices(bwrap: string, env: Environment): string[][] {
   return [[unshare, '--mount', '--propagation', 'private', '/bin/sh', '-c', script, mount, bwrap]];
 }
 
-export function explainFailure(said: string, bwrap: string): Unavailable {
-  const problem = `bubblewrap cannot make a sandbox here (${said}).`;
+export function explainFailure(errorText: string, bwrap: string): Unavailable {
+  const problem = `bubblewrap cannot make a sandbox here (${errorText}).`;
   const otherwise = 'Or use --sandbox container.';
-  if (/RTM_NEWADDR|uid map/.test(said)) {
+  if (/RTM_NEWADDR|uid map/.test(errorText)) {
     const profile = `abi <abi/4.0>, profile bwrap ${bwrap} flags=(unconfined) { userns, }`;
     return new Unavailable(
       problem,
@@ -50,7 +50,7 @@ export function explainFailure(said: string, bwrap: string): Unavailable {
         `echo '${profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap. ${otherwise}`,
     );
   }
-  if (/namespace|mount proc/i.test(said)) {
+  if (/namespace|mount proc/i.test(errorText)) {
     return new Unavailable(
       problem,
       'It needs user namespaces: see the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone, and ' +

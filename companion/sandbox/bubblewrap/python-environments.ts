@@ -3,7 +3,7 @@ import { readlinkSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve } from 'node:path';
 import type { Environment } from '../../protocol/shapes';
 import { homeOf } from '../environment';
-import { entriesOf, expand, isWithin, lineage, realPath, statOf, textOf } from '../paths';
+import { entriesOf, expand, isWithin, selfAndParents, realPath, statOf, textOf } from '../paths';
 import type { SandboxSpec } from '../types';
 import { foldersNearTop } from './python';
 
@@ -67,7 +67,9 @@ const MANAGERS: Manager[] = [
 export async function findOutsideEnvironments(spec: SandboxSpec): Promise<OutsideEnvironment[]> {
   const { root, dir, clientEnv } = spec;
   const home = homeOf(clientEnv);
-  const folders = [...new Set([...lineage(dir).filter((path) => isWithin(path, root)), ...foldersNearTop(root, dir)])];
+  const folders = [
+    ...new Set([...selfAndParents(dir).filter((path) => isWithin(path, root)), ...foldersNearTop(root, dir)]),
+  ];
   const found: { path: string; named: string }[] = [];
   for (const { usual, moved, pattern, markOf } of MANAGERS) {
     const store = resolve(home, moved(clientEnv, home)?.replace(/^~\//, '') ?? usual);
@@ -100,7 +102,7 @@ function isEnvironment(path: string): boolean {
   return statOf(join(path, 'pyvenv.cfg')) !== undefined;
 }
 
-/** Poetry's note of which Python each project uses, for these environments alone. */
+/** Poetry's record of which Python each project uses, filtered to these environments. */
 export function poetryChoices(environments: OutsideEnvironment[]): string {
   const sections = new Set(environments.flatMap(({ real }) => textOf(join(real, '../envs.toml')).split(/^(?=\[)/m)));
   const isOwn = (section: string): boolean =>

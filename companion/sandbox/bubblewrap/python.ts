@@ -34,7 +34,7 @@ export function virtualEnvironments(root: string, dir = root): string[] {
 
 /**
  * The Python that a virtual environment runs. The project may be hostile and chooses where its links lead, so only
- * an interpreter that sits beside its own standard library, outside the project, is believed.
+ * an interpreter that sits beside its own standard library, outside the project, is trusted.
  */
 export function interpreterOf(venv: string, root: string): Interpreter | undefined {
   const home = configuredHome(venv);

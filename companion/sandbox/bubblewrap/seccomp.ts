@@ -1,5 +1,5 @@
 // A classic BPF program for seccomp. It refuses the kernel interfaces that no build or test needs and that escapes
-// have used. It is a second wall: the namespaces and the lack of capabilities are the first.
+// have used. It is defence in depth, behind the namespaces and the dropped capabilities.
 
 type Numbers = [x64: number, arm64: number];
 
@@ -35,7 +35,7 @@ const REFUSED: Record<string, Numbers> = {
   mount_setattr: [442, 442],
 };
 
-/** A filter cannot see these calls' arguments. Told that they do not exist, programs use the older ones. */
+/** A filter cannot inspect these calls' arguments. ENOSYS makes programs fall back to the older calls. */
 const ABSENT: Record<string, Numbers> = {
   clone3: [435, 435],
   io_uring_setup: [425, 425],
@@ -51,7 +51,7 @@ const SOCKET: Numbers = [41, 198];
 const CLONE_NEWUSER = 0x10000000;
 /** TIOCSTI and TIOCLINUX put keystrokes into a terminal. */
 const TYPING_IOCTLS = [0x5412, 0x541c];
-/** Unix, IPv4, IPv6 and netlink. Others, such as vsock, are not held by a network namespace. */
+/** Unix, IPv4, IPv6 and netlink. A network namespace does not confine others, such as vsock. */
 const SOCKET_FAMILIES = [1, 2, 10, 16];
 const X32_CALLS = 0x40000000;
 

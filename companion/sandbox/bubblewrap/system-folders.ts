@@ -6,7 +6,7 @@ import { entriesOf, expand, isLink, realPath, statOf, textOf } from '../paths';
 
 const SYSTEM_FOLDERS = '/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /snap'.split(' ');
 
-/** /etc is where secrets are kept, and root can read them all, so only these are shown. */
+/** /etc holds secrets, and root can read them all, so only these entries are mounted. */
 const ETC_NAMES = new RegExp(
   `^(${`alternatives ca-certificates chromium chromium.d crypto-policies debian_version fonts gai.conf groff
    ImageMagick-.* inputrc java.* jvm ld-musl-.* ld.so.(cache|conf|conf.d) locale.alias localtime lsb-release magic
@@ -60,7 +60,7 @@ export function addSystemSettings(layout: Layout, { name, uid, gid, shell }: Gue
   for (const [file, content] of Object.entries(files)) layout.addFile(`/etc/${file}`, content);
 }
 
-/** A link can stay, since it leads only to what is shown anyway. `java` holds Debian's trust store for Java. */
+/** Symlinks stay, since they can only lead to what is mounted anyway. `java` holds Debian's Java trust store. */
 function maskAllButCertificates(layout: Layout, folder: string): void {
   const real = realPath(folder);
   if (!real) return;

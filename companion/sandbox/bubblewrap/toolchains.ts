@@ -4,7 +4,7 @@ import type { Environment } from '../../protocol/shapes';
 import { pathFolders } from '../../system/programs';
 import { homeOf } from '../environment';
 import type { Layout } from '../layout';
-import { entriesOf, expand, isWithin, lineage, realPath, statOf } from '../paths';
+import { entriesOf, expand, isWithin, selfAndParents, realPath, statOf } from '../paths';
 import type { SandboxSpec } from '../types';
 import { type Toolchain, TOOLCHAINS } from './known-toolchains';
 import { interpreterOf, virtualEnvironments } from './python';
@@ -14,18 +14,18 @@ import { systemFolders } from './system-folders';
 const CREDENTIAL_NAMES =
   /^(\.?(npmrc|yarnrc(\.yml)?|condarc|mambarc|netrc|pypirc|gemrc|gitconfig|git-credentials|credentials(\.\w+)?)|\.env(\..*|rc)?|pip\.conf|uv\.toml|auth\.(json|toml)|id_(rsa|ecdsa|ed25519))$/;
 const CREDENTIAL_PATHS = ['.git/config', 'conf/settings.xml', 'pkgs/urls', 'pkgs/urls.txt'];
-/** Under the home folder. These are never shown, whatever PATH or a link says. */
+/** Under the home folder. These are never mounted, even if PATH or a symlink points there. */
 const PRIVATE_FOLDERS = '.ssh .gnupg .aws .azure .kube .docker .config/gcloud .config/gh .local/share/keyrings';
-/** These hold much besides programs, so neither they nor anything above them is shown whole. */
+/** These hold more than programs, so neither they nor their parents are mounted whole. */
 const SHARED_IN_HOME = ['.local/share', '.config', '.cache'];
 const SHARED_ELSEWHERE = ['/tmp', '/var/tmp', '/opt', '/mnt', '/media', '/srv'];
 /** The kernel's and the services' own folders, and WSL's Windows drives. */
 const NEVER = /^\/(proc|sys|dev|etc|run|mnt\/[a-z])(\/|$)/;
-/** A folder with one of these is an installation, and can be shown whole. */
+/** A folder that contains one of these is an installation, and can be mounted whole. */
 const INSTALLATION_MARKS = ['conda-meta', 'pyvenv.cfg', 'include/node', 'pkg/tool', 'lib/jvm.cfg', 'lib/rustlib'];
 const BESIDE_BIN = ['lib', 'lib64', 'libexec', 'include'];
 
-/** Shows the system's programs and the user's toolchains, read-only and without their credential files. */
+/** Mounts the system's programs and the user's toolchains, read-only and without their credential files. */
 export class Toolchains {
   /** Links to make in the sandbox, each with where it leads. */
   readonly links: Map<string, string>;
@@ -66,7 +66,7 @@ export class Toolchains {
     this.placePythonInstalls();
   }
 
-  /** Whether this real path can be seen at its own place. */
+  /** Whether this real path is visible in the sandbox at the same path. */
   isShown(path: string): boolean {
     return this.shown.some((folder) => isWithin(path, folder));
   }
@@ -164,7 +164,7 @@ export class Toolchains {
     }
   }
 
-  /** Gives whether it can be seen now. */
+  /** Mounts the path if that is allowed, and returns whether it is now visible. */
   private show(named: string): boolean {
     const real = realPath(named);
     if (!real) return false;
@@ -190,13 +190,15 @@ export class Toolchains {
     if (path !== real && !this.links.has(path)) this.links.set(path, real);
   }
 
-  /** Whether the project has a say in where this path leads. In a project that holds the home, its dot-folders do not. */
+  /**
+   * Whether the project controls where this path leads. If the project contains the home, its dot-folders are exempt.
+   */
   private isProjects(path: string): boolean {
     const { root } = this.spec;
     if (isWithin(this.home, root) && [this.home, this.namedHome].some((home) => path.startsWith(`${home}/.`))) {
       return /\/\.venv(\/|$)/.test(path);
     }
-    return lineage(path).some((step) => step === root || realPath(step) === root);
+    return selfAndParents(path).some((step) => step === root || realPath(step) === root);
   }
 
   private maskCredentials(prefix: string): void {

@@ -28,7 +28,7 @@ function hostUser(): User {
   return { uid: process.getuid?.() ?? 0, gid: process.getgid?.() ?? 0 };
 }
 
-/** The options that wall a container in. */
+/** The options that isolate a container. */
 export function confinement(engine: EngineFacts, user: User, allowRoot: boolean): string[] {
   return [
     ...['--network=none', '--security-opt=no-new-privileges', `--user=${user.uid}:${user.gid}`],
@@ -51,8 +51,8 @@ function capabilities({ name }: EngineFacts, allowRoot: boolean): string[] {
 }
 
 /**
- * Podman takes Ctrl-P Ctrl-Q in the stream for a wish to detach, and its remote client refuses an empty sequence.
- * A key counts only if it arrives in a read of its own, so a stream of frames does not spell these out.
+ * Podman reads Ctrl-P Ctrl-Q in the stream as a request to detach, and its remote client refuses an empty sequence.
+ * A key counts only if it arrives in a read of its own, so a stream of frames never matches these.
  */
 const DETACH_KEYS = Array(8).fill('ctrl-^,ctrl-_').join(',');
 

@@ -111,14 +111,14 @@ function installedPrograms(env: Environment): string[] {
 }
 
 async function ask(program: string, env: Environment): Promise<EngineFacts> {
-  const { ok, stdout, said } = await runProgram([program, 'info', '--format', '{{json .}}'], {
+  const { ok, stdout, errorText } = await runProgram([program, 'info', '--format', '{{json .}}'], {
     env,
     timeoutMs: INFO_MS,
   });
   const facts = ok ? readInfo(stdout) : undefined;
   if (facts) return facts;
-  // Docker prints its own half of the answer even when the daemon is away, and older versions then exit with 0.
-  const cause = /"ServerErrors":\["(.*?)"[,\]]/.exec(stdout)?.[1] ?? said;
+  // Docker prints the client's information even when the daemon is down, and older versions then exit with 0.
+  const cause = /"ServerErrors":\["(.*?)"[,\]]/.exec(stdout)?.[1] ?? errorText;
   const isPodman = program.endsWith('podman');
   throw new Unavailable(
     `${isPodman ? 'Podman' : 'Docker'} is installed but does not answer (${cause}).`,
@@ -160,7 +160,7 @@ const DockerInfo = z.object({
   CpuCfsQuota: z.boolean(),
 });
 
-/** Goes by the answer's shape, since a program named `docker` may be Podman. Undefined if it is neither's. */
+/** Detects the engine from the output's shape, since a program named `docker` may be Podman. Undefined if unknown. */
 export function readInfo(text: string, onNativeLinux = isNativeLinux()): EngineFacts | undefined {
   let json: unknown;
   try {

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import { SLOW_START_MS } from '../guest-link';
-import { lastWords } from '../helper-process';
+import { errorSummary } from '../helper-process';
 import { type Outcome, runProgram } from '../run-program';
 import type { NodeSource } from '../runtime';
 import type { SandboxHost, SandboxSpec } from '../types';
@@ -15,7 +15,7 @@ const PROGRESS_MS = 500;
 
 type Watch = Pick<SandboxSpec, 'onProgress' | 'signal'>;
 
-/** Pulls and builds. A start that needs neither asks the engine nothing after the first time. */
+/** Pulls and builds images. It caches which are present, so later starts make no call to the engine. */
 export class Images {
   private readonly present = new Set<string>();
   /** By a session's `build` option, so that its checks run in the very image that its work did. */
@@ -66,8 +66,9 @@ export class Images {
           mountOption({ source: ptyFile, target: '/pty.node' }),
           ...['--entrypoint=node', image, '-e', script, '/out', '/pty.node'],
         ];
-        const { ok, said } = await runProgram(command, { env: engine.env, timeoutMs: 0, signal: watch.signal });
-        if (!ok) throw new SandporchError('setup', `Could not copy Node out of ${image}: ${said}. Pull it afresh.`);
+        const { ok, errorText } = await runProgram(command, { env: engine.env, timeoutMs: 0, signal: watch.signal });
+        if (!ok)
+          throw new SandporchError('setup', `Could not copy Node out of ${image}: ${errorText}. Pull it afresh.`);
       },
     };
   }
@@ -89,17 +90,17 @@ export class Images {
     const full = qualified(image);
     if (full !== image && (await this.has(engine, full, watch))) return full;
     watch.onProgress(`Pulling ${full}`);
-    const { ok, said } = await runWatched(engine, ['pull', full], watch);
+    const { ok, errorText } = await runWatched(engine, ['pull', full], watch);
     if (ok) return full;
     throw new SandporchError(
       'setup',
-      `${engine.name} does not have the image ${image} and could not pull it: ${said}. ` +
+      `${engine.name} does not have the image ${image} and could not pull it: ${errorText}. ` +
         `Check its name and the network, and for a private image run \`${engine.name} login\`.`,
     );
   }
 
   private async build(engine: Engine, tag: string, file: string, context: string, watch: Watch): Promise<string> {
-    const { ok, said } = await runWatched(
+    const { ok, errorText } = await runWatched(
       engine,
       ['build', '--force-rm', '--tag', tag, '--file', file, context],
       watch,
@@ -107,12 +108,12 @@ export class Images {
     if (ok) return tag;
     throw new SandporchError(
       'setup',
-      `${engine.name} could not build the image from ${file}: ${said}. Mend that, or name a ready image with --image.`,
+      `${engine.name} could not build the image from ${file}: ${errorText}. Mend that, or name a ready image with --image.`,
     );
   }
 }
 
-/** Docker's reading of a short name. Podman would ask which registry is meant, and nobody is there to answer. */
+/** Expands a short name as Docker does. Podman would prompt for a registry, with nobody there to answer. */
 export function qualified(image: string): string {
   const [first, ...rest] = image.split('/');
   if (rest.length === 0) return `docker.io/library/${image}`;
@@ -138,7 +139,7 @@ async function runWatched(engine: Engine, args: string[], { onProgress, signal }
   }, PROGRESS_MS);
   const onOutput = (text: string): void => {
     latest =
-      lastWords(
+      errorSummary(
         text
           .trimEnd()
           .split(/[\r\n]/)

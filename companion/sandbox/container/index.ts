@@ -4,7 +4,7 @@ import { type HelperProcess, HOST_NAME, spawnHelper } from '../helper-process';
 import { splitLimits } from '../limits';
 import { runProgram } from '../run-program';
 import { guestRuntime, HELPER_COMMAND, localNode } from '../runtime';
-import type { Backend, Isolation, RunningHelper, SandboxHost, SandboxSpec } from '../types';
+import type { Backend, StartedSandbox, RunningHelper, SandboxHost, SandboxSpec } from '../types';
 import { confinement, limitOptions, ROOT, streamOptions, userInside } from './arguments';
 import { type Engine, Engines } from './engine';
 import { Images } from './images';
@@ -13,8 +13,8 @@ import { remoteStorage, sharedStorage } from './storage';
 
 const HOME_LABEL = 'sandporch.home';
 const EXIT_MS = 3000;
-/** Giving root's files back walks the whole working copy. */
-const GIVE_BACK_MS = 120_000;
+/** Changing the owner of root's files back to the user walks the whole working copy. */
+const RESTORE_OWNER_MS = 120_000;
 
 /** Podman or Docker. The helper runs from a runtime of its own, so any image with a shell will do. */
 export function containerBackend(host: SandboxHost): Backend {
@@ -22,7 +22,7 @@ export function containerBackend(host: SandboxHost): Backend {
   const images = new Images(host);
   const nameOf = (id: string): string => `sandporch-${host.homeId}-${id}`;
 
-  async function start(spec: SandboxSpec): Promise<Isolation> {
+  async function start(spec: SandboxSpec): Promise<StartedSandbox> {
     const engine = await engines.find(spec.clientEnv);
     const image = await images.forSpec(engine, spec);
     const node = (await localNode(engine.arch, spec.clientEnv)) ?? (await images.defaultNode(engine, spec));
@@ -67,7 +67,7 @@ export function containerBackend(host: SandboxHost): Backend {
         ...second,
         async stop() {
           second.transport.close();
-          if (!(await second.endsWithin(GIVE_BACK_MS))) second.child.kill('SIGKILL');
+          if (!(await second.endsWithin(RESTORE_OWNER_MS))) second.child.kill('SIGKILL');
           rootHelpers.delete(running);
         },
       };
@@ -86,15 +86,15 @@ export function containerBackend(host: SandboxHost): Backend {
       // Rootless Podman first copies the whole image, to give its files to the user.
       slowStart: `Waiting for ${engine.name}. An image's first start can take minutes.`,
       startRootHelper: allowRoot ? startRootHelper : undefined,
-      async settle() {
+      async afterHandshake() {
         // Podman does this by itself. An image without the file has no use for the name.
         if (engine.name === 'docker' && user.uid !== 0) {
           await runProgram(asRoot(ADD_USER, user.uid, user.gid, storage.home), { env: engine.env });
         }
       },
-      explainFailure(said) {
+      explainFailure(errorText) {
         images.forget();
-        return explainFailure(said, engine, image);
+        return explainFailure(errorText, engine, image);
       },
       beforeStop: async () => void (await Promise.all([...rootHelpers].map((running) => running.stop()))),
       stop: () => removeContainer(engine, name, helper),
@@ -105,7 +105,7 @@ export function containerBackend(host: SandboxHost): Backend {
     check: async (env) => void (await engines.find(env)),
     runsHostBinaries: () => process.platform === 'linux',
     start,
-    // A container ends with its stream, so these are the ones whose helper was wedged.
+    // A container exits when its stream closes, so only those whose helper hung are left.
     async reap(ids, env) {
       const answering = await engines.all(env);
       if (answering.length === 0) await engines.find(env);
@@ -128,7 +128,7 @@ export function containerBackend(host: SandboxHost): Backend {
   };
 }
 
-/** The engine removes a container whose helper has exited. Any other end needs a push. */
+/** The engine removes a container whose helper exited normally. Any other has to be removed by force. */
 async function removeContainer({ program, env }: Engine, name: string, helper: HelperProcess): Promise<void> {
   if ((await helper.endsWithin(EXIT_MS)) && helper.child.exitCode === 0) return;
   const remove = (): Promise<unknown> => runProgram([program, 'rm', '--force', '--volumes', name], { env });
@@ -139,26 +139,26 @@ async function removeContainer({ program, env }: Engine, name: string, helper: H
   await remove();
 }
 
-function explainFailure(said: string, engine: Engine, image: string): SandporchError | undefined {
+function explainFailure(errorText: string, engine: Engine, image: string): SandporchError | undefined {
   const failure = (message: string): SandporchError => new SandporchError('setup', message);
-  if (/exec format error/i.test(said)) {
+  if (/exec format error/i.test(errorText)) {
     return failure(`The image ${image} is for another processor. Use one that was built for ${engine.arch}.`);
   }
-  if (/\/bin\/sh\W.*(no such file|not found)/i.test(said)) {
+  if (/\/bin\/sh\W.*(no such file|not found)/i.test(errorText)) {
     return failure(
       `The image ${image} has no working /bin/sh, which is all that Sandporch needs of it. ` +
         'Use a variant with a shell (often tagged "debug"), or add busybox to it.',
     );
   }
-  if (said.includes(CANNOT_WRITE)) {
+  if (errorText.includes(CANNOT_WRITE)) {
     return failure(
       `${engine.name} shows your files under another owner, so a container cannot write to them. Use an engine that ` +
         'runs on this machine itself (SANDPORCH_ENGINE chooses one), or --sandbox bubblewrap.',
     );
   }
-  if (/bind source path does not exist|mounts denied|statfs/i.test(said)) {
+  if (/bind source path does not exist|mounts denied|statfs/i.test(errorText)) {
     return failure(
-      `${engine.name} cannot see this machine's files: ${said}. Use an engine on this machine, and share the project ` +
+      `${engine.name} cannot see this machine's files: ${errorText}. Use an engine on this machine, and share the project ` +
         "and Sandporch's own folders with its virtual machine.",
     );
   }

@@ -22,15 +22,15 @@ export const CANNOT_WRITE = 'the shared folders are not writable';
 /** Goes before INIT. An engine that shifts owners would otherwise give a session in which every write fails. */
 export const REQUIRE_WRITABLE = `[ -w "$1" ] || { echo '${CANNOT_WRITE}' >&2; exit 1; }`;
 
-/** The helper's command in a container that starts as root. Changing user takes its capabilities for good. */
+/** The helper's command in a container that starts as root. Changing user drops its capabilities permanently. */
 export function helperAs({ uid, gid }: User): string[] {
   const bundle = JSON.stringify(HELPER_COMMAND.at(-1));
   const script = `process.setgroups([]); process.setgid(${gid}); process.setuid(${uid}); require(${bundle})`;
   return [...HELPER_COMMAND.slice(0, -1), '-e', script];
 }
 
-/** With a user, a group and folders as arguments. It follows no link and leaves alone what is the user's already. */
-const GIVE_BACK = `
+/** Chowns folders to a user and group, given as arguments. It follows no symlink and skips the user's own files. */
+const RESTORE_OWNER = `
 const fs = require("fs");
 const [uid, gid] = process.argv.slice(1, 3).map(Number);
 const left = process.argv.slice(3).map((dir) => Buffer.from(dir));
@@ -43,12 +43,12 @@ for (let path; (path = left.pop()); ) {
   } catch {}
 }`;
 
-/** Root's helper. The arguments are those of GIVE_BACK. With SUDO_UID, git trusts that user's repository. */
+/** Root's helper. The arguments are those of RESTORE_OWNER. With SUDO_UID, git trusts that user's repository. */
 export const AS_ROOT = `${DEFAULTS}
 export SUDO_UID="$1"
 ${HELPER_COMMAND.join(' ')}
-exec ${RUNTIME_NODE} -e '${GIVE_BACK}' "$@"`;
+exec ${RUNTIME_NODE} -e '${RESTORE_OWNER}' "$@"`;
 
-/** Gives the user a name, which ssh, PostgreSQL and others insist on. The arguments are user, group and home. */
+/** Adds the user to /etc/passwd, which ssh, PostgreSQL and others require. The arguments are user, group and home. */
 export const ADD_USER = `while IFS=: read -r _ _ id _; do [ "$id" != "$1" ] || exit 0; done </etc/passwd
 echo "sandporch:x:$1:$2::$3:/bin/sh" >>/etc/passwd`;

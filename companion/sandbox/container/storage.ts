@@ -40,7 +40,7 @@ function storageOption(mount: Mount): string {
 
 const sentRuntimes = new AsyncMemo<string>();
 
-/** Volumes that go with the container, for an engine on another machine. The project is then sent over the stream. */
+/** Volumes that are removed with the container, for a remote engine. The project is then sent over the stream. */
 export async function remoteStorage(
   { root }: SandboxSpec,
   engine: Engine,
@@ -56,12 +56,12 @@ export async function remoteStorage(
   return { options, home: HOME, writable, objectDirs: [] };
 }
 
-/** The runtime is sent once, into a volume named by its content. A second, empty volume says that it is whole. */
+/** The runtime is sent once, into a volume named by its content. A second, empty volume marks it as complete. */
 async function sendRuntime({ program, env }: Engine, image: string, runtime: string): Promise<string> {
   const volume = `sandporch-runtime-${basename(runtime)}`;
   const run = async (...args: string[]): Promise<string> => {
-    const { ok, stdout, said } = await runProgram([program, ...args], { env, timeoutMs: 0 });
-    if (!ok) throw new SandporchError('setup', `Could not send the sandbox's helper to the engine: ${said}.`);
+    const { ok, stdout, errorText } = await runProgram([program, ...args], { env, timeoutMs: 0 });
+    if (!ok) throw new SandporchError('setup', `Could not send the sandbox's helper to the engine: ${errorText}.`);
     return stdout.trim();
   };
   const present = (await run('volume', 'ls', '--quiet')).split('\n');

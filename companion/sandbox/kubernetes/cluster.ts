@@ -7,7 +7,7 @@ import type { Environment } from '../../protocol/shapes';
 import { homeOf } from '../environment';
 import { Unavailable } from '../unavailable';
 
-/** All that it takes to find the same namespace again. */
+/** Identifies a namespace on a cluster, so that it can be found again. */
 export interface Address {
   files: string[];
   context?: string;
@@ -21,13 +21,13 @@ export interface Cluster extends Required<Address> {
   policies: Kubernetes.NetworkingV1Api;
 }
 
-/** The client's own search goes by this process's environment, which may be another user's choice of an hour ago. */
+/** Uses the caller's environment. The client library would use the companion's, which may be out of date. */
 export function addressOf(env: Environment, { context, namespace }: KubernetesOptions = {}): Address {
   const named = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homeOf(env), '.kube/config')];
   return { files: named.filter((file) => file && existsSync(file)), context, namespace };
 }
 
-/** It reads the kubeconfig, and asks the cluster nothing. */
+/** Reads the kubeconfig without contacting the cluster. */
 export async function openCluster({ files, ...wanted }: Address, env: Environment): Promise<Cluster> {
   if (files.length === 0)
     throw new Unavailable('There is no kubeconfig.', 'Set KUBECONFIG, or put one at ~/.kube/config.');

@@ -1,13 +1,13 @@
 import { messageOf, SandporchError } from '../../protocol/errors';
 import { portableVariables } from '../environment';
 import { splitLimits } from '../limits';
-import type { Backend, Isolation, LimitName, SandboxHost, SandboxSpec } from '../types';
+import type { Backend, StartedSandbox, LimitName, SandboxHost, SandboxSpec } from '../types';
 import { addressOf, openCluster } from './cluster';
-import { Canaries, requirePolicy } from './fence';
+import { Canaries, requirePolicy } from './network-policy';
 import { HOME, sessionPod } from './manifests';
 import { Pods } from './pods';
 import { streamToPod } from './stream';
-import { explainRefusal } from './trouble';
+import { explainRefusal } from './errors';
 
 const ENFORCES: LimitName[] = ['memoryMb', 'cpus'];
 
@@ -16,7 +16,7 @@ export function kubernetesBackend(host: SandboxHost): Backend {
   const pods = new Pods(host);
   const canaries = new Canaries(host, pods);
 
-  async function start(spec: SandboxSpec): Promise<Isolation> {
+  async function start(spec: SandboxSpec): Promise<StartedSandbox> {
     const { clientEnv, options, root, dir } = spec;
     if (options.build)
       throw new SandporchError(
@@ -47,10 +47,12 @@ export function kubernetesBackend(host: SandboxHost): Backend {
     const transport = await streamToPod(cluster, name, whyEnded).catch(async (error: unknown) => {
       const cause = await whyEnded();
       await stop();
-      const said = String(Object(error).message ?? messageOf(error));
+      const errorText = String(Object(error).message ?? messageOf(error));
       if (cause) throw new SandporchError('setup', `The sandbox did not start: ${cause}.`);
       throw explainRefusal(
-        /: 403$/.test(said) ? { code: 403, body: '"message": "you cannot get resource pods/exec"' } : new Error(said),
+        /: 403$/.test(errorText)
+          ? { code: 403, body: '"message": "you cannot get resource pods/exec"' }
+          : new Error(errorText),
         cluster,
       );
     });
@@ -65,17 +67,17 @@ export function kubernetesBackend(host: SandboxHost): Backend {
       ownCopy: true,
       unenforced: splitLimits(options.limits, ENFORCES).unenforced,
       warnings: isOpen ? [warning] : [],
-      settle: async (guest) => canary?.requireFenced(guest).finally(canary.release),
+      afterHandshake: async (guest) => canary?.requireBlocked(guest).finally(canary.release),
     };
   }
 
   return {
-    // The settings may name another context, so only a start can find fault with the current one.
+    // The settings may name another context, so errors in the current one are reported only at a start.
     check: async (env) => void (addressOf(env).files.length === 0 && (await openCluster(addressOf(env), env))),
     runsHostBinaries: () => process.platform === 'linux',
     start,
     reap: async () => undefined,
-    tidy: (env) => pods.removeOrphans(env),
+    removeLeftovers: (env) => pods.removeOrphans(env),
     async describe(env) {
       const { context, namespace } = await openCluster(addressOf(env), env);
       const limitsFix = "Sandporch ends a runaway itself. A hard limit is the kubelet's podPidsLimit.";

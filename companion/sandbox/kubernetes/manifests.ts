@@ -13,18 +13,18 @@ import type { SandboxHost, SandboxSpec } from '../types';
 export const HOME = '/home/sandporch';
 export const CONTAINER = 'session';
 export const CANARY_PORT = 8080;
-export const FENCED_LABELS = { 'sandporch/network': 'none' };
+export const RESTRICTED_LABELS = { 'sandporch/network': 'none' };
 
 const RUNTIME_IMAGE = 'docker.io/library/node:22-bookworm-slim';
-const USUAL_IMAGE = 'docker.io/library/node:22-bookworm';
-const USUAL_LIMITS = { memoryMb: 4096, cpus: 2 };
-const USUAL_REQUESTS = { memoryMb: 512, cpus: 0.25 };
+const DEFAULT_IMAGE = 'docker.io/library/node:22-bookworm';
+const DEFAULT_LIMITS = { memoryMb: 4096, cpus: 2 };
+const DEFAULT_REQUESTS = { memoryMb: 512, cpus: 0.25 };
 const CANARY_RESOURCES = { limits: { memory: '128Mi', cpu: '500m' }, requests: { memory: '64Mi', cpu: '10m' } };
 const CANARY_SECONDS = 1800;
 
 export const DENY_ALL: V1NetworkPolicy = {
   metadata: { name: 'sandporch-deny-all' },
-  spec: { podSelector: { matchLabels: FENCED_LABELS }, policyTypes: ['Ingress', 'Egress'] },
+  spec: { podSelector: { matchLabels: RESTRICTED_LABELS }, policyTypes: ['Ingress', 'Egress'] },
 };
 
 /** Runs in the runtime's image. The helper comes in the pod's own variables, so nothing has to be in the cluster first. */
@@ -53,19 +53,19 @@ function helperVariables({ distDir }: SandboxHost): V1Container['env'] {
 }
 
 export function sessionPod(host: SandboxHost, name: string, { root, options }: SandboxSpec): V1Pod {
-  const { kubernetes: settings = {}, image = USUAL_IMAGE } = options;
+  const { kubernetes: settings = {}, image = DEFAULT_IMAGE } = options;
   const limits = {
-    memoryMb: options.limits?.memoryMb ?? USUAL_LIMITS.memoryMb,
-    cpus: options.limits?.cpus ?? USUAL_LIMITS.cpus,
+    memoryMb: options.limits?.memoryMb ?? DEFAULT_LIMITS.memoryMb,
+    cpus: options.limits?.cpus ?? DEFAULT_LIMITS.cpus,
   };
   const requests = {
-    memoryMb: Math.min(limits.memoryMb, settings.requests?.memoryMb ?? USUAL_REQUESTS.memoryMb),
-    cpus: Math.min(limits.cpus, settings.requests?.cpus ?? USUAL_REQUESTS.cpus),
+    memoryMb: Math.min(limits.memoryMb, settings.requests?.memoryMb ?? DEFAULT_REQUESTS.memoryMb),
+    cpus: Math.min(limits.cpus, settings.requests?.cpus ?? DEFAULT_REQUESTS.cpus),
   };
   const resources = { limits: quantities(limits), requests: quantities(requests) };
   const folders = { project: root, home: HOME, tmp: '/tmp', 'var-tmp': '/var/tmp', shm: '/dev/shm' };
   const runtime = { name: 'runtime', mountPath: RUNTIME_DIR };
-  return podOf(host, name, FENCED_LABELS, options, {
+  return podOf(host, name, RESTRICTED_LABELS, options, {
     activeDeadlineSeconds: settings.deadlineSeconds ?? LIMITS.podDeadlineSeconds,
     volumes: ['runtime', ...Object.keys(folders)].map((name) => ({
       name,
@@ -132,7 +132,7 @@ function podOf(
       imagePullSecrets: imagePullSecrets?.map((name) => ({ name })),
       ...{ restartPolicy: 'Never', terminationGracePeriodSeconds: 0 },
       ...{ automountServiceAccountToken: false, enableServiceLinks: false },
-      // Names are looked up by the proxy. The cluster's own server would be a way out.
+      // The proxy resolves names. The cluster's DNS server would be a way to leak data.
       ...{ dnsPolicy: 'None', dnsConfig: { nameservers: ['127.0.0.1'] } },
       securityContext: {
         runAsNonRoot: true,

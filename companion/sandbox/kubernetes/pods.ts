@@ -9,7 +9,7 @@ import type { Environment } from '../../protocol/shapes';
 import { entriesOf, textOf } from '../paths';
 import type { SandboxHost, SandboxSpec } from '../types';
 import { type Cluster, openCluster } from './cluster';
-import { answered, explainRefusal, statusOf, whyEnded, whyPending } from './trouble';
+import { withTimeout, explainRefusal, statusOf, whyEnded, whyPending } from './errors';
 
 const FIRST_POLL_MS = 100;
 const LONGEST_POLL_MS = 2000;
@@ -17,7 +17,7 @@ const REMOVE_MS = 5000;
 
 const PodRecord = z.object({ files: z.array(z.string()), context: z.string(), namespace: z.string() });
 
-/** Makes and removes this home's pods. Each has a file until it is gone, and only those with one are ever removed. */
+/** Creates and removes this home's pods. Each is recorded in a file, and only recorded pods are ever removed. */
 export class Pods {
   private readonly dir: string;
 
@@ -37,7 +37,7 @@ export class Pods {
     writeFileSync(join(this.dir, name), JSON.stringify({ files, context, namespace }));
     let isMade = true;
     try {
-      await answered(cluster.pods.createNamespacedPod({ namespace, body })).catch((error: unknown) => {
+      await withTimeout(cluster.pods.createNamespacedPod({ namespace, body })).catch((error: unknown) => {
         isMade = statusOf(error) === undefined && /^no answer/.test(String(Object(error).message));
         throw error;
       });
@@ -51,14 +51,14 @@ export class Pods {
 
   /** A clause on how the pod ended. Undefined if it lives, or if the cluster cannot say just now. */
   async whyEnded({ pods, namespace }: Cluster, name: string): Promise<string | undefined> {
-    return answered(pods.readNamespacedPod({ name, namespace })).then(whyEnded, (error: unknown) =>
+    return withTimeout(pods.readNamespacedPod({ name, namespace })).then(whyEnded, (error: unknown) =>
       statusOf(error) === 404 ? 'its pod was deleted' : undefined,
     );
   }
 
   /** It never rejects. A pod that could not be removed keeps its file, for the next companion. */
   async remove({ pods, namespace }: Cluster, name: string): Promise<void> {
-    const request = answered(pods.deleteNamespacedPod({ name, namespace, gracePeriodSeconds: 0 }), REMOVE_MS);
+    const request = withTimeout(pods.deleteNamespacedPod({ name, namespace, gracePeriodSeconds: 0 }), REMOVE_MS);
     const isGone = await request.then(
       () => true,
       (error: unknown) => statusOf(error) === 404,
@@ -82,10 +82,10 @@ export class Pods {
   ): Promise<V1Pod> {
     const seconds = options.kubernetes?.pendingSeconds ?? LIMITS.podPendingSeconds;
     const since = performance.now();
-    for (let said = ''; ;) {
+    for (let errorText = ''; ;) {
       const waitedMs = performance.now() - since;
       await sleep(Math.min(LONGEST_POLL_MS, FIRST_POLL_MS + waitedMs / 20), undefined, { signal });
-      const pod = await answered(cluster.pods.readNamespacedPod({ name, namespace: cluster.namespace }));
+      const pod = await withTimeout(cluster.pods.readNamespacedPod({ name, namespace: cluster.namespace }));
       const ended = whyEnded(pod);
       if (ended) throw new SandporchError('setup', `The sandbox did not start: ${ended}.`);
       if (pod.status?.containerStatuses?.[0]?.ready) return pod;
@@ -93,7 +93,7 @@ export class Pods {
       if (isHopeless) throw new SandporchError('setup', `${text}.`);
       if (waitedMs > seconds * 1000)
         throw new SandporchError('setup', `${text}. It waited ${seconds} s ("kubernetes.pendingSeconds").`);
-      if (said !== text) onProgress((said = text));
+      if (errorText !== text) onProgress((errorText = text));
     }
   }
 }

@@ -9,7 +9,7 @@ import { NODE_FLAGS } from '../helper-process';
 import { RUNTIME_NODE } from '../runtime';
 import type { Cluster } from './cluster';
 import { CONTAINER } from './manifests';
-import { answered } from './trouble';
+import { withTimeout } from './errors';
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 3000;
@@ -26,7 +26,7 @@ async function exec({ config, namespace }: Cluster, pod: string): Promise<Transp
   const command = [RUNTIME_NODE, ...NODE_FLAGS, '-e', RELAY];
   // The client would send each write as a message of its own. Its stream for input only asks for that channel.
   const opening = new Exec(config).exec(namespace, pod, CONTAINER, command, output, null, new PassThrough(), false);
-  const socket = (await answered(opening).catch((error: unknown) => {
+  const socket = (await withTimeout(opening).catch((error: unknown) => {
     opening.then(
       (late) => late.terminate(),
       () => undefined,
@@ -41,7 +41,7 @@ async function exec({ config, namespace }: Cluster, pod: string): Promise<Transp
   return { ...transport, close: () => socket.terminate() };
 }
 
-/** The stream to a pod's helper, which is made again whenever it drops. `whyEnded` tells a dead pod from a cut line. */
+/** A stream to a pod's helper that reconnects when it drops. `whyEnded` tells a dead pod from a lost connection. */
 export async function streamToPod(
   cluster: Cluster,
   pod: string,

@@ -19,8 +19,8 @@ export const RUNTIME_NODE = `${RUNTIME_DIR}/node`;
 /** Starts the guest helper, inside. The guest needs /bin/sh, /proc, /dev/pts and a writable /tmp. */
 export const HELPER_COMMAND = [RUNTIME_NODE, ...NODE_FLAGS, `${RUNTIME_DIR}/${HELPER_BUNDLE}`];
 
-/** In a Node's configuration, the marks of one that needs other files. */
-const IN_PARTS = /NODE_SHARED_BUILTIN|"node_shared":true/;
+/** The build options that mark a Node as needing other files. */
+const SHARED_BUILD_OPTIONS = /NODE_SHARED_BUILTIN|"node_shared":true/;
 const UNUSED_MS = 30 * 24 * 60 * 60 * 1000;
 
 export type GuestArch = 'x64' | 'arm64';
@@ -34,7 +34,7 @@ export interface NodeSource {
   run(script: string, outDir: string, ptyFile: string): Promise<void>;
 }
 
-/** From an engine's word for a processor. */
+/** Converts an engine's name for a processor architecture. */
 export function guestArch(name: string): GuestArch | undefined {
   return /^(x64|amd64|x86_64)$/.test(name) ? 'x64' : /^(arm64|aarch64)$/.test(name) ? 'arm64' : undefined;
 }
@@ -46,7 +46,7 @@ export async function localNode(arch: GuestArch, env: Environment): Promise<Node
 
 function hostNode(arch: GuestArch): NodeSource | undefined {
   // Distributions keep parts of their Node in files that it opens later, and an editor is more than Node.
-  const isWhole = !process.versions.electron && !IN_PARTS.test(JSON.stringify(process.config));
+  const isWhole = !process.versions.electron && !SHARED_BUILD_OPTIONS.test(JSON.stringify(process.config));
   const hasGlibc = !statOf('/etc/alpine-release');
   if (process.platform !== 'linux' || process.arch !== arch || !isWhole || !hasGlibc) return undefined;
   return nodeAt(process.execPath, process.version, arch);
@@ -59,7 +59,7 @@ async function nodeOnPath(wanted: GuestArch, env: Environment): Promise<NodeSour
   const [path = '', version = '', arch, config = ''] = (await runProgram([node, '-p', facts], { env })).stdout.split(
     '\n',
   );
-  return arch === wanted && parseInt(version.slice(1)) >= 20 && !IN_PARTS.test(config)
+  return arch === wanted && parseInt(version.slice(1)) >= 20 && !SHARED_BUILD_OPTIONS.test(config)
     ? nodeAt(path, version, arch)
     : undefined;
 }
@@ -69,8 +69,8 @@ function nodeAt(path: string, version: string, arch: GuestArch): NodeSource {
     arch,
     key: `${path} ${version}`,
     async run(script, outDir, ptyFile) {
-      const { ok, said } = await runProgram([path, '-e', script, outDir, ptyFile], { env: {} });
-      if (!ok) throw new SandporchError('setup', `Could not copy Node to ${outDir} for the sandbox: ${said}.`);
+      const { ok, errorText } = await runProgram([path, '-e', script, outDir, ptyFile], { env: {} });
+      if (!ok) throw new SandporchError('setup', `Could not copy Node to ${outDir} for the sandbox: ${errorText}.`);
     },
   };
 }
@@ -101,7 +101,7 @@ export function guestRuntime({ cacheDir, distDir }: SandboxHost, source: NodeSou
   });
 }
 
-/** A folder appears under its name only once it is complete. Of two that are made at once, the first stays. */
+/** Builds a folder and renames it into place, so it is never seen half made. If two race, the first wins. */
 export async function cachedFolder(store: string, key: unknown, fill: (dir: string) => Promise<void>): Promise<string> {
   const dir = join(store, createHash('sha256').update(JSON.stringify(key)).digest('hex').slice(0, 16));
   if (!statOf(dir)) {

@@ -24,12 +24,12 @@ fs.accessSync(path.join(out, 'lib/loader'));
 `;
 
 /** An image's variables that would be applied to the wrong Node or the wrong C library. */
-const SET_ASIDE = ['NODE_OPTIONS', 'NODE_EXTRA_CA_CERTS', 'LD_PRELOAD', 'LD_AUDIT', 'OPENSSL_CONF'];
+const HIDDEN_VARIABLES = ['NODE_OPTIONS', 'NODE_EXTRA_CA_CERTS', 'LD_PRELOAD', 'LD_AUDIT', 'OPENSSL_CONF'];
 
 /** Runs the runtime's Node in any root that has a shell. It needs no other program, and leaves no variable behind. */
 export const NODE_LAUNCHER = `#!/bin/sh
-${SET_ASIDE.map((name) => `[ -z "$${name}" ] || export PORCH_ASIDE_${name}="$${name}"`).join('\n')}
-unset ${SET_ASIDE.join(' ')}
+${HIDDEN_VARIABLES.map((name) => `[ -z "$${name}" ] || export PORCH_ASIDE_${name}="$${name}"`).join('\n')}
+unset ${HIDDEN_VARIABLES.join(' ')}
 lib=\${0%/*}/lib
 exec "$lib/loader" --library-path "$lib" "$lib/node" --openssl-config=/dev/null "$@"
 `;

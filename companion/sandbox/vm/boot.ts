@@ -9,7 +9,7 @@ import type { Transport, TransportListener } from '../../protocol/link/transport
 import { findProgram } from '../../system/programs';
 import { type HelperProcess, spawnHelper } from '../helper-process';
 import { DESKTOP_READY, kernelArguments, PORT_NAME, SYNCED } from './guest-system';
-import { machineArguments, type Qemu, type Shape } from './qemu';
+import { machineArguments, type Qemu, type Hardware } from './qemu';
 import { Qmp } from './qmp';
 import { FILES } from './store';
 
@@ -20,7 +20,7 @@ const WARM_SECONDS = 30;
 
 export interface BootSpec {
   qemu: Qemu;
-  shape: Shape;
+  shape: Hardware;
   /** Marks the process, so that one left by a crash can be found. */
   name: string;
   /** Holds the machine's files, under the names in `FILES`. */
@@ -36,7 +36,7 @@ export interface BootSpec {
 export class Boot {
   readonly qmp: Qmp;
   readonly process: HelperProcess;
-  /** Its listener can be replaced, so the same stream serves the first greeting and then the link. */
+  /** Its listener can be replaced, so the same stream serves the boot's first message and then the link. */
   readonly transport: Transport;
   private listener?: TransportListener;
   private closedBecause?: string;
@@ -45,7 +45,7 @@ export class Boot {
 
   constructor(private readonly spec: BootSpec) {
     const state = spec.isWarm ? [openSync(join(spec.dir, FILES.state), 'r')] : [];
-    // A guest shuts down when its stream ends. One that is wedged would outlive a killed companion.
+    // A guest shuts down when its stream ends, but a hung one would outlive a killed companion.
     const setpriv = process.platform === 'linux' && findProgram('setpriv', {});
     const command = [...(setpriv ? [setpriv, '--pdeathsig', 'KILL'] : []), spec.qemu.program, ...argumentsFor(spec)];
     this.process = spawnHelper(command, {}, 2, state);
@@ -75,7 +75,7 @@ export class Boot {
   }
 
   /** Resolves once the helper answers. Otherwise the machine is ended, and the error has the console's last lines. */
-  async answers(signal: AbortSignal): Promise<void> {
+  async waitForHelper(signal: AbortSignal): Promise<void> {
     const seconds = this.spec.isWarm ? WARM_SECONDS : LIMITS.bootSeconds;
     let settle!: (problem?: string) => void;
     const outcome = new Promise<string | undefined>((resolve) => (settle = resolve));
@@ -83,7 +83,7 @@ export class Boot {
     const cancel = (): void => settle('cancelled');
     signal.addEventListener('abort', cancel);
     if (signal.aborted) cancel();
-    void this.process.ended.then((said) => settle(this.qmp.shutdownReason ? 'it went down' : said));
+    void this.process.ended.then((errorText) => settle(this.qmp.shutdownReason ? 'it went down' : errorText));
     this.transport.listen({ message: () => settle(), closed: () => undefined });
     this.transport.send(JSON.stringify({ jsonrpc: '2.0', id: 0, method: 'ping' }));
     const problem = await outcome;
@@ -96,7 +96,7 @@ export class Boot {
   }
 
   /** A warm machine was saved with its desktop up. */
-  async showsDesktop(signal: AbortSignal): Promise<void> {
+  async waitForDesktop(signal: AbortSignal): Promise<void> {
     for (let waited = 0; !this.spec.isWarm && !this.sawDesktop; waited += DESKTOP_POLL_MS) {
       if (!this.process.isRunning() || waited > LIMITS.bootSeconds * 1000) {
         const way = 'See /var/log/sandporch-desktop.log in the guest.';
@@ -114,7 +114,7 @@ export class Boot {
 
   private lastLines(): string {
     const lines = stripVTControlCharacters(this.console).split(/[\r\n]+/);
-    // A panic ends in registers and a trace, which push its cause out of sight.
+    // A panic ends with registers and a trace, which would push its cause out of the last lines.
     const telling = lines.filter(
       (line) => line.trim() && !/^\[[\s\d.]+\] ( |R\w+:|Code:|Call Trace|Kernel Offset)/.test(line),
     );

@@ -59,17 +59,17 @@ export class QemuDesktop implements Desktop {
   }
 
   press(combination: string): Promise<void> {
-    return this.strike(keysForCombination(combination));
+    return this.pressKeys(keysForCombination(combination));
   }
 
   async type(text: string, signal: AbortSignal): Promise<void> {
     for (const keys of keysForText(text)) {
       signal.throwIfAborted();
-      await this.strike(keys);
+      await this.pressKeys(keys);
     }
   }
 
-  private strike(keys: string[]): Promise<void> {
+  private pressKeys(keys: string[]): Promise<void> {
     const releases = keys.toReversed().map((key) => keyEvent(key, false));
     return this.send([...keys.map((key) => keyEvent(key, true)), ...releases], KEY_GAP_MS);
   }

@@ -7,13 +7,13 @@ export const PORT_NAME = 'org.sandporch.link';
 export const GUEST_ENV = { HOME: '/root', USER: 'root', LOGNAME: 'root', LANG: 'C.UTF-8' };
 export const DESKTOP_ENV = { DISPLAY: ':0' };
 
-/** On the console, this says that the disk holds every write. */
+/** Printed on the console once every write has reached the disk. */
 export const SYNCED = 'sandporch: synced';
 
-/** And this, that the window manager is up. */
+/** Printed on the console once the window manager is up. */
 export const DESKTOP_READY = 'sandporch: desktop ready';
 
-/** An emulated machine spends seconds on self-tests, and on guarding against flaws that it does not have. */
+/** Turns off self-tests and CPU mitigations, which cost an emulated machine seconds and protect it from nothing. */
 export function kernelArguments(isEmulated: boolean): string {
   const emulated = isEmulated ? ' mitigations=off cryptomgr.notests no_timer_check tsc=reliable' : '';
   return `root=/dev/vda rw console=ttyS0 loglevel=4 panic=-1${emulated}`;
@@ -55,7 +55,7 @@ export function prelude({ memoryMb, processes, cpus }: ResourceLimits, entropy: 
   ].join('\n');
 }
 
-export const REHEARSAL_ROOT = '/tmp/.rehearsal';
+export const WARM_UP_ROOT = '/tmp/.warm-up';
 
 export const REBOOT = 'sync; reboot';
 
@@ -63,7 +63,7 @@ export function beforeSaving(root: string): string {
   return `cd / && rm -rf ${shellWord(root)} ~/.sandporch-agent && { rmdir -p ${shellWord(root.replace(/\/[^/]*$/, ''))}; mkdir -pm 1777 /tmp; sync; }`;
 }
 
-/** A program that fails at once has its words and status shown. */
+/** Starts a program in the background. If it fails at once, its output and status are shown. */
 export function launchCommand(command: string): string {
   return `(\n${command}\n) &\nsleep 1; kill -0 $! 2>/dev/null || wait $!`;
 }

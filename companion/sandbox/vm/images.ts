@@ -13,19 +13,19 @@ import { Boot } from './boot';
 import { looksLikeWindows } from './guest-system';
 import { layOut, planMachine } from './plan';
 import { findQemu, requireProgram, withSystemFolders } from './qemu';
-import { rehearse } from './rehearsal';
+import { warmUp } from './warm-up';
 import { FILES, type ImageStore } from './store';
 import type { Images, Job, OwnDisk, Recipe } from './types';
 
 const BASICS = ['ca-certificates', 'curl', 'git', 'less', 'libstdc++6', 'procps'];
 const DESKTOP = ['fonts-dejavu-core', 'openbox', 'xinit', 'xserver-xorg-core', 'xserver-xorg-input-evdev', 'xterm'];
-const USUAL_BROWSER = 'firefox-esr';
-const USUAL_NAME = 'default';
+const DEFAULT_BROWSER = 'firefox-esr';
+const DEFAULT_NAME = 'default';
 /** Of what the build prints, the lines that mean something to a user. */
 const BUILD_STEP = /(?<=^I: )(downloading|extracting|installing|cleaning|writing) [a-z ]+/gm;
 const MIGRATION_POLL_MS = 50;
 
-/** Makes, lists and removes images. Nothing here is within a verb's reach but `noteRequest`. */
+/** Creates, lists and removes images. A verb can call only `noteRequest`. */
 export class VmImages implements Images {
   private readonly busy = new Set<string>();
 
@@ -56,24 +56,24 @@ export class VmImages implements Images {
 
   choose(wanted: string | undefined): string {
     const names = this.store.names();
-    if (wanted !== undefined || names.length < 2 || names.includes(USUAL_NAME)) {
-      return this.store.get(wanted ?? (names.length === 1 ? names[0]! : USUAL_NAME)).name;
+    if (wanted !== undefined || names.length < 2 || names.includes(DEFAULT_NAME)) {
+      return this.store.get(wanted ?? (names.length === 1 ? names[0]! : DEFAULT_NAME)).name;
     }
     throw new SandporchError('usage', `Name an image with --image: ${names.join(', ')}.`);
   }
 
-  async build(name: string, { desktop, browser = USUAL_BROWSER, packages }: Recipe, job: Job): Promise<void> {
+  async build(name: string, { desktop, browser = DEFAULT_BROWSER, packages }: Recipe, job: Job): Promise<void> {
     await findQemu(job.env);
     for (const program of ['mmdebstrap', 'fakeroot']) requireProgram(program, program, job.env);
     requireProgram('mke2fs', 'e2fsprogs', job.env);
     const all = [...BASICS, ...(desktop ? [...DESKTOP, browser] : []), ...packages];
     await this.create(name, desktop, async (draft) => {
       const script = join(this.host.distDir, '../media/vm/build.sh');
-      const { ok, said } = await runProgram(['/bin/sh', script, draft, all.join(',')], {
+      const { ok, errorText } = await runProgram(['/bin/sh', script, draft, all.join(',')], {
         ...{ env: withSystemFolders(job.env), timeoutMs: 0, signal: job.signal },
         onOutput: (text) => text.match(BUILD_STEP)?.forEach((step) => job.onProgress(step)),
       });
-      if (!ok) throw new SandporchError('failed', `The image could not be built: ${said}.`);
+      if (!ok) throw new SandporchError('failed', `The image could not be built: ${errorText}.`);
     });
   }
 
@@ -117,12 +117,12 @@ export class VmImages implements Images {
         maySave: true,
       });
       try {
-        await boot.answers(job.signal);
+        await boot.waitForHelper(job.signal);
         if (screenSocket) {
           job.onProgress('starting the desktop');
-          await boot.showsDesktop(job.signal);
+          await boot.waitForDesktop(job.signal);
         }
-        await rehearse(boot.transport, join(dir, 'rehearsal'), job.signal);
+        await warmUp(boot.transport, join(dir, 'warm-up'), job.signal);
         job.onProgress('saving the machine');
         await saveState(boot, join(dir, FILES.state), job.signal);
       } finally {
@@ -142,7 +142,7 @@ export class VmImages implements Images {
     this.store.setRequests(image, [...image.requests, request].slice(-LIMITS.imageRequests));
   }
 
-  /** Lends a draft folder. An image has one change under way at a time. */
+  /** Runs a change in a draft folder. An image can have only one change under way at a time. */
   async change(name: string, work: (draft: string) => Promise<void>): Promise<void> {
     if (this.busy.has(name))
       throw new SandporchError('conflict', `The image ${name} is being worked on. Wait for that.`);

@@ -8,7 +8,7 @@ import { LIMITS } from '../../protocol/limits';
 import { removeTree } from '../../system/remove';
 import { portableVariables } from '../environment';
 import { LIMIT_NAMES, splitLimits } from '../limits';
-import type { Backend, Isolation, SandboxHost, SandboxSpec } from '../types';
+import type { Backend, StartedSandbox, SandboxHost, SandboxSpec } from '../types';
 import { Boot, type BootSpec } from './boot';
 import { QemuDesktop } from './desktop';
 import { beforeSaving, DESKTOP_ENV, GUEST_ENV, prelude, PROCESS_LIST, REBOOT } from './guest-system';
@@ -18,7 +18,7 @@ import { ACCELERATOR_NAMES, findQemu, requireProgram } from './qemu';
 import { FILES, ImageStore, linkFiles } from './store';
 import type { Images, Machine } from './types';
 
-/** After its stream has ended, QEMU is gone within this time unless the guest is wedged. */
+/** After its stream has ended, QEMU exits within this time unless the guest has hung. */
 const EXIT_MS = 2000;
 const QUICK_RESTART_MS = 60_000;
 
@@ -27,7 +27,7 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
   const store = new ImageStore(host.imagesDir);
   const images = new VmImages(host, store);
 
-  /** Warm if it can be, and otherwise cold with a note. */
+  /** Resumes from the snapshot if possible. Otherwise it boots cold, with a warning. */
   async function firstBoot(spec: SandboxSpec): Promise<{ boot: Boot; cold: BootSpec; image: string; note?: string }> {
     const { signal, onProgress, clientEnv: env, options } = spec;
     const image = store.get(images.choose(options.image));
@@ -41,7 +41,7 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
       await mkdir(dir);
       await layOut(host, plan, dir, isWarm, { env, signal, onProgress });
       const boot = new Boot({ ...cold, isWarm });
-      await boot.answers(signal);
+      await boot.waitForHelper(signal);
       return boot;
     };
     const { snapshot, staleBecause } = store.snapshotState(image, plan.conditions);
@@ -56,7 +56,7 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
     return { boot: await attempt(false), cold, image: image.name, note };
   }
 
-  async function start(spec: SandboxSpec): Promise<Isolation> {
+  async function start(spec: SandboxSpec): Promise<StartedSandbox> {
     const { cold, image, note, ...first } = await firstBoot(spec);
     const { version, desktop: hasDesktop } = store.get(image);
     const stopping = new AbortController();
@@ -75,7 +75,7 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
       hasDesktop,
       async desktop(signal) {
         requireDesktop();
-        await boot.showsDesktop(signal);
+        await boot.waitForDesktop(signal);
         return new QemuDesktop(boot.qmp, cold.dir);
       },
       screen: () => connect(requireDesktop()),
@@ -105,8 +105,8 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
       transport: boot.transport,
       get ended() {
         const { process, qmp } = boot;
-        return process.ended.then((said) =>
-          qmp.shutdownReason?.startsWith('guest') ? 'the machine was shut down' : said,
+        return process.ended.then((errorText) =>
+          qmp.shutdownReason?.startsWith('guest') ? 'the machine was shut down' : errorText,
         );
       },
       get config() {
@@ -133,7 +133,7 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
         if (restarts.count > LIMITS.quickRestarts) throw new SandporchError('sandbox', 'the machine keeps restarting');
         stopping.signal.throwIfAborted();
         boot = new Boot(cold);
-        await boot.answers(stopping.signal);
+        await boot.waitForHelper(stopping.signal);
         const cause = isWedged
           ? `was reset, because ${reason}`
           : wasSynced
@@ -156,11 +156,11 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
     },
     runsHostBinaries: () => process.platform === 'linux' && process.arch === 'x64',
     start,
-    // The machines themselves went with their companion, and their overlays go with their sessions' temporary files.
+    // The machines exited with their companion, and their overlays are removed with their sessions' temporary files.
     async reap(ids) {
       await Promise.all(ids.map((id) => removeTree(join(host.runDir, `${id}.vnc`))));
     },
-    tidy: () => store.removeDrafts(),
+    removeLeftovers: () => store.removeDrafts(),
     async describe(env) {
       const [name] = store.names();
       const plan = name === undefined ? undefined : await planMachine(host, store.get(name), env);

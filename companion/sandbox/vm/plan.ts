@@ -3,7 +3,7 @@ import type { ResourceLimits } from '../../protocol/options';
 import type { Environment } from '../../protocol/shapes';
 import { statOf } from '../paths';
 import type { SandboxHost } from '../types';
-import { findAccelerator, findQemu, type Qemu, type Shape, shapeFor } from './qemu';
+import { findAccelerator, findQemu, type Qemu, type Hardware, hardwareFor } from './qemu';
 import { helperDigest, runtimeDisk } from './runtime-disk';
 import { BASE_FILES, type Conditions, FILES, linkFiles, SNAPSHOT_FILES, type StoredImage } from './store';
 import type { Job } from './types';
@@ -11,7 +11,7 @@ import type { Job } from './types';
 /** What an image would run on here and now. */
 export interface Plan {
   qemu: Qemu;
-  shape: Shape;
+  shape: Hardware;
   image: StoredImage;
   conditions: Conditions;
 }
@@ -24,7 +24,7 @@ export async function planMachine(
 ): Promise<Plan> {
   const qemu = await findQemu(env);
   const kernel = join(image.dir, FILES.kernel);
-  const shape = shapeFor(await findAccelerator(qemu, host.cacheDir, statOf(kernel) && kernel), limits);
+  const shape = hardwareFor(await findAccelerator(qemu, host.cacheDir, statOf(kernel) && kernel), limits);
   const conditions = {
     'the image': `${image.version} ${statOf(join(image.dir, FILES.base))?.size}`,
     QEMU: qemu.version,

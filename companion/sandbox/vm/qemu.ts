@@ -11,7 +11,7 @@ import { runProgram } from '../run-program';
 import { AsyncMemo } from '../async-memo';
 import { Unavailable } from '../unavailable';
 
-const USUAL_MEMORY_MB = 2048;
+const DEFAULT_MEMORY_MB = 2048;
 /** For the guest's kernel and the helper, above a session's own limit. */
 const SYSTEM_MEMORY_MB = 256;
 const PROBE_MS = 5000;
@@ -20,8 +20,8 @@ export type Accelerator = 'kvm' | 'hvf' | 'tcg';
 
 export const ACCELERATOR_NAMES: Record<Accelerator, string> = { kvm: 'KVM', hvf: 'HVF', tcg: 'software emulation' };
 
-/** What a snapshot can be resumed on only if it is the same. */
-export interface Shape {
+/** The virtual hardware. A snapshot can be resumed only on the same configuration. */
+export interface Hardware {
   accelerator: Accelerator;
   memoryMb: number;
   cpus: number;
@@ -52,32 +52,32 @@ export async function findQemu(env: Environment): Promise<Qemu> {
   const program = requireProgram('qemu-system-x86_64', isMac ? 'qemu' : 'qemu-system-x86', env);
   const qemuImg = requireProgram('qemu-img', isMac ? 'qemu' : 'qemu-utils', env);
   const version = await versions.get(program, async () => {
-    const { stdout, said } = await runProgram([program, '--version'], { env: {} });
+    const { stdout, errorText } = await runProgram([program, '--version'], { env: {} });
     const [line = '', major, minor] = /version (\d+)\.(\d+).*/.exec(stdout) ?? [];
     if (Number(major) * 100 + Number(minor) >= 701) return line.replace('version', 'QEMU');
-    throw new Unavailable(`${program} is too old or does not run: ${said}.`, 'Install QEMU 7.1 or later.');
+    throw new Unavailable(`${program} is too old or does not run: ${errorText}.`, 'Install QEMU 7.1 or later.');
   });
   return {
     program,
     version,
     async img(args, signal) {
-      const { ok, stdout, said } = await runProgram([qemuImg, ...args], { env: {}, timeoutMs: 0, signal });
-      if (!ok) throw new SandporchError('sandbox', `${said}.`);
+      const { ok, stdout, errorText } = await runProgram([qemuImg, ...args], { env: {}, timeoutMs: 0, signal });
+      if (!ok) throw new SandporchError('sandbox', `${errorText}.`);
       return stdout;
     },
   };
 }
 
 /** A limit under the usual size is kept inside the guest, so that the machine can still start warm. */
-export function shapeFor(accelerator: Accelerator, { memoryMb = 0, cpus = 0 }: ResourceLimits = {}): Shape {
+export function hardwareFor(accelerator: Accelerator, { memoryMb = 0, cpus = 0 }: ResourceLimits = {}): Hardware {
   return {
     accelerator,
-    memoryMb: Math.max(USUAL_MEMORY_MB, memoryMb + SYSTEM_MEMORY_MB),
+    memoryMb: Math.max(DEFAULT_MEMORY_MB, memoryMb + SYSTEM_MEMORY_MB),
     cpus: Math.max(Math.min(4, availableParallelism()), Math.ceil(cpus)),
   };
 }
 
-export function machineArguments({ accelerator, memoryMb, cpus }: Shape): string[] {
+export function machineArguments({ accelerator, memoryMb, cpus }: Hardware): string[] {
   return [
     ...['-nodefaults', '-no-user-config', '-no-reboot', '-display', 'none', '-nic', 'none', '-machine', 'pc'],
     ...['-accel', accelerator, '-cpu', accelerator === 'tcg' ? 'max,la57=off' : 'host'],

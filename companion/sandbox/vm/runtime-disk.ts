@@ -51,8 +51,8 @@ export async function runtimeDisk(host: SandboxHost, job: Job): Promise<string> 
       join(dir, FILES.runtime),
       '256M',
     ];
-    const { ok, said } = await runProgram(command, { env: {} });
-    if (!ok) throw new SandporchError('setup', `Could not make the disk for the sandbox's helper: ${said}.`);
+    const { ok, errorText } = await runProgram(command, { env: {} });
+    if (!ok) throw new SandporchError('setup', `Could not make the disk for the sandbox's helper: ${errorText}.`);
     await removeTree(files);
   });
 }

@@ -27,7 +27,7 @@ const ImageRecord = ImageInfo.pick({ version: true, desktop: true, requests: tru
   format: z.literal(FORMAT),
 });
 
-/** What the machine was when it was saved, and the sizes of the files, which show a copy that was cut short. */
+/** The machine's configuration at the snapshot, and the files' sizes, which reveal a truncated copy. */
 const SnapshotRecord = z.object({
   format: z.literal(FORMAT),
   conditions: z.record(z.string(), z.string()),
@@ -75,7 +75,7 @@ export class ImageStore {
     return { ...record, name, dir, snapshotDir: join(this.root, name, 'snapshot') };
   }
 
-  /** Lends a folder on the images' own disk. What is left in it afterwards is removed. */
+  /** Runs `use` with a temporary folder on the same disk as the images, and then removes it. */
   async withDraft<T>(use: (dir: string) => Promise<T>): Promise<T> {
     mkdirSync(this.root, { recursive: true, mode: 0o700 });
     const dir = await mkdtemp(join(this.root, DRAFT));

@@ -25,7 +25,7 @@ export async function installedAgentContextOf(
     ...context,
     guest: box.guest,
     dir: box.dir,
-    runInPane: (request) => terminals.main.host({ ...request, by: 'agent', timeoutMs: NO_TIMEOUT_MS }),
+    runInPane: (request) => terminals.main.runAgent({ ...request, by: 'agent', timeoutMs: NO_TIMEOUT_MS }),
     runHidden: (command, signal) =>
       runCommand(box.guest, { command, signal, timeoutMs: LOOK_TIMEOUT_MS, noInput: true }),
     checkpoint: async () => (await runtime.checkpoint()) !== undefined,

@@ -259,7 +259,7 @@ export class Runtime {
   private async reattachAfterRestart(running: Running, { cause, isClean }: Restart): Promise<void> {
     await this.egress.attach(running.box.guest, 'main');
     await running.workspace.trackAgain(isClean);
-    running.terminals.main.revive();
+    running.terminals.main.restartShell();
     await this.startServices(running);
     this.journal.notice(isClean ? 'info' : 'warning', `${cause} Its files are kept, and its processes are gone.`);
   }

@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import type { SessionState } from '../../protocol/state';
 import { restoreDependencies, saveDependencies } from '../../workspace';
 import type { SharedResources } from '../shared-resources';
-import { evict } from './project-setup';
+import { evict } from './evict';
 
 const CACHE_FORMAT = 'build-v1';
 const KEPT_PROJECTS = 10;

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename, stat, utimes, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rename, utimes, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
 import { capabilitiesOf } from '../../protocol/sandboxes';
 import { shellWord } from '../../protocol/shell';
@@ -8,6 +8,7 @@ import { installReadsSource } from '../../settings';
 import { removeTree } from '../../system/remove';
 import { type Invocation, invocationsIn } from '../../system/invocations';
 import { restoreDependencies, saveDependencies } from '../../workspace';
+import { evict } from './evict';
 import type { SessionSandbox } from './launcher';
 import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
@@ -103,11 +104,4 @@ async function save(copyDir: string, entry: string, isWhole: boolean): Promise<v
     await removeTree(partial);
   }
   await evict(dirname(entry), KEPT_PER_PROJECT);
-}
-
-/** Removes all but the entries that were used last. */
-export async function evict(folder: string, kept: number): Promise<void> {
-  const paths = (await readdir(folder)).map((name) => join(folder, name));
-  const entries = await Promise.all(paths.map(async (path) => ({ path, used: (await stat(path)).mtimeMs })));
-  for (const { path } of entries.sort((a, b) => b.used - a.used).slice(kept)) await removeTree(path);
 }

@@ -5,7 +5,7 @@ const MOST_PLAIN_CHARS = 4 * 1024 * 1024;
 
 /**
  * Output that tmux has yet to draw. Of a run of plain lines it keeps only the end, since the rest would scroll out of
- * the history. A flood then does not wait for tmux, which is the slowest part of its way.
+ * the history anyway. So a flood of output is not slowed by tmux.
  */
 export class Backlog {
   /** Whether anything has been left out since the last `take`. */
@@ -58,7 +58,7 @@ export class Backlog {
 
 function countLines(text: string): number {
   let count = 0;
-  // Without its return, a line's end leaves a column that depends on what came before.
+  // After a line feed with no carriage return, the column depends on the earlier output.
   for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) if (text[at - 1] === '\r') count++;
   return count;
 }

@@ -13,7 +13,7 @@ const MOST_QUERIES = 256;
 const MOST_SENT_BYTES = 8 * 1024 * 1024;
 /** The history, and twice the tallest screen. */
 const KEPT_LINES = LIMITS.scrollbackLines + 2000;
-/** Small writes are gathered for this long, which keeps tmux off the processor while an echo is on its way. */
+/** Small writes are batched for this long, so that tmux does not compete for the CPU with a keystroke's echo. */
 const GATHER_MS = 2;
 const GATHER_CHARS = 16 * 1024;
 /** In a flood that no tmux client shows, tmux gets the latest lines this often. */
@@ -60,7 +60,7 @@ export class PaneTty {
     this.flushSoon(atOnce);
   }
 
-  /** Puts a program's question to tmux, in its place in the output. */
+  /** Forwards a program's terminal query to tmux, in order with the output. */
   ask(query: string, answer: (reply: string) => void): void {
     if (this.queries.length >= MOST_QUERIES) return;
     if (query === STATUS_QUERY) this.enqueue('', () => answer(STATUS_REPLY));
@@ -97,7 +97,7 @@ export class PaneTty {
   }
 
   private flushSoon(atOnce: boolean): void {
-    // The write that is under way comes back here.
+    // The pending write will call this again when it finishes.
     if (this.stream.writableLength > 0 || this.unsent.length === 0) return;
     if (atOnce || this.unsent.isFull || (!this.isFlooded && this.unsent.length >= GATHER_CHARS)) this.flush();
     else this.gathering ??= setTimeout(() => this.flush(), this.isFlooded ? FLOOD_MS : GATHER_MS);

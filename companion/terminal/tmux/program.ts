@@ -11,7 +11,7 @@ import { findProgram, pathFolders } from '../../system/programs';
 /** The first version with flags for clients and with modified keys. */
 const OLDEST_VERSION = 3.2;
 const PASSED_ON = /^(?:LANG|LC_ALL|LC_CTYPE|LOCPATH|LOCALE_ARCHIVE|TERMINFO(?:_DIRS)?|LD_LIBRARY_PATH|HOME)$/;
-const PATIENCE_MS = 5000;
+const TIMEOUT_MS = 5000;
 
 /** The path of tmux. */
 export function requireTmux(env: Environment): string {
@@ -47,7 +47,7 @@ export async function diagnoseTmux(env: Environment): Promise<Diagnosis> {
     extendEnv: false,
     reject: false,
     stdin: 'ignore',
-    timeout: PATIENCE_MS,
+    timeout: TIMEOUT_MS,
   });
   if (failed) return missing(`${path} does not run. ${stderr}`.trim());
   const tooOld = Number(/\d+\.\d/.exec(stdout)?.[0]) < OLDEST_VERSION && !stdout.includes('openbsd');
@@ -63,7 +63,7 @@ export async function reapTerminals(socketDir: string, env: Environment): Promis
     try {
       process.kill(pid, 'SIGKILL');
     } catch {
-      // It went by itself.
+      // It has exited already.
     }
   }
   await rm(socketDir, { recursive: true, force: true });

@@ -20,8 +20,8 @@ export interface ServerOptions {
 
 /** The pane's process only holds its terminal open. Its one byte of output says that the terminal is raw. */
 const HOLD_PANE = String.raw`stty raw -echo -iexten && printf '\r' && exec sleep 2147483647`;
-const START_PATIENCE_MS = 20_000;
-const STOP_PATIENCE_MS = 2000;
+const START_TIMEOUT_MS = 20_000;
+const STOP_TIMEOUT_MS = 2000;
 
 /** A private tmux server with one pane, and the control-mode connection that drives it. */
 export class TmuxServer {
@@ -114,9 +114,9 @@ export class TmuxServer {
       try {
         if (this.pid) process.kill(this.pid, 'SIGKILL');
       } catch {
-        // It went by itself after all.
+        // It has exited meanwhile.
       }
-    }, STOP_PATIENCE_MS);
+    }, STOP_TIMEOUT_MS);
     await this.gone;
     clearTimeout(force);
     this.client.stdout.destroy();
@@ -129,7 +129,7 @@ export class TmuxServer {
     let deadline: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve, reject) => {
       this.onPaneOutput = resolve;
-      deadline = setTimeout(() => reject(new Error('It did not answer.')), START_PATIENCE_MS);
+      deadline = setTimeout(() => reject(new Error('It did not answer.')), START_TIMEOUT_MS);
       void this.gone.then((cause) => reject(new Error(`It said: ${cause}`)));
     }).finally(() => clearTimeout(deadline));
     this.lines = [];

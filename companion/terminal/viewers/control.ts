@@ -7,27 +7,27 @@ import type { AttachRequest, Viewer } from './viewer';
 const SCROLLBACK_LINES = 2000;
 const BACKLOG_BYTES = 256 * 1024;
 /** Output waits this long for a viewer. One that is slower skips ahead, and gets the present screen when it can. */
-const PATIENCE_MS = 250;
+const TIMEOUT_MS = 250;
 const REPAINT_MS = 100;
-/** The scrollback is cleared too, since the picture brings its own. */
+/** The scrollback is cleared too, since the capture includes it. */
 const CLEAR = '\x1b[H\x1b[2J\x1b[3J';
 
 /**
- * A viewer that draws the pane's output itself, and so has its own scrollback and selection. The first picture and the
+ * A viewer that draws the pane's output itself, and so has its own scrollback and selection. The first capture and the
  * size go through the control-mode connection. Later output is handed over as it is written to the pane, because
  * having tmux echo it back as `%output` costs more than twice the time.
  */
 export class ControlViewer implements Viewer {
   readonly transport = 'control';
   readonly attached: Promise<void>;
-  room: Size;
+  availableSize: Size;
   private readonly stream: Duplex;
   private state: 'behind' | 'catching-up' | 'live' = 'behind';
-  /** Output from after the picture that is being taken. */
+  /** Output that arrived while the screen was being captured. */
   private missed = '';
-  private patience?: NodeJS.Timeout;
+  private slowTimer?: NodeJS.Timeout;
   private repaint?: NodeJS.Timeout;
-  private hasPicture = false;
+  private hasCapture = false;
   private isDetached = false;
   private readonly onOutput = (output: string): void => this.take(output);
 
@@ -37,7 +37,7 @@ export class ControlViewer implements Viewer {
   ) {
     const { stream, cols, rows, member } = request;
     this.stream = stream;
-    this.room = { cols, rows };
+    this.availableSize = { cols, rows };
     stream.on('data', (keys: Buffer) => {
       if (this.readOnly) return;
       member?.onKeys();
@@ -55,18 +55,18 @@ export class ControlViewer implements Viewer {
   }
 
   get isBackedUp(): boolean {
-    return this.patience !== undefined;
+    return this.slowTimer !== undefined;
   }
 
   resize(size: Size): void {
-    this.room = size;
+    this.availableSize = size;
     this.pane.fit();
   }
 
   detach(): void {
     if (this.isDetached) return;
     this.isDetached = true;
-    clearTimeout(this.patience);
+    clearTimeout(this.slowTimer);
     clearTimeout(this.repaint);
     this.pane.off('output', this.onOutput);
     this.pane.removeViewer(this);
@@ -75,15 +75,15 @@ export class ControlViewer implements Viewer {
 
   private async catchUp(): Promise<void> {
     this.state = 'catching-up';
-    clearTimeout(this.patience);
-    this.patience = undefined;
+    clearTimeout(this.slowTimer);
+    this.slowTimer = undefined;
     this.pane.checkDrained();
-    const picture = await this.pane.picture(this.room, SCROLLBACK_LINES, () => (this.missed = ''));
+    const picture = await this.pane.capture(this.availableSize, SCROLLBACK_LINES, () => (this.missed = ''));
     if (this.isDetached) return;
-    const blank = this.hasPicture ? Modes.undoAll() + CLEAR : '\x1b[H\x1b[2J';
+    const blank = this.hasCapture ? Modes.undoAll() + CLEAR : '\x1b[H\x1b[2J';
     const { missed } = this;
     this.missed = '';
-    this.hasPicture = true;
+    this.hasCapture = true;
     this.state = 'live';
     this.send(blank + picture);
     if (missed) this.take(missed);
@@ -99,7 +99,10 @@ export class ControlViewer implements Viewer {
   /** A full-screen program's output only makes sense on a terminal that holds the whole pane. */
   private isTooSmall(): boolean {
     const { cols, rows } = this.pane.size;
-    return (this.room.cols < cols || this.room.rows < rows) && this.pane.modes()?.onAlternateScreen === true;
+    return (
+      (this.availableSize.cols < cols || this.availableSize.rows < rows) &&
+      this.pane.modes()?.onAlternateScreen === true
+    );
   }
 
   private repaintSoon(): void {
@@ -112,18 +115,18 @@ export class ControlViewer implements Viewer {
   private send(output: string): void {
     this.stream.write(output);
     if (this.stream.writableLength < BACKLOG_BYTES) return;
-    // Nobody's work waits for a member's link.
+    // A room member's slow connection must never hold up the session.
     if (this.request.member) return void (this.state = 'behind');
-    this.patience ??= setTimeout(() => {
+    this.slowTimer ??= setTimeout(() => {
       this.state = 'behind';
-      this.patience = undefined;
+      this.slowTimer = undefined;
       this.pane.checkDrained();
-    }, PATIENCE_MS);
+    }, TIMEOUT_MS);
   }
 
   private drained(): void {
-    clearTimeout(this.patience);
-    this.patience = undefined;
+    clearTimeout(this.slowTimer);
+    this.slowTimer = undefined;
     if (this.state === 'behind') this.catchUp().catch(() => this.detach());
     this.pane.checkDrained();
   }

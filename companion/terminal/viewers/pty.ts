@@ -17,7 +17,7 @@ export class PtyViewer implements Viewer {
   readonly isBackedUp = false;
   readonly readOnly: boolean;
   readonly attached: Promise<void>;
-  room: Size;
+  availableSize: Size;
   private readonly stream: Duplex;
   private readonly client: ChildProcess;
   private readonly terminal: Duplex;
@@ -32,7 +32,7 @@ export class PtyViewer implements Viewer {
     const { path, env, options } = pane.server;
     this.stream = stream;
     this.readOnly = readOnly;
-    this.room = roomIn(request);
+    this.availableSize = roomIn(request);
     this.client = spawn(process.execPath, [join(distDir, 'viewer.cjs')], {
       env: { ...env, ...OWN_NODE_ENV },
       stdio: ['ignore', 'ignore', 'inherit', 'pipe', 'ipc'],
@@ -60,7 +60,7 @@ export class PtyViewer implements Viewer {
 
   resize(size: Size): void {
     if (this.isDetached) return;
-    this.room = roomIn(size);
+    this.availableSize = roomIn(size);
     this.client.send(size);
     this.pane.fit();
   }

@@ -14,11 +14,11 @@ export interface AttachRequest extends Size {
 export interface Viewer {
   readonly transport: Transport;
   readonly readOnly: boolean;
-  /** How much of their terminal the pane may take. */
-  readonly room: Size;
+  /** The size that the pane may take in their terminal. */
+  readonly availableSize: Size;
   /** True while output should wait for them. It never lasts long. */
   readonly isBackedUp: boolean;
-  /** Resolves once the first picture is on its way. */
+  /** Resolves once the first screen has been sent. */
   readonly attached: Promise<void>;
   resize(size: Size): void;
   detach(): void;

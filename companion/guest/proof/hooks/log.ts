@@ -6,12 +6,12 @@ import type { HookRecord, HookSettings } from '../../../protocol/guest/recording
 
 export type TestRecord = Omit<Extract<HookRecord, { type: 'test' }>, 'type'>;
 
-// Taken now, since tests mock these.
+// Captured now, since tests may mock these.
 export const { existsSync, readdirSync, readFileSync, realpathSync } = fs;
 const { openSync, writeSync } = fs;
 const { stringify } = JSON;
 
-/** Set for all that a test starts. A runner that finds it is a test's subject, and is left alone. */
+/** Set for every process that a test starts. A runner that sees it is itself under test, and is not recorded. */
 const INSIDE_A_TEST = 'SANDPORCH_INSIDE_TEST';
 export const UNFINISHED = 'The process ended before this test finished.';
 const NAME_CHARS = 1000;
@@ -44,7 +44,7 @@ export function writeWholeFile(runner: string, file: string | undefined, failure
   writeTest({ runner, file, suite: [], title: file ?? runner, status, message: failure, wholeFile: true });
 }
 
-/** A hook's own fault, such as with a runner's version that it does not know, must never fail the project's check. */
+/** Swallows errors, so that a hook that meets an unknown runner version never fails the project's check. */
 export function guarded<T>(work: () => T): T | undefined {
   try {
     return work();

@@ -1,4 +1,4 @@
-// For hooks that stand in for a program: `HOOK.cjs REAL_PROGRAM ARGUMENTS...`.
+// For hooks that wrap a program: `HOOK.cjs REAL_PROGRAM ARGUMENTS...`.
 import { spawn, spawnSync } from 'child_process';
 import { once } from 'events';
 import { constants } from 'os';

@@ -1,4 +1,4 @@
-// Stands in for `cargo test`.
+// Wraps `cargo test` to record each test's result.
 import { dirname, resolve } from 'path';
 import { stripVTControlCharacters } from 'util';
 import { guarded, inProject, writeWholeFile } from '../log';
@@ -15,7 +15,7 @@ async function main(): Promise<number> {
   const runsNoTests = programArguments.some((word) => /^(--no-run|--list|--help|-h|--(message-)?format.*)$/.test(word));
   if (!/^(test|t)$/.test(programArguments[at] ?? '') || runsNoTests) return run(programArguments);
 
-  // A quiet run does not name its tests, so the quiet is made here.
+  // A quiet run does not name its tests, so the flag is dropped and the output is filtered here.
   const isQuiet = programArguments.some((word) => QUIET.test(word));
   const added = programArguments.includes('--no-fail-fast') ? [] : ['--no-fail-fast'];
   const args = programArguments.flatMap((word, index) =>

@@ -60,7 +60,7 @@ export class BinaryRun {
     if (--this.depth === 0) [this.isListingFailures, this.printedBy] = [false, undefined];
   }
 
-  /** `hasFailed` is Cargo's word, which is all there is for a binary with a harness of its own. */
+  /** `hasFailed` comes from Cargo. It is the only result available for a binary with a custom harness. */
   report(hasFailed: boolean): void {
     const tests = [...this.statuses].map(([name, status]): TestRecord => {
       const message = this.messages.get(name) ?? (status ? undefined : UNFINISHED);

@@ -50,7 +50,7 @@ export class EventReader {
     const run = this.runs.get(Package) ?? { tests: new Map<string, GoTest>(), output: '', hasFailedTest: false };
     this.runs.set(Package, run);
     const status = STATUSES[Action];
-    // A test that brought its process down has no end of its own, and Go gives it the package's last line and result.
+    // A test that crashes its process has no end event, and Go attributes the package's last line and result to it.
     if ([`FAIL\t${Package}\t`, `ok  \t${Package}\t`].some((start) => Output.startsWith(start)))
       return this.endTests(Package, run) + Output;
     if (Test === undefined) {

@@ -1,4 +1,4 @@
-// Stands in for `go test`, and runs it with -json.
+// Wraps `go test`, and runs it with -json.
 import { dirname, join, resolve } from 'path';
 import { guarded, settings } from '../log';
 import { programArguments, run } from '../program';
@@ -49,7 +49,7 @@ async function main(): Promise<number> {
 
 const pathOf = ({ importPath }: GoPackage): string => importPath;
 
-/** The project's own profile serves unless it misses what one package's tests run of another. */
+/** Reuses the project's coverage profile, unless it misses the code that one package's tests run in another. */
 function ownProfile({ flags }: GoArguments, tested: GoPackage[], measured: GoPackage[]): string | undefined {
   const isOnePackage = new Set([...tested, ...measured].map(pathOf)).size === 1;
   const profile = flags.get('coverprofile');

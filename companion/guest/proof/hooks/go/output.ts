@@ -5,7 +5,7 @@ import type { GoEvent } from './events';
 const COVERAGE_NOTE = /^coverage: .*\n|\tcoverage: .*?(?=( \[no tests to run\])?$)/gm;
 
 export class Printer {
-  /** Go prints one package after another, and with -json all at once. The first of these has its turn. */
+  /** Output buffered by package, since -json interleaves packages and plain Go does not. The first prints at once. */
   private readonly waiting: { importPath: string; text: string; isDone: boolean }[];
 
   constructor(

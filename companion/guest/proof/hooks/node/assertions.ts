@@ -36,7 +36,7 @@ export function watchAssert(): () => void {
   };
 }
 
-/** Jest's and Vitest's matchers are made anew for each call, so they are tried. */
+/** Jest and Vitest create matchers for each call, so they are tested by calling them with failing values. */
 export function checkExpect(expect: unknown): void {
   if (typeof expect !== 'function') return;
   for (const [name, [actual, ...expected]] of Object.entries(FAILING_MATCHERS)) {

@@ -36,7 +36,7 @@ export function startCoverage(): (final: boolean) => void {
     if (isDebugging) call('Debugger.disable');
   };
 
-  // Taking the counts resets them for everyone. So where another session measures, this one reads along.
+  // Taking the counts resets them for every inspector session. If another one is measuring, reuse its results.
   let othersState: 'none' | 'measuring' | 'stopped' = 'none';
   before(Session.prototype, 'post', (_session, args) => {
     if (args[0] === 'Profiler.startPreciseCoverage') othersState = 'measuring';

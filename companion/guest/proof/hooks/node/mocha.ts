@@ -43,7 +43,7 @@ const RUNNER = 'mocha';
 /** In parallel mode, each worker loads and runs its files in this same way. */
 export function watchMocha(exported: unknown): void {
   const { prototype, Runner } = exported as { prototype: Mocha; Runner: { prototype: Runner } };
-  /** The project's run. While it lasts, any other is the subject of a test. */
+  /** The project's own run. Any other that starts meanwhile was started by a test, and is not recorded. */
   let current: Suite | undefined;
   let loading: string | undefined;
   const prepare = (mocha: Mocha): void => {

@@ -7,7 +7,7 @@ export const mainFile = inProject(mainPath);
 let owner: string | undefined;
 
 /**
- * Whether this runner's results are the project's. The first runner in a process gets it, and any other that starts
+ * Whether to record this runner's results. Only the first runner in a process is recorded. Any other that starts
  * there or in a child is being run by one of its tests.
  */
 export function claimProcess(runner: string): boolean {

@@ -41,7 +41,7 @@ interface Vitest {
 const RUNNER = 'vitest';
 export const VITEST_COMMAND = /\/vitest\/vitest\.mjs$/;
 
-/** Holds the command back until Vitest's reporters are loaded and watched. */
+/** Delays the command until Vitest's reporters are loaded and hooked. */
 export function watchVitest(command: string): void {
   const { runMain } = Module;
   const folder = join(dirname(command), 'dist');

@@ -6,16 +6,16 @@ import type { Transport } from '../../protocol/link/transport';
 import { removeTree } from '../../system/remove';
 import { linkToGuest } from '../guest-link';
 import { sendCopy } from '../transfer';
-import { GUEST_ENV, prelude, REHEARSAL_ROOT } from './guest-system';
+import { GUEST_ENV, prelude, WARM_UP_ROOT } from './guest-system';
 
 /**
- * Takes a helper through a session's first steps, before its machine is saved. Those that resume then find its code
+ * Runs a session's first steps before a snapshot is saved, so that a resumed machine has the helper's code
  * compiled, and the shell's files in memory. `scratchDir` is made and removed.
  */
-export async function rehearse(transport: Transport, scratchDir: string, signal: AbortSignal): Promise<void> {
+export async function warmUp(transport: Transport, scratchDir: string, signal: AbortSignal): Promise<void> {
   // Closing the stream would end the helper.
   const guest = linkToGuest({ ...transport, close: () => undefined });
-  const root = REHEARSAL_ROOT;
+  const root = WARM_UP_ROOT;
   try {
     await mkdir(join(scratchDir, 'folder'), { recursive: true });
     await writeFile(join(scratchDir, 'folder/file'), 'text');
@@ -36,7 +36,7 @@ export async function rehearse(transport: Transport, scratchDir: string, signal:
       await onChannel(guest, (channel) => guest.request('process.run', { ...spec, channel }, signal), 'exit\r');
     }
     await guest.request('changes.look', { full: false }, signal);
-    await guest.request('endRehearsal', {}, signal);
+    await guest.request('endWarmUp', {}, signal);
   } finally {
     guest.close();
     await removeTree(scratchDir);

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import type { SandboxKind } from '../protocol/shapes';
 import type { SandboxHost } from './types';
 
-/** An empty file for each running sandbox, so that a start with nothing to reap asks no engine. */
-export class Ledger {
+/** Records each running sandbox as an empty file, so that start-up contacts an engine only if it has leftovers. */
+export class SandboxRecords {
   private readonly dir: string;
 
   constructor({ cacheDir, homeId }: SandboxHost) {

@@ -3,9 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { listProcesses, type ProcessEntry, sendSignal } from './table';
 
 /** A terminal's leader and everything that it started. */
-export interface Family {
+export interface ProcessTree {
   id: number;
-  /** Marks its members, so that one that has left the session and lost its parent is still found. */
+  /** An environment marker that identifies members, even one that has left the session and lost its parent. */
   env: Record<string, string>;
   lasting: boolean;
   leader?: number;
@@ -13,38 +13,38 @@ export interface Family {
   leaderExitedAt?: number;
 }
 
-/** Time to remove lock files. It leaves room for a cancellation to finish within a second. */
+/** Time to remove lock files after SIGTERM. It is short enough for a cancellation to finish within a second. */
 const TERM_GRACE_MS = 200;
 /** A process that is stuck in the kernel cannot be killed, and must not hold up the rest. */
-const KILL_PATIENCE_MS = 3000;
+const KILL_TIMEOUT_MS = 3000;
 const EXIT_ROUNDS = 50;
 
-/** Finds and ends the processes that came from a command: by session, by descent and by a mark in the environment. */
-export class Families {
+/** Finds and kills the processes that a command started: by session id, by parent and by an environment marker. */
+export class ProcessTrees {
   private readonly variable = `SANDPORCH_JOB_${Math.random().toString(36).slice(2, 10).toUpperCase()}`;
   private readonly mark = new RegExp(`${this.variable}=(\\d+)`);
-  private readonly all: Family[] = [];
+  private readonly all: ProcessTree[] = [];
 
-  create(): Family {
+  create(): ProcessTree {
     const id = this.all.length;
-    const family = { id, env: { [this.variable]: String(id) }, lasting: false };
-    this.all.push(family);
-    return family;
+    const tree = { id, env: { [this.variable]: String(id) }, lasting: false };
+    this.all.push(tree);
+    return tree;
   }
 
-  follow(family: Family, leader: { pid: number; exited: Promise<unknown> }): void {
-    family.leader = leader.pid;
-    void leader.exited.then(() => (family.leaderExitedAt = uptime()));
+  follow(tree: ProcessTree, leader: { pid: number; exited: Promise<unknown> }): void {
+    tree.leader = leader.pid;
+    void leader.exited.then(() => (tree.leaderExitedAt = uptime()));
   }
 
-  /** By its mark, or by the terminal's leader whose session it is in. */
-  familyOf(entry: ProcessEntry): Family | undefined {
+  /** Finds a process's tree by its environment marker, or else by its session leader. */
+  treeOf(entry: ProcessEntry): ProcessTree | undefined {
     const led = this.all.findLast(({ leader }) => leader === entry.session);
     return led ?? this.all[Number(this.mark.exec(entry.environment())?.[1])];
   }
 
-  end(family: Family): Promise<void> {
-    return this.endEach([family]);
+  end(tree: ProcessTree): Promise<void> {
+    return this.endEach([tree]);
   }
 
   endAllButLasting(): Promise<void> {
@@ -52,32 +52,34 @@ export class Families {
   }
 
   killAllNow(): void {
-    const find = this.finder(this.all);
+    const find = this.memberLister(this.all);
     for (let round = 0; round < EXIT_ROUNDS && signalEach(find(), 'SIGKILL'); round++);
   }
 
-  private async endEach(families: Family[]): Promise<void> {
-    const find = this.finder(families);
+  private async endEach(trees: ProcessTree[]): Promise<void> {
+    const find = this.memberLister(trees);
     const started = performance.now();
     const first = find();
     signalEach(first, 'SIGTERM');
-    for (let left = signalEach(first, 'SIGCONT'); left && performance.now() - started < KILL_PATIENCE_MS;) {
+    for (let left = signalEach(first, 'SIGCONT'); left && performance.now() - started < KILL_TIMEOUT_MS;) {
       await sleep(10);
       const members = find();
       left = performance.now() - started < TERM_GRACE_MS ? members.length > 0 : signalEach(members, 'SIGKILL');
     }
   }
 
-  /** The result lists the members each time that it is called. It remembers those whose parent has died since. */
-  private finder(families: Family[]): () => ProcessEntry[] {
-    const ids = new Set(families.map(({ id }) => id));
-    const byLeader = new Map(families.map((family) => [family.leader, family]));
+  /**
+   * Returns a function that lists the tree's processes, including those whose parent has died since an earlier call.
+   */
+  private memberLister(trees: ProcessTree[]): () => ProcessEntry[] {
+    const ids = new Set(trees.map(({ id }) => id));
+    const byLeader = new Map(trees.map((tree) => [tree.leader, tree]));
     const known = new Map<number, number | undefined>();
     const belongs = (entry: ProcessEntry): boolean => {
       if (known.has(entry.pid) && known.get(entry.pid) === entry.startedAt) return true;
-      const family = byLeader.get(entry.session ?? entry.pid);
-      // Once the leader is gone, its number may come to stand for a stranger's session.
-      if (family && (entry.startedAt ?? Infinity) <= (family.leaderExitedAt ?? Infinity)) return true;
+      const tree = byLeader.get(entry.session ?? entry.pid);
+      // Once the leader has exited, its pid may be reused by an unrelated session.
+      if (tree && (entry.startedAt ?? Infinity) <= (tree.leaderExitedAt ?? Infinity)) return true;
       return ids.has(Number(this.mark.exec(entry.environment())?.[1]));
     };
     return () => {
@@ -92,7 +94,7 @@ export class Families {
   }
 }
 
-/** Whether any of them took the signal. */
+/** Returns whether the signal was delivered to any of them. */
 function signalEach(entries: ProcessEntry[], signal: NodeJS.Signals): boolean {
   return entries.filter(({ pid }) => sendSignal(pid, signal)).length > 0;
 }

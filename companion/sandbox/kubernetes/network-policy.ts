@@ -7,30 +7,30 @@ import type { SandboxHost, SandboxSpec } from '../types';
 import type { Cluster } from './cluster';
 import { CANARY_PORT, canaryPod, DENY_ALL } from './manifests';
 import type { Pods } from './pods';
-import { answered, explainRefusal, statusOf } from './trouble';
+import { withTimeout, explainRefusal, statusOf } from './errors';
 
 /** Some network plugins apply a policy only a few seconds after a pod has started. */
 const TRIES = 16;
 const RETRY_MS = 500;
-const WAY_OUT =
+const OPEN_NETWORK_HINT =
   'Pass --accept-open-network to run there all the same: the agent can then reach whatever the cluster can.';
 
-/** Sees to it that a deny-all policy covers pods with these labels, and that no other opens what it shuts. */
+/** Ensures that a deny-all policy covers pods with these labels, and that no other policy allows their traffic. */
 export async function requirePolicy(cluster: Cluster, labels: Record<string, string>): Promise<void> {
   const { policies, namespace } = cluster;
   const refuse = (error: unknown): never => {
     throw explainRefusal(error, cluster);
   };
-  const { items } = await answered(policies.listNamespacedNetworkPolicy({ namespace })).catch(refuse);
+  const { items } = await withTimeout(policies.listNamespacedNetworkPolicy({ namespace })).catch(refuse);
   const covering = items.filter(({ spec }) => selects(spec?.podSelector, labels));
   const opening = covering.find(({ spec }) => spec?.egress?.length);
   if (opening) {
     const what = `The network policy ${opening.metadata?.name} in ${namespace} lets Sandporch's pods out.`;
-    throw new SandporchError('setup', `${what} Narrow its selector, or use another namespace. ${WAY_OUT}`);
+    throw new SandporchError('setup', `${what} Narrow its selector, or use another namespace. ${OPEN_NETWORK_HINT}`);
   }
   const shutsBothWays = ({ spec }: V1NetworkPolicy): boolean => spec?.policyTypes?.length === 2;
   if (covering.some(shutsBothWays)) return;
-  await answered(policies.createNamespacedNetworkPolicy({ namespace, body: DENY_ALL })).catch(
+  await withTimeout(policies.createNamespacedNetworkPolicy({ namespace, body: DENY_ALL })).catch(
     (error: unknown) => statusOf(error) === 409 || refuse(error),
   );
 }
@@ -49,12 +49,12 @@ function selects(
 }
 
 export interface Canary {
-  /** Throws unless this guest is kept from the canary. */
-  requireFenced(guest: GuestLink): Promise<void>;
+  /** Throws if this guest can connect to the canary pod. */
+  requireBlocked(guest: GuestLink): Promise<void>;
   release(): Promise<void>;
 }
 
-/** One canary serves all the pods that are starting in a namespace, and goes once none is. */
+/** Shares one canary pod among all the pods that are starting in a namespace, and removes it after the last. */
 export class Canaries {
   private readonly shared = new Map<
     string,
@@ -83,7 +83,7 @@ export class Canaries {
     };
     return {
       release: () => (released ??= release()),
-      async requireFenced(guest) {
+      async requireBlocked(guest) {
         const target = { host: await canary.address, port: CANARY_PORT };
         for (let tries = 0; tries < TRIES; tries++) {
           if (!(await guest.request('network.probe', target, spec.signal)).reached) return;
@@ -92,7 +92,7 @@ export class Canaries {
         const what = 'This cluster accepts network policies but does not enforce them: a fenced pod reached another.';
         throw new SandporchError(
           'setup',
-          `${what} Use a network plugin that does, such as Calico or Cilium. ${WAY_OUT}`,
+          `${what} Use a network plugin that does, such as Calico or Cilium. ${OPEN_NETWORK_HINT}`,
         );
       },
     };

@@ -2,7 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { Cluster } from './cluster';
 
-const ANSWER_MS = 20_000;
+const REQUEST_TIMEOUT_MS = 20_000;
 const MANIFEST = 'the role in media/kubernetes/sandporch.yaml';
 
 /** A request's HTTP status, if it got as far as that. */
@@ -11,8 +11,8 @@ export function statusOf(error: unknown): number | undefined {
   return typeof code === 'number' ? code : undefined;
 }
 
-/** The client waits for ever on a server that has gone silent. */
-export function answered<T>(request: Promise<T>, ms = ANSWER_MS): Promise<T> {
+/** Adds a time-out, since the client library waits for ever on a silent server. */
+export function withTimeout<T>(request: Promise<T>, ms = REQUEST_TIMEOUT_MS): Promise<T> {
   return new Promise((resolve, reject) => {
     const timer = setTimeout(() => reject(new Error(`no answer after ${ms / 1000} s`)), ms);
     void request.then(resolve, reject).finally(() => clearTimeout(timer));
@@ -23,11 +23,10 @@ export function answered<T>(request: Promise<T>, ms = ANSWER_MS): Promise<T> {
 export function explainRefusal(error: unknown, { server, context, namespace }: Cluster): SandporchError {
   if (error instanceof SandporchError) return error;
   const { body } = Object(error) as { body?: unknown };
-  const said = (/"message":\s*("(?:[^"\\]|\\.)*")/.exec(String(body))?.[1] ?? JSON.stringify(messageOf(error))).slice(
-    0,
-    2000,
-  );
-  const cause = said.slice(1, -1).replace(/\\"/g, '"').replace(/\.$/, '');
+  const errorText = (
+    /"message":\s*("(?:[^"\\]|\\.)*")/.exec(String(body))?.[1] ?? JSON.stringify(messageOf(error))
+  ).slice(0, 2000);
+  const cause = errorText.slice(1, -1).replace(/\\"/g, '"').replace(/\.$/, '');
   const failure = (text: string): SandporchError => new SandporchError('setup', text);
   const status = statusOf(error);
   if (status === undefined)
@@ -45,7 +44,7 @@ export function explainRefusal(error: unknown, { server, context, namespace }: C
   return failure(`The cluster refused the pod: ${cause}. Change "kubernetes" or "limits" in the settings.`);
 }
 
-/** Why a pod is not running yet, and whether waiting can mend that. */
+/** Why a pod is not running yet, and whether waiting can help. */
 export function whyPending({ status }: V1Pod): { text: string; isHopeless?: boolean } {
   const unscheduled = status?.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unscheduled) {
@@ -84,10 +83,10 @@ export function whyEnded({ metadata, status }: V1Pod): string | undefined {
   const ending = state?.terminated;
   if (!ending) return status?.phase === 'Failed' ? `its pod failed (${status.message ?? status.reason})` : undefined;
   if (ending.reason === 'OOMKilled') return 'its pod ran out of memory. Raise "limits.memoryMb"';
-  const said = ending.message?.trim().replace(/\s+/g, ' ').slice(-400) ?? `status ${ending.exitCode}`;
+  const errorText = ending.message?.trim().replace(/\s+/g, ' ').slice(-400) ?? `status ${ending.exitCode}`;
   if (failedInit)
-    return `the helper's runtime could not be taken from ${image} (${said}). "kubernetes.runtimeImage" needs Node 20 or later with glibc`;
+    return `the helper's runtime could not be taken from ${image} (${errorText}). "kubernetes.runtimeImage" needs Node 20 or later with glibc`;
   return ending.reason === 'StartError'
-    ? `the image ${image} did not start (${said}). It needs /bin/sh`
-    : `its helper ended (${said})`;
+    ? `the image ${image} did not start (${errorText}). It needs /bin/sh`
+    : `its helper ended (${errorText})`;
 }

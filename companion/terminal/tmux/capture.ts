@@ -1,7 +1,7 @@
 import type { Size } from '../types';
 import type { TmuxServer } from './server';
 
-export interface PictureOptions {
+export interface CaptureOptions {
   /** The sequences that set the modes now in force. */
   modes: string;
   scrollback: number;
@@ -19,8 +19,11 @@ const FACTS = [
 ];
 const PLAIN = '\x1b[0m\x0f';
 
-/** Output that brings a blank terminal to the pane's present state. */
-export async function pictureOf(server: TmuxServer, { modes, scrollback, viewer }: PictureOptions): Promise<string> {
+/** Returns output that draws the pane's present state on a blank terminal. */
+export async function captureScreen(
+  server: TmuxServer,
+  { modes, scrollback, viewer }: CaptureOptions,
+): Promise<string> {
   const [[facts = ''], screen, history, underneath] = await Promise.all([
     server.run(`display -p '${FACTS.map((name) => `#{${name}}`).join(' ')}'`),
     server.run('capture-pane -peN'),
