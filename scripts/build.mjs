@@ -47,6 +47,7 @@ const LATE = [
   'smol-toml',
   'tap-parser',
   'undici',
+  'ws',
   'yaml',
 ];
 const fileOf = (name) => name.replace('@', '').replaceAll('/', '-');
@@ -78,7 +79,7 @@ const oneVscode = {
 const HOOKS = ['node/preload.ts', 'python/*.py', 'go/go-test.ts', 'cargo/cargo-test.ts', '*.gradle'];
 
 const bundles = {
-  cli: node('cli', 'companion/cli/main.ts', { banner: { js: '#!/usr/bin/env node' } }),
+  cli: node('cli', 'companion/cli/main.ts', { ...loadingLate, banner: { js: '#!/usr/bin/env node' } }),
   commands: node('commands', 'companion/cli/all-commands.ts', loadingLate),
   mcp: node('mcp', 'companion/cli/mcp/server.ts'),
   relay: node('relay', 'companion/rooms/relay/server.ts'),
@@ -103,7 +104,7 @@ const bundles = {
   desktop: page('desktop', 'webview/desktop/main.tsx'),
 };
 
-const PARTS = { cli: ['commands', 'mcp', 'relay', 'yaml'], companion: ['viewer', 'hooks', ...LATE] };
+const PARTS = { cli: ['commands', 'mcp', 'relay', 'ws', 'yaml'], companion: ['viewer', 'hooks', ...LATE] };
 const named = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(bundles);
 const wanted = [...new Set(named.flatMap((name) => [name, ...(PARTS[name] ?? [])]))];
 const results = await Promise.allSettled(

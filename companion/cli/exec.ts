@@ -1,42 +1,47 @@
+import type { Command } from 'commander';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import type { Params, Result } from '../protocol/link/methods';
 import type { Methods } from '../protocol/methods';
 import type { CommandResult } from '../protocol/shapes';
+import { examples, positiveNumber, sessionCommand } from './arguments';
 import type { Cli } from './cli';
 import { textOrInput } from './input';
 
 /** As the `timeout` program has it. */
 const TIMED_OUT = 124;
 
-export type VerbCaller = (call: Params<Methods, 'verb.call'>) => Promise<Result<Methods, 'verb.call'>>;
-
-export interface ExecRequest {
-  session: string;
-  words: string[];
-  timeout?: number;
+export function addExecCommand(program: Command, cli: Cli): void {
+  sessionCommand(program, 'exec')
+    .summary('run a command in the sandbox')
+    .description(
+      "Runs a command in a fresh shell in the session's pane, and exits with its status, or 124 after a time-out. " +
+        'With --json it exits 0 whenever the command was run. Its input is the pane: send data with "put" or "keys".',
+    )
+    .usage('[options] <session> -- <command...>')
+    .argument('<command...>', 'a shell script, a program and its arguments, or - to read standard input')
+    .option('--timeout <seconds>', `the default is ${LIMITS.commandDefaultSeconds}`, positiveNumber)
+    .addHelpText('after', examples('exec fix -- npm test', "exec fix -- 'make 2>&1 | tail'", 'exec fix - < script.sh'))
+    .action((session: string, words: string[], { timeout }: { timeout?: number }) =>
+      exec(cli, session, words, timeout),
+    );
 }
 
-/** Reads the usual spellings of `exec`, so that they need not load the parser. Any other line is the parser's. */
-export function readPlainExec(line: readonly string[]): ExecRequest | undefined {
-  const dashes = line.indexOf('--');
-  if (line[0] !== 'exec' || dashes < 0 || dashes === line.length - 1) return undefined;
-  const head = line.slice(1, dashes);
-  const flag = head.indexOf('--timeout');
-  const seconds = flag < 0 ? undefined : (head.splice(flag, 2)[1] ?? '');
-  const [session, ...others] = head.filter((word) => word !== '--json');
-  if (!session || session.startsWith('-') || others.length > 0) return undefined;
-  if (seconds !== undefined && !/^[1-9]\d*$/.test(seconds)) return undefined;
-  return { session, words: line.slice(dashes + 1), timeout: seconds === undefined ? undefined : Number(seconds) };
+/** A person at the terminal sees the call's progress, and is asked about the hosts that it wants. */
+export async function callVerb(cli: Cli, call: Params<Methods, 'verb.call'>): Promise<Result<Methods, 'verb.call'>> {
+  const request = (): Promise<Result<Methods, 'verb.call'>> => cli.request('verb.call', call);
+  if (!cli.out.interactive) return request();
+  const { withProgress } = await import('./progress');
+  return withProgress(cli, call.session, false, request);
 }
 
-export async function exec(cli: Cli, { session, words, timeout }: ExecRequest, callVerb: VerbCaller): Promise<void> {
+async function exec(cli: Cli, session: string, words: string[], timeout?: number): Promise<void> {
   if (timeout !== undefined && timeout > LIMITS.commandMaxSeconds) {
     const way = 'Start a longer command in the background, with & at its end.';
     throw new SandporchError('usage', `--timeout is at most ${LIMITS.commandMaxSeconds} seconds. ${way}`);
   }
   const command = await textOrInput(commandLine(words));
-  const { result } = await callVerb({ session, verb: 'run', args: { command, timeout_s: timeout } });
+  const { result } = await callVerb(cli, { session, verb: 'run', args: { command, timeout_s: timeout } });
   if (cli.out.json) return cli.out.result(result);
   const { exitCode, output, timedOut } = result as CommandResult;
   process.exitCode = exitCode ?? TIMED_OUT;

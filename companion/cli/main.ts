@@ -1,22 +1,8 @@
-// The `sandporch` program. Scripts call `exec` in loops, so this bundle holds only what that needs.
+// The `sandporch` program. Scripts call `exec` in loops, so this bundle holds that command alone.
 import { join } from 'node:path';
-import { openHome } from '../client/home';
-import { connectQuickly } from '../client/quick';
-import { Cli } from './cli';
-import { exec, readPlainExec } from './exec';
-import { hasPerson } from './output';
+import { addExecCommand } from './exec';
+import { createParser, runCommandLine } from './parser';
 
-async function execQuickly(line: string[]): Promise<void> {
-  // A person may have to be asked something.
-  const request = hasPerson() ? undefined : readPlainExec(line);
-  const client = request && (await connectQuickly(openHome(process.env)));
-  if (!client) return;
-  const cli = new Cli(async () => client);
-  await cli.runAndExit(line, () => exec(cli, request, (call) => client.request('verb.call', call)));
-}
-
-// The short cut returns only if it has run nothing. Whatever stopped it, the whole program mends or explains.
-void execQuickly(process.argv.slice(2))
-  .catch(() => undefined)
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- import() would start the slower module loader
-  .then(() => void require(join(__dirname, 'commands.cjs')));
+if (process.argv[2] === 'exec') runCommandLine((cli) => createParser(cli, [['In the sandbox:', addExecCommand]]));
+// eslint-disable-next-line @typescript-eslint/no-require-imports -- import() would start the slower module loader
+else require(join(__dirname, 'commands.cjs'));

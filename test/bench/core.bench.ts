@@ -2,9 +2,10 @@ import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { requirePrograms } from '../support/engines';
-import { DIST_DIR, makeProject } from '../support/folders';
+import { DIST_DIR, makeProject, tempDir } from '../support/folders';
 import { testHome } from '../support/home';
 import { cpuMs, medians, memoryMb, record } from './support/measure';
 import { SRT_PROGRAMS, srtCli, srtWarm } from './support/srt';
@@ -24,6 +25,18 @@ function node(env: Record<string, string>, ...args: string[]) {
   return promisify(execFile)(process.execPath, args, { env: plain });
 }
 
+/** Shows what client/light-socket.ts saves. It can go once this variant meets the goal too. */
+async function buildCliWithWs() {
+  const outfile = join(tempDir(), 'cli.cjs');
+  const contents = "export { openWebSocket as openLightSocket } from './web-socket';";
+  await build({
+    ...{ entryPoints: [join(DIST_DIR, '../companion/cli/main.ts')], outfile, bundle: true, minifyWhitespace: true },
+    ...{ platform: 'node', external: ['bufferutil', 'utf-8-validate'] },
+    plugins: [{ name: 'ws', setup: ({ onLoad }) => onLoad({ filter: /light-socket\.ts$/ }, () => ({ contents })) }],
+  });
+  return outfile;
+}
+
 test('a command', async () => {
   const porch = testHome();
   const { session, exec } = await porch.start(thousandFiles());
@@ -32,8 +45,10 @@ test('a command', async () => {
   const peer = { name: 'srt, warm library call', value: call.srt };
   record({ what: 'a command through the protocol', value: call.ours, peer, goal: 0.1 });
 
+  const withWs = await buildCliWithWs();
   const whole = await medians(
     {
+      withWs: () => node(porch.env, withWs, 'exec', session, '--', 'true'),
       ours: () => node(porch.env, join(DIST_DIR, 'cli.cjs'), 'exec', session, '--', 'true'),
       bare: () => node(porch.env, '-e', '0'),
     },
@@ -41,6 +56,7 @@ test('a command', async () => {
   );
   const bare = { name: 'node -e 0', value: whole.bare };
   record({ what: 'sandporch exec S -- true, whole process', value: whole.ours, peer: bare, goal: 2 });
+  record({ what: 'the same, if it connected with the ws package', value: whole.withWs, peer: bare });
 });
 
 test('a start', async () => {

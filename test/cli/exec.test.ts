@@ -1,29 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Cli } from '../../companion/cli/cli';
-import { commandLine, readPlainExec } from '../../companion/cli/exec';
-import { buildProgram } from '../../companion/cli/program';
-
-async function parse(line: string[]) {
-  const program = buildProgram(new Cli(() => Promise.reject(new Error('Nothing is run.'))));
-  let parsed;
-  const exec = program.commands.find((command) => command.name() === 'exec')!;
-  exec.action((session, words, { timeout }) => void (parsed = { session, words, timeout }));
-  await program.parseAsync(line, { from: 'user' });
-  return parsed;
-}
-
-test('whatever the short cut reads, the parser reads the same way', async () => {
-  const word = fc.constantFrom('fix', '--json', '--timeout', '5', '0', '--', '-', '-h', '', 'a b');
-  const piece = fc.oneof(fc.tuple(word), fc.constantFrom(['fix'], ['--timeout', '30']));
-  const lines = fc
-    .sample(fc.tuple(fc.array(piece, { maxLength: 3 }), fc.array(word, { maxLength: 3 })), { seed: 1, numRuns: 1000 })
-    .map(([head, tail]) => ['exec', ...head.flat(), '--', ...tail])
-    .filter(readPlainExec);
-  expect(lines.length).toBeGreaterThan(50);
-  for (const line of lines) expect(readPlainExec(line), line.join(' ')).toEqual(await parse(line));
-});
+import { commandLine } from '../../companion/cli/exec';
 
 test('a shell splits the command line back into the same words', () => {
   const unit = fc.constantFrom(...' \n\t\'"\\$`*?~#&;|<>(){}[]!=aé-');

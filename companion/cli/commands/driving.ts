@@ -1,29 +1,14 @@
 import { isUtf8 } from 'node:buffer';
 import type { Command } from 'commander';
 import { messageOf, SandporchError } from '../../protocol/errors';
-import { LIMITS } from '../../protocol/limits';
-import { examples, portNumber, positiveNumber, sessionCommand } from '../arguments';
+import { examples, portNumber, sessionCommand } from '../arguments';
 import type { Cli } from '../cli';
-import { exec, type VerbCaller } from '../exec';
+import { callVerb } from '../exec';
 import { textOrInput } from '../input';
 import { withProgress } from '../progress';
 import { collectBytes, printBytes, sendInput } from '../transfer';
 
 export function addDrivingCommands(program: Command, cli: Cli): void {
-  sessionCommand(program, 'exec')
-    .summary('run a command in the sandbox')
-    .description(
-      "Runs a command in a fresh shell in the session's pane, and exits with its status, or 124 after a time-out. " +
-        'With --json it exits 0 whenever the command was run. Its input is the pane: send data with "put" or "keys".',
-    )
-    .usage('[options] <session> -- <command...>')
-    .argument('<command...>', 'a shell script, a program and its arguments, or - to read standard input')
-    .option('--timeout <seconds>', `the default is ${LIMITS.commandDefaultSeconds}`, positiveNumber)
-    .addHelpText('after', examples('exec fix -- npm test', "exec fix -- 'make 2>&1 | tail'", 'exec fix - < script.sh'))
-    .action((session: string, words: string[], { timeout }: { timeout?: number }) =>
-      exec(cli, { session, words, timeout }, attendedCaller(cli)),
-    );
-
   sessionCommand(program, 'call')
     .description("call any of the agent's verbs yourself")
     .argument('<verb>', 'such as read_file')
@@ -35,7 +20,7 @@ export function addDrivingCommands(program: Command, cli: Cli): void {
       const { result, text } =
         verb === 'finish'
           ? await withProgress(cli, session, true, () => cli.request('verb.call', call))
-          : await attendedCaller(cli)(call);
+          : await callVerb(cli, call);
       if (verb === 'finish' && result.outcome === 'unverified') process.exitCode = 1;
       cli.out.result(result, (style) => style.plain(text).replace(/\n$/, ''));
     });
@@ -68,14 +53,6 @@ export function addDrivingCommands(program: Command, cli: Cli): void {
       const forwarded = await cli.request('network.forward', { session, port });
       cli.out.result(forwarded, () => `http://127.0.0.1:${forwarded.port}`);
     });
-}
-
-/** A person at the terminal sees the call's progress, and is asked about the hosts that it wants. */
-function attendedCaller(cli: Cli): VerbCaller {
-  return (call) => {
-    const request = (): ReturnType<VerbCaller> => cli.request('verb.call', call);
-    return cli.out.interactive ? withProgress(cli, call.session, false, request) : request();
-  };
 }
 
 function parseArguments(json: string): unknown {

@@ -1,9 +1,6 @@
+import { once } from 'node:events';
 import { createConnection } from 'node:net';
-import { Peer } from '../protocol/link/peer';
 import type { Transport } from '../protocol/link/transport';
-import type { Client } from './connect';
-import { greeting } from './greeting';
-import type { Home } from './home';
 
 const UPGRADE = [
   'GET / HTTP/1.1',
@@ -15,7 +12,6 @@ const UPGRADE = [
   'Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==',
   '\r\n',
 ].join('\r\n');
-const GREETING_MS = 2000;
 const FINAL = 0x80;
 const MASKED = 0x80;
 const MASK_BYTES = 4;
@@ -23,40 +19,27 @@ const Opcode = { text: FINAL | 1, bytes: FINAL | 2, ping: FINAL | 9, pong: FINAL
 const Length = { inTwoBytes: 126, inEightBytes: 127 };
 
 /**
- * Connects to a running companion without `ws`, whose HTTP, TLS and zlib take longer to load than a command takes to
- * run. It speaks only as much WebSocket as the companion does. On any trouble it gives nothing: `connect` says why.
+ * As much of a WebSocket client as the companion needs, for the command line only. `ws` loads HTTP, TLS and zlib, which
+ * takes `sandporch exec` to 2.7 times a bare Node's processor time, past its goal of 2 (test/bench/core.bench.ts).
  */
-export async function connectQuickly(home: Home): Promise<Client | undefined> {
-  const client: Client = new Peer(plainWebSocket(home.socket), { side: 'dialer', remoteName: 'the companion' });
-  const timer = setTimeout(() => client.close(), GREETING_MS);
-  try {
-    await client.request('hello', greeting());
-    return client;
-  } catch {
-    return void client.close();
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-function plainWebSocket(path: string): Transport {
+export async function openLightSocket(path: string, timeoutMs: number): Promise<Transport> {
   const socket = createConnection(path);
+  const timer = setTimeout(() => socket.destroy(new Error('it does not answer')), timeoutMs);
   socket.write(UPGRADE);
+  // The companion's reply is one short write, and nothing follows it until the client has spoken.
+  const [reply] = await Promise.race([once(socket, 'data'), once(socket, 'end')]).finally(() => clearTimeout(timer));
+  if (!String(reply).startsWith('HTTP/1.1 101 ')) {
+    socket.destroy();
+    throw Object.assign(new Error('it refused the connection'), !reply && { code: 'ECONNRESET' });
+  }
+  socket.pause();
   return {
     listen(listener) {
-      let held = Buffer.alloc(0);
-      let upgraded = false;
+      let held: Buffer = Buffer.alloc(0);
       socket.on('error', (error) => listener.closed(error.message));
       socket.on('close', () => listener.closed('the connection closed'));
-      socket.on('data', (chunk) => {
+      socket.resume().on('data', (chunk) => {
         held = Buffer.concat([held, chunk]);
-        if (!upgraded) {
-          const end = held.indexOf('\r\n\r\n');
-          if (end < 0) return;
-          if (held.indexOf('HTTP/1.1 101 ') !== 0) return listener.closed('it refused the connection');
-          held = held.subarray(end + 4);
-          upgraded = true;
-        }
         for (let frame; (frame = firstFrame(held)); held = frame.rest) {
           if (frame.opcode === Opcode.text) listener.message(frame.body.toString());
           else if (frame.opcode === Opcode.bytes) listener.message(frame.body);
@@ -81,11 +64,11 @@ function frameOf(opcode: number, body: Buffer): Buffer {
 }
 
 /** Nothing until a whole frame is there. */
-function firstFrame(bytes: Buffer): { opcode: number; body: Buffer; rest: Buffer<ArrayBuffer> } | undefined {
+function firstFrame(bytes: Buffer): { opcode: number; body: Buffer; rest: Buffer } | undefined {
   const [opcode = 0, length = 0] = bytes;
   const start = length === Length.inEightBytes ? 10 : length === Length.inTwoBytes ? 4 : 2;
   if (bytes.length < start) return undefined;
   const end = start + (start === 10 ? bytes.readUInt32BE(6) : start === 4 ? bytes.readUInt16BE(2) : length);
   if (bytes.length < end) return undefined;
-  return { opcode, body: bytes.subarray(start, end), rest: bytes.subarray(end) as Buffer<ArrayBuffer> };
+  return { opcode, body: bytes.subarray(start, end), rest: bytes.subarray(end) as Buffer };
 }
