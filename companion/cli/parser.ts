@@ -36,16 +36,36 @@ export function createParser(cli: Cli, families: readonly Family[]): Command {
     )
     .hook('preAction', (_program, command) => {
       cli.out.json = command.optsWithGlobals<{ json?: boolean }>().json ?? false;
+      refuseEmptyArguments(command);
     });
   for (const [heading, add] of families) add(program.commandsGroup(heading), cli);
   addJsonFlag(program);
-  return program.helpCommand('help [command]', 'print the help of a command');
+  refuseEmptyFlags(program);
+  return program;
 }
 
 /** On each command and not only the first, since a flag of the program's would be taken out of any other's value. */
 function addJsonFlag(command: Command): void {
   command.option('--json', 'print one JSON value, for programs');
   command.commands.forEach(addJsonFlag);
+}
+
+/** An empty value is nearly always a variable that was not set. Only text to type may be empty. */
+function refuseEmptyFlags(command: Command): void {
+  for (const option of command.options.filter(({ required, long }) => required && long !== '--text')) {
+    command.on(`option:${option.name()}`, (value: string) => {
+      if (!value.trim())
+        throw new SandporchError('usage', `${option.long} is empty. Give it a value, or leave it out.`);
+    });
+  }
+  command.commands.forEach(refuseEmptyFlags);
+}
+
+function refuseEmptyArguments({ registeredArguments, args }: Command): void {
+  const empty = registeredArguments.find(
+    ({ required, variadic }, index) => required && args.slice(index, variadic ? undefined : index + 1).join('') === '',
+  );
+  if (empty) throw new SandporchError('usage', `The ${empty.name()} is empty. Give one.`);
 }
 
 /** Runs this process's command line, and exits. */

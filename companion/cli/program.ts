@@ -7,6 +7,7 @@ import { addCompletionCommands } from './commands/completion';
 import { addConversationCommands } from './commands/conversation';
 import { addDrivingCommands } from './commands/driving';
 import { addHandoffCommands } from './commands/handoff';
+import { addHelpCommand } from './commands/help';
 import { addImageCommands } from './commands/images';
 import { addProofCommands } from './commands/proof';
 import { addResultCommands } from './commands/results';
@@ -35,6 +36,7 @@ const FAMILIES: Family[] = [
   ['This machine:', addImageCommands],
   ['This machine:', addSetupCommands],
   ['This machine:', addCompletionCommands],
+  ['This machine:', addHelpCommand],
 ];
 
 export function buildProgram(cli: Cli): Command {

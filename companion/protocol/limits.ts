@@ -9,6 +9,8 @@ export const LIMITS = {
   channelWindowBytes: 256 * KIB,
   channelsPerLink: 4096,
   commandBytes: 8 * MIB,
+  /** One message to `sandporch mcp`. */
+  mcpMessageBytes: 10 * MIB,
   commandDefaultSeconds: 120,
   commandMaxSeconds: 900,
   /** A command's `output`, head and tail together. */

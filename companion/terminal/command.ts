@@ -6,6 +6,7 @@ import { InputWatch } from './input-watch';
 import { Program } from './program';
 import { cleanOutput, Transcript } from './transcript';
 import type { CommandRequest, Size } from './types';
+import { shellWord } from '../protocol/shell';
 
 /** The size of a terminal that nobody has attached to. */
 export const DEFAULT_SIZE: Size = { cols: 120, rows: 32 };
@@ -43,7 +44,8 @@ export class Command {
   private takenEnd = '';
 
   constructor(guest: GuestLink, request: CommandRequest, stage?: Stage) {
-    const command = request.noInput ? `exec </dev/null; ${request.command}` : request.command;
+    const inputFile = request.noInput ? '/dev/null' : request.inputFile;
+    const command = inputFile ? `exec <${shellWord(inputFile)}; ${request.command}` : request.command;
     const spec = { command, interactive: false, lasting: false, ...(stage?.size ?? DEFAULT_SIZE) };
     this.program = new Program(guest, spec, (output) => {
       stage?.show(output);

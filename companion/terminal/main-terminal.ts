@@ -8,6 +8,7 @@ import type { Pane } from './pane';
 import { Shell } from './shell';
 import { watchForIdleScreen } from './idle-screen';
 import type { CommandRequest, TerminalsConfig, Typing } from './types';
+import { withNamedPipe } from './named-pipe';
 
 export interface PaneRequest extends CommandRequest {
   by: Actor;
@@ -75,10 +76,13 @@ export class MainTerminal {
     checkRequest(request);
     return this.enqueue(request.signal, async () => {
       const guest = request.guest ?? (await this.config.guest);
-      const shown = this.start(guest, request);
-      const report = await shown.command.wait(request);
-      const goesOn = !shown.command.isOver || shown.command.leftBackground;
-      return goesOn ? { ...report, job: this.keep(shown) } : report;
+      const run = async (inputFile?: string): Promise<PaneReport> => {
+        const shown = this.start(guest, { ...request, inputFile });
+        const report = await shown.command.wait(request);
+        const goesOn = !shown.command.isOver || shown.command.leftBackground;
+        return goesOn ? { ...report, job: this.keep(shown) } : report;
+      };
+      return request.input ? withNamedPipe(guest, request.input, run) : run();
     });
   }
 

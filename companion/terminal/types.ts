@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { Emit, SessionEvent } from '../protocol/events';
 import type { GuestLink } from '../protocol/guest';
 import type { Options } from '../protocol/options';
@@ -12,6 +13,10 @@ export interface CommandRequest {
   guest?: GuestLink;
   /** Nobody will type: standard input is empty, and a read from the terminal gets the end of input. */
   noInput?: boolean;
+  /** Its standard input, in place of the pane. */
+  input?: Duplex;
+  /** A file in the sandbox that is its standard input. */
+  inputFile?: string;
   /** Called now and then with the present end of the cleaned output. */
   onOutput?(tail: string): void;
 }

@@ -31,7 +31,14 @@ const run = defineVerb({
   async handler({ command, timeout_s: seconds = LIMITS.commandDefaultSeconds, root }, context) {
     const { by, isAgent, signal } = context;
     const { main } = context.terminals;
-    const request = { command, by, signal, timeoutMs: seconds * 1000, onOutput: context.showOutput };
+    const request = {
+      command,
+      by,
+      signal,
+      input: context.input,
+      timeoutMs: seconds * 1000,
+      onOutput: context.showOutput,
+    };
     // Root's guest lasts only for the call, so its command cannot be left waiting.
     const report = await (root
       ? context.root.use((guest) => main.run({ ...request, guest, noInput: isAgent }))

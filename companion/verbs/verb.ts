@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { z } from 'zod';
 import type { Emit } from '../protocol/events';
 import type { VerbDetail } from '../protocol/events/session';
@@ -13,6 +14,8 @@ export interface CallContext {
   /** True for any caller that has an agent's rights and gates. */
   isAgent: boolean;
   signal: AbortSignal;
+  /** Bytes that the caller sends along, for a command's standard input. */
+  input?: Duplex;
   state(): SessionState;
   emit: Emit;
   /** Shows the latest part of this call's output. It is not logged. */

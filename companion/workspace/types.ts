@@ -210,7 +210,7 @@ export interface Workspace extends Copy {
   keepingFiles(guest: GuestLink, of: Pick<CheckoutSpec, 'revision'>, work: () => Promise<void>): Promise<string[]>;
   changes(from: string, to: string): Promise<FileChange[]>;
   /** A patch from the base to the latest snapshot, less what is held back. */
-  diff(): Promise<Readable>;
+  diff(only?: { paths?: string[]; stat?: boolean }): Promise<Readable>;
   /** Undefined if the revision has no such file, or if the latest snapshot could not take its changes. */
   readFile(revision: string, path: string): Promise<Readable | undefined>;
   /** Merges the branch's changes into the user's tree. */

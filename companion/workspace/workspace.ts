@@ -192,8 +192,8 @@ export class GitWorkspace implements Workspace {
     return this.revisions.changes(from, to);
   }
 
-  diff(): Promise<Readable> {
-    return this.exclusively(async () => this.revisions.patch(this.base, (await this.commits.committable()).tree));
+  diff(only?: { paths?: string[]; stat?: boolean }): Promise<Readable> {
+    return this.exclusively(async () => this.revisions.patch(this.base, (await this.commits.committable()).tree, only));
   }
 
   readFile(revision: string, path: string): Promise<Readable | undefined> {

@@ -33,17 +33,13 @@ describe('a cost limit', () => {
     expect(sh(dir, 'git show sandporch/dear:b.txt')).toBe('two');
     expect((await porch.cli(['list'])).stdout).toMatch(/COST[^]*\$0\.80/);
 
-    const client = await porch.client();
-    const goOn = async () => {
-      await porch.cli(['say', 'dear', 'Continue']);
-      await client.request('session.wait', { session: 'dear', until: 'settled' });
-    };
-    await goOn();
+    const goOn = () => porch.cli(['say', 'dear', 'Continue', '--wait']);
+    expect((await goOn()).exitCode).toBe(1);
     expect(requests).toHaveLength(2);
     await porch.cli(['stop', 'dear']);
     writeFileSync(join(dir, '.sandporch.json'), '{ "env": { "COLOUR": "teal" } }');
     expect((await porch.cli(['resume', 'dear', '--max-cost', '2'])).exitCode).toBe(0);
-    await goOn();
+    expect(await goOn()).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('Verified') });
     expect(textOf(requests[3]!)).toContain('colour=teal');
     expect(await porch.json('stop', 'dear')).toMatchObject({ outcome: 'verified', usage: { costUsd: 1.6 } });
   });

@@ -1,9 +1,12 @@
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { hasProgram, requirePrograms } from '../support/engines';
-import { cleanUps, makeProject, sh, writeFiles } from '../support/folders';
+import { cleanUps, DIST_DIR, makeProject, sh, writeFiles } from '../support/folders';
 import { type CliHome, cliHome } from './support';
 
 describe('a session driven from the command line', () => {
@@ -33,6 +36,44 @@ describe('a session driven from the command line', () => {
     const json = await porch.cli(['exec', 'shared', '--json', '--', 'kill -TERM $$']);
     expect(json.exitCode).toBe(0);
     expect(JSON.parse(json.stdout)).toMatchObject({ exitCode: 143, truncated: false, timedOut: false });
+  });
+
+  test('exec passes on piped input, and waits for none that is not read', async () => {
+    const shell = (script: string) =>
+      execa('bash', ['-c', `sp() { node ${DIST_DIR}/cli.cjs exec shared "$@"; }; ${script}`], { env: porch.env });
+    const bytes = randomBytes(3 << 20);
+    const sum = await porch.cli(['exec', 'shared', '--', 'sha256sum'], { input: bytes });
+    expect(sum.stdout).toContain(createHash('sha256').update(bytes).digest('hex'));
+    const { stdout } = await shell(
+      `(sleep 1; echo late) | sp -- cat; echo again | sp -- 'sleep 0.3; cat /dev/stdin'; true | sp -- wc -c
+       yes | sp -- head -1; echo kept | { sp -n -- true; cat; }; sp -- 'ls -d /tmp/tmp.*/in 2>&- | wc -l' </dev/null`,
+    );
+    expect(stdout.split('\n')).toEqual(['late', 'again', '0', 'y', 'kept', '0']);
+  });
+
+  test('diff takes paths and --stat', async () => {
+    await exec('mkdir -p lib; echo 1 > lib/x; echo 2 > "lib/[y]"; echo 3 > other');
+    const stat = await porch.cli(['diff', 'shared', '--stat', 'lib']);
+    expect(stat.stdout).toMatch(/lib\/\[y\] \| 1 \+\n lib\/x +\| 1 \+\n 2 files changed/);
+    const { diff, files } = await porch.json('diff', 'shared', 'lib/[y]');
+    expect([diff.match(/^diff /gm).length, files]).toEqual([1, [{ path: 'lib/[y]', status: 'added' }]]);
+    await exec('rm -r lib other');
+  });
+
+  test('help explains a verb, and an empty value gets a sentence', async () => {
+    expect((await porch.cli(['help', 'edit_file'])).stdout).toMatch(/call <session> edit_file[^]*path +required/);
+    expect((await porch.cli(['start', '--check', ''])).stderr).toContain('--check is empty');
+    expect((await porch.cli(['get', 'shared', ''])).stderr).toContain('The path is empty');
+  });
+
+  test('an MCP message that is too large is refused, and the next is served', async () => {
+    const client = new Client({ name: 'test', version: '1' });
+    const args = [join(DIST_DIR, 'cli.cjs'), 'mcp', 'shared'];
+    await client.connect(new StdioClientTransport({ command: process.execPath, args, env: porch.env }));
+    const huge = { name: 'write_file', arguments: { id: 7, path: 'a', content: 'x'.repeat(12 << 20) } };
+    await expect(client.callTool(huge)).rejects.toThrow(/over 10 MB/);
+    expect((await client.callTool({ name: 'list_dir' })).isError).toBeUndefined();
+    await client.close();
   });
 
   test('exec keeps several words apart, flags of its own included', async () => {

@@ -3,6 +3,8 @@ import { dirname, extname, resolve } from 'node:path';
 import { parse as parseJsonc, type ParseError, printParseErrorCode } from 'jsonc-parser';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
+import { readList } from './list';
+import { readTable, startsWithHeader } from './table';
 
 export interface BatchTask {
   task: string;
@@ -13,15 +15,19 @@ export interface BatchTask {
   dir?: string;
 }
 
+/** Stands for a # while YAML is parsed. */
+const HASH = '\ue023';
 const FIELDS = ['task', 'name', 'check', 'checks', 'dir'];
 
-/** A list in JSON or YAML, or else one task a line. The whole file is checked before any task starts. */
-export async function readBatch(file: string): Promise<BatchTask[]> {
+/** A list in JSON or YAML, a spreadsheet's CSV, or a typed list. `note` hears what is left out. The whole file is checked before any task starts. */
+export async function readBatch(file: string, note: (text: string) => void = () => undefined): Promise<BatchTask[]> {
   try {
     const stats = statSync(file);
     if (!stats.isFile() || stats.size > LIMITS.batchFileBytes)
       throw new Error(`It must be a file of at most ${LIMITS.batchFileBytes >> 20} MB.`);
-    const parsed = await parse(decode(readFileSync(file)), extname(file).toLowerCase());
+    const extension = extname(file).toLowerCase();
+    if (/^\.(xlsx?|ods|numbers)$/.test(extension)) throw new Error('Save the sheet as CSV, and name that file.');
+    const parsed = await parse(decode(readFileSync(file)), extension, note);
     const entries = Array.isArray(parsed) ? parsed : (Object(parsed) as { tasks?: unknown }).tasks;
     if (!Array.isArray(entries) || entries.length === 0)
       throw new Error('It holds no tasks. Write a list of them, or one a line.');
@@ -45,22 +51,34 @@ function decode(bytes: Buffer): string {
   }
 }
 
-async function parse(text: string, extension: string): Promise<unknown> {
-  if (/^\.ya?ml$/.test(extension)) {
-    // Every value stays text, so that a check such as `true` or a name such as 1.10 is not turned into something else.
-    const document = (await import('yaml')).parseDocument(text, { schema: 'failsafe' });
-    if (document.errors[0]) throw new Error(`${document.errors[0].message.replace(/:?\n.*/s, '')}. Mend it.`);
-    return document.toJS();
-  }
+async function parse(text: string, extension: string, note: (text: string) => void): Promise<unknown> {
+  if (/^\.ya?ml$/.test(extension)) return fromYaml(text);
   if (/^\.json[c5]?$/.test(extension)) return fromJson(text, 1);
-  return text.split('\n').flatMap((line, index) => {
-    if (/^\s*(#|\/\/|$)/.test(line)) return [];
-    return [
-      /^\s*\{\s*"/.test(line) || extension === '.jsonl'
-        ? fromJson(line, index + 1)
-        : line.replace(/^\s*[-*] +(\[ \] +)?/, ''),
-    ];
-  });
+  if (/^\.[ct]sv$/.test(extension) || startsWithHeader(text)) return readTable(text, note);
+  const isJsonLines = extension === '.jsonl';
+  return readList(text, note).map(({ number, text: line }) =>
+    isJsonLines || /^\{\s*"/.test(line) ? fromJson(line, number) : line,
+  );
+}
+
+/** To YAML, "Fix issue #123" ends at the #. So a # that follows unquoted text is a comment only before a word. */
+async function fromYaml(text: string): Promise<unknown> {
+  const { CST, Lexer, parseDocument } = await import('yaml');
+  let source = '';
+  let continuesText = false;
+  let isScalar = false;
+  for (const token of new Lexer().lex(text)) {
+    const type: string | null = isScalar ? 'plain' : CST.tokenType(token);
+    isScalar = type === 'scalar';
+    if (isScalar || type === 'doc-mode' || type === 'flow-error-end') continue;
+    const isText = type === 'comment' && continuesText && /^#(\S| ?\d)/.test(token);
+    source += isText ? token.replace(/#(?=\S| ?\d)/g, HASH) : token;
+    if (type !== 'space') continuesText = type === 'plain' || type === 'seq-item-ind' || type === 'map-value-ind';
+  }
+  // Every value stays text, so that a check such as `true` or a name such as 1.10 is not turned into something else.
+  const document = parseDocument(source, { schema: 'failsafe' });
+  if (document.errors[0]) throw new Error(`${document.errors[0].message.replace(/:?\n.*/s, '')}. Mend it.`);
+  return document.toJS({ reviver: (_key, value) => (typeof value === 'string' ? value.replaceAll(HASH, '#') : value) });
 }
 
 function fromJson(text: string, firstLine: number): unknown {

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { callerEnvironment } from '../../client';
 import { SandporchError } from '../../protocol/errors';
-import { countOf, describeCheck } from '../../protocol/report-text';
+import { countOf, describeCheck, printable } from '../../protocol/report-text';
 import { examples, wholeNumber } from '../arguments';
 import { readBatch } from '../batch/file';
 import { BatchRecord } from '../batch/record';
@@ -26,7 +26,7 @@ export function addBatchCommand(program: Command, cli: Cli): void {
       'Runs each task in a session of its own. Run it again to go on after an interruption: finished tasks are kept. ' +
         'Exits 0 if all are verified, 3 if some are only unchecked, and otherwise 1.',
     )
-    .argument('<file>', 'one task a line, or a JSON or YAML list of {task, name, check, dir}')
+    .argument('<file>', 'one task a line, or CSV, JSON or YAML with task, name, check and dir')
     .option('--parallel <count>', 'how many at once', wholeNumber(1, 1000), 4)
     .option('--restart', 'forget earlier runs of this file');
   addSessionFlags(command)
@@ -40,7 +40,7 @@ export function addBatchCommand(program: Command, cli: Cli): void {
 async function batch(cli: Cli, file: string, { parallel, restart = false, ...flags }: BatchFlags): Promise<void> {
   if (flags.name ?? flags.project)
     throw new SandporchError('usage', 'Give each task its "name" and "dir" in the file.');
-  const tasks = await readBatch(file);
+  const tasks = await readBatch(file, (text) => cli.out.note(printable(text)));
   const dir = resolve(flags.dir ?? '.');
   const options = optionsFrom(flags);
   options.model ??= await defaultModel(cli, dir, flags);

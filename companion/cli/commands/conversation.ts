@@ -5,8 +5,10 @@ import { printable } from '../../protocol/report-text';
 import { examples, sessionCommand } from '../arguments';
 import type { Cli } from '../cli';
 import { textOrInput } from '../input';
+import { Progress } from '../progress';
 import { choiceFor } from '../prompts';
 import { addModelFlags, modelChoice, type ModelFlags } from '../session-flags';
+import { EXIT_STATUS, renderReport } from '../view/report';
 
 const RECEIPTS = {
   task: 'The agent has the task.',
@@ -19,15 +21,19 @@ export function addConversationCommands(program: Command, cli: Cli): void {
   sessionCommand(program, 'say')
     .description('steer the agent, ask it something or give it a task; in a room, chat')
     .argument('<text...>', 'your message, or - to read it from standard input')
+    .option('--wait', 'show the work until the agent stops, then print the report and exit as "run" does')
     .addHelpText(
       'after',
       examples(
         'say fix "Keep the old name as an alias"',
+        'say fix "Now add a test" --wait',
         'say fix "Why did you change the parser?"',
         'say fix "/ai !Add a test"',
       ),
     )
-    .action(async (session: string, words: string[]) => say(cli, session, await textOrInput(words.join(' '))));
+    .action(async (session: string, words: string[], { wait }: { wait?: boolean }) =>
+      say(cli, session, await textOrInput(words.join(' ')), wait),
+    );
 
   sessionCommand(program, 'answer')
     .description('answer the question or approval that a session waits on')
@@ -68,33 +74,57 @@ export function addConversationCommands(program: Command, cli: Cli): void {
     });
 }
 
-async function say(cli: Cli, session: string, text: string): Promise<void> {
+async function say(cli: Cli, session: string, text: string, wait = false): Promise<void> {
   if (!text.trim()) throw new SandporchError('usage', 'The message is empty. Say something.');
   const client = await cli.client();
+  if (wait && cli.out.interactive) await client.request('session.attend', { session });
   const said = await client.request('session.say', { session, text, env: callerEnvironment() });
   const { seq, intent } = said;
   if (intent === 'note' && (await client.request('session.status', { session })).model === undefined) {
     return cli.out.result(said, () => "That is in the session's log. No agent of its own is there to read it.");
   }
+  if (wait && intent !== 'question' && intent !== 'chat') return awaitReport(cli, client, session, seq);
   if (intent !== 'question') return cli.out.result(said, () => RECEIPTS[intent]);
-  if (cli.out.json) return cli.out.result(said);
-  await printAnswer(cli, client, session, seq);
+  if (cli.out.json && !wait) return cli.out.result(said);
+  const answer = await followAnswer(client, session, seq, (more) => cli.out.json || cli.out.data(printable(more)));
+  cli.out.result({ ...said, answer });
 }
 
-async function printAnswer(cli: Cli, client: Client, session: string, since: number): Promise<void> {
+/** Ctrl-C ends only the wait. The agent goes on. */
+async function awaitReport(cli: Cli, client: Client, given: string, since: number): Promise<void> {
+  const { session } = await client.request('session.status', { session: given });
+  const progress = new Progress(client, cli.out, { session, since, story: !cli.out.json || cli.out.interactive });
+  try {
+    const { lastSeq } = await client.request('session.wait', { session, until: 'settled' });
+    await progress.finish(lastSeq);
+  } finally {
+    await progress.finish();
+  }
+  const report = await client.request('session.report', { session });
+  process.exitCode = EXIT_STATUS[report.outcome];
+  cli.out.result(report, (style) => `\n${renderReport(report, style)}`);
+}
+
+async function followAnswer(
+  client: Client,
+  session: string,
+  since: number,
+  show: (text: string) => unknown,
+): Promise<string> {
   let shown = '';
   for await (const updates of follow(client, session, since)) {
     for (const update of updates) {
       if ('live' in update) {
         if (update.live !== 'answer') continue;
         shown += update.text;
-        cli.out.data(printable(update.text));
+        show(update.text);
       } else if (update.kind === 'agent.answer' || (update.kind === 'chat' && update.replyTo === since)) {
         if ('failed' in update && update.failed) throw new SandporchError('model', update.text);
         // The first words may have gone by before this began to listen.
         const start = shown.trim();
         const rest = update.text.startsWith(start) ? update.text.slice(shown.trimStart().length) : `\n${update.text}`;
-        return cli.out.data(`${printable(rest)}\n`);
+        show(`${rest}\n`);
+        return update.text;
       } else if (update.kind === 'notice' && update.level === 'error') {
         throw new SandporchError('model', update.text);
       } else if (update.kind === 'session.ended') {
@@ -102,4 +132,5 @@ async function printAnswer(cli: Cli, client: Client, session: string, since: num
       }
     }
   }
+  throw new SandporchError('failed', 'The connection was lost before the answer came. Ask again.');
 }

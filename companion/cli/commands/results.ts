@@ -36,8 +36,10 @@ export function addResultCommands(program: Command, cli: Cli): void {
 
   sessionCommand(program, 'diff')
     .description("print the session's changes as a patch")
-    .addHelpText('after', examples('diff fix'))
-    .action((session: string) => diff(cli, session));
+    .argument('[paths...]', 'only these files or folders, from here or as the report names them')
+    .option('--stat', 'print how much each file changed instead')
+    .addHelpText('after', examples('diff fix', 'diff fix --stat', 'diff fix src/cart.js'))
+    .action((session: string, paths: string[], { stat }: { stat?: boolean }) => diff(cli, session, paths, stat));
 
   sessionCommand(program, 'apply')
     .description('bring the changes into your working tree; a conflict changes nothing')
@@ -93,11 +95,12 @@ export function addResultCommands(program: Command, cli: Cli): void {
     });
 }
 
-async function diff(cli: Cli, session: string): Promise<void> {
-  const request = (channel: number): Promise<unknown> => cli.request('work.diff', { session, channel });
-  if (!cli.out.json && !hasColour(1)) return printBytes(cli, request);
+async function diff(cli: Cli, session: string, names: string[], stat?: boolean): Promise<void> {
+  const paths = names.length > 0 ? names : undefined;
+  const request = (channel: number): Promise<unknown> => cli.request('work.diff', { session, channel, paths, stat });
+  if (!cli.out.json && (stat || !hasColour(1))) return printBytes(cli, request);
   const patch = (await collectBytes(cli, request)).toString();
-  const files = cli.out.json ? await cli.request('work.changes', { session }) : [];
+  const files = cli.out.json ? await cli.request('work.changes', { session, paths }) : [];
   cli.out.result({ diff: patch, files }, (style) => paintPatch(patch, style));
 }
 

@@ -1,9 +1,16 @@
 // `sandporch mcp`, as a bundle of its own: no other command pays for loading the SDK.
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
-import { CallToolRequestSchema, type CallToolResult, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import {
+  CallToolRequestSchema,
+  type CallToolResult,
+  ErrorCode,
+  ListToolsRequestSchema,
+} from '@modelcontextprotocol/sdk/types.js';
 import { messageOf } from '../../protocol/errors';
+import { LIMITS } from '../../protocol/limits';
 import { VERSION } from '../../protocol/version';
+import { limitMessages } from './message-limit';
 import { reportingProgress } from './progress';
 import type { Toolbox } from './toolbox';
 
@@ -50,7 +57,12 @@ export async function serveMcp(toolbox: Toolbox): Promise<void> {
     server.onclose = resolve;
     process.stdin.once('end', resolve).once('close', resolve);
   });
-  await server.connect(new StdioServerTransport());
+  const messages = limitMessages(LIMITS.mcpMessageBytes, (id) => {
+    const message = `The message is over ${LIMITS.mcpMessageBytes >> 20} MB, so nothing was done. Send it in smaller parts.`;
+    void transport.send({ jsonrpc: '2.0', id, error: { code: ErrorCode.InvalidRequest, message } });
+  });
+  const transport: StdioServerTransport = new StdioServerTransport(process.stdin.pipe(messages));
+  await server.connect(transport);
   await gone;
   await toolbox.close?.();
 }

@@ -147,6 +147,8 @@ export const conversationMethods = {
       verb: z.string().max(200),
       args: z.unknown().optional(),
       asAgent: z.boolean().default(false),
+      /** For `run`: what the caller writes to this channel is the command's standard input. */
+      channel: ChannelId.optional(),
     }),
     result: z.object({ result: z.record(z.string(), z.unknown()), text: z.string(), image: shapes.Image.optional() }),
   },

@@ -6,6 +6,8 @@ import { ChannelId, Environment, FileChange, InSession, Seq, Warning } from '../
 const FileTransfer = InSession.extend({ path: z.string().min(1).max(4096), channel: ChannelId });
 const Bytes = z.object({ bytes: z.number() });
 const Applied = z.object({ files: z.array(z.string()), conflicts: z.array(z.string()), warnings: z.array(Warning) });
+/** `paths` are files or folders, as `work.apply` takes them. */
+const SomeFiles = InSession.extend({ paths: z.array(z.string()).max(1000).optional() });
 const Checkpoint = z.object({ checkpoint: Seq });
 
 /** A session's files and its result. All but `file.put`, `work.checkpoint` and `work.rewind` serve ended sessions. */
@@ -17,9 +19,9 @@ export const workMethods = {
   /** One side of a change, as `file.get` sends it. The path is relative to the repository's root. */
   'work.file': { params: FileTransfer.extend({ side: z.enum(['start', 'latest']) }), result: Bytes },
   /** From the starting commit to the latest checkpoint. */
-  'work.changes': { params: InSession, result: z.array(FileChange) },
-  /** The same as a patch, on the channel. */
-  'work.diff': { params: InSession.extend({ channel: ChannelId }), result: Bytes },
+  'work.changes': { params: SomeFiles, result: z.array(FileChange) },
+  /** The same as a patch, or with `stat` as git's summary, on the channel. */
+  'work.diff': { params: SomeFiles.extend({ channel: ChannelId, stat: z.boolean().optional() }), result: Bytes },
   'work.checkpoint': { params: InSession, result: Checkpoint },
   /** `to` is any event's number. The result is the checkpoint that undoes this rewind. */
   'work.rewind': { params: InSession.extend({ to: Seq }), result: Checkpoint },

@@ -32,8 +32,9 @@ export function conversationHandlers(
       const verbs = session ? table.offered(session.journal.state) : [...VERB_TABLE.values()].map(({ info }) => info);
       return verbs.map((info) => ({ ...info, readOnly: table.get(info.name)?.verb.right === 'read' }));
     },
-    async 'verb.call'({ session, verb, args, asAgent }, { signal }) {
-      const caller = { by: asAgent && by === 'owner' ? 'agent' : by, isAgent: asAgent, signal };
+    async 'verb.call'({ session, verb, args, asAgent, channel }, { signal, acceptChannel }) {
+      const input = channel === undefined ? undefined : acceptChannel(channel);
+      const caller = { by: asAgent && by === 'owner' ? 'agent' : by, isAgent: asAgent, signal, input };
       const { result, text, image } = await registry.find(session).open.verbs.call({ verb, args }, caller);
       return { result: { ...result }, text, image };
     },

@@ -1,5 +1,6 @@
 import type { Handlers } from '../../protocol/link/methods';
 import type { workMethods } from '../../protocol/methods/work';
+import { selectChanges } from '../../session/changes';
 import { applyWork, publishWork, undoWork } from '../../session/delivery';
 import { markCheckpoint } from '../../session/lifecycle/rewind';
 import { getFile, putFile, sendAll, sendSide } from '../../session/calls/transfer';
@@ -15,10 +16,24 @@ export function workHandlers({ registry }: Companion, connection: Connection): H
       getFile(registry.find(session), path, acceptChannel(channel), signal),
     'work.file': ({ session, path, side, channel }, { acceptChannel }) =>
       sendSide(registry.find(session), side, path, acceptChannel(channel)),
-    'work.changes': ({ session }) =>
-      registry.find(session).withWorkspace('checkpoint', (work) => work.changes(work.base, work.snapshot)),
-    'work.diff': ({ session, channel }, { acceptChannel }) =>
-      sendAll(registry.find(session), (workspace) => workspace.diff(), acceptChannel(channel)),
+    async 'work.changes'({ session: wanted, paths }) {
+      const session = registry.find(wanted);
+      const { changes } = await session.withWorkspace('checkpoint', (workspace) =>
+        selectChanges(workspace, session.journal.state, paths, connection.cwd),
+      );
+      return changes;
+    },
+    'work.diff'({ session: wanted, channel, paths: names, stat }, { acceptChannel }) {
+      const session = registry.find(wanted);
+      return sendAll(
+        session,
+        async (workspace) => {
+          const selected = names && (await selectChanges(workspace, session.journal.state, names, connection.cwd));
+          return workspace.diff({ paths: selected?.paths, stat });
+        },
+        acceptChannel(channel),
+      );
+    },
     async 'work.checkpoint'({ session }) {
       const { journal, open } = registry.find(session);
       return { checkpoint: await markCheckpoint(journal, open.runtime) };

@@ -11,7 +11,7 @@ import { cutMiddle } from '../text';
 import { type Call, MIDDLEWARE, withCheckpoint } from './middleware';
 import { type CallScope, provide, type SessionParts } from './services';
 
-export type Caller = Pick<CallContext, 'by' | 'isAgent' | 'signal'>;
+export type Caller = Pick<CallContext, 'by' | 'isAgent' | 'signal' | 'input'>;
 
 export interface VerbCall<Name extends string = string> {
   verb: Name;

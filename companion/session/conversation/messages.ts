@@ -23,6 +23,8 @@ export async function say(
   }
   // An open session keeps the keys that it was started with, where this caller has none.
   if (env) session.env = session.ifOpen ? { ...env, ...session.env, ...keysIn(env) } : env;
+  if (env && !session.ifOpen?.isAgentWorking)
+    await session.settled().then(() => applyPresentSettings(session, session.env));
   const message = { by, text, mayResume: env !== undefined };
   const { options } = journal.state;
   const intent = asked && asked !== 'auto' ? asked : session.ifOpen?.isAgentWorking ? 'note' : intentAtRest(options);
@@ -68,7 +70,6 @@ async function giveToAgent(
   if (asked === 'task' && !session.ifOpen?.isAgentWorking) await session.settled();
   if (asked === 'task' && !session.ifOpen?.isAgentWorking) {
     requireModel(journal.state.options, session.env);
-    if (mayResume) await applyPresentSettings(session, session.env);
     if (mayResume) await session.resume(session.env);
   }
   const { open } = session;

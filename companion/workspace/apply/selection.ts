@@ -5,7 +5,12 @@ import { foldPath, isWithin } from '../../protocol/files/paths';
 import type { Origin } from '../state';
 
 /** Those of `paths` that the user's names stand for. A name counts from `cwd`, the top, or where the session started. */
-export function selectPaths(paths: string[], wanted: string[], { root, subfolder }: Origin, cwd = ''): Set<string> {
+export function selectPaths(
+  paths: string[],
+  wanted: string[],
+  { root, subfolder }: Pick<Origin, 'root' | 'subfolder'>,
+  cwd = '',
+): Set<string> {
   const here = cwd && withoutLinks(cwd);
   const folders = [...(isWithin(here, root) ? [relative(root, here)] : []), '', subfolder];
   const under = (name: string, spell: (path: string) => string): string[] => {

@@ -29,9 +29,12 @@ export class Revisions {
     return (await this.parts.store.trees.compare(from, to)).map(asChange);
   }
 
-  patch(from: string, to: string): Readable {
-    const flags = ['-r', '--patch', '--find-renames', '--no-ext-diff', '--no-textconv'];
-    return this.parts.store.git.with({ settings: ['core.quotePath=false'] }).stream(['diff-tree', ...flags, from, to]);
+  patch(from: string, to: string, { paths = [], stat }: { paths?: string[]; stat?: boolean } = {}): Readable {
+    const only = paths.map((path) => `:(literal)${path}`);
+    const flags = ['-r', stat ? '--stat=100' : '--patch', '--find-renames', '--no-ext-diff', '--no-textconv'];
+    return this.parts.store.git
+      .with({ settings: ['core.quotePath=false'] })
+      .stream(['diff-tree', ...flags, from, to, '--', ...only]);
   }
 
   /** As it would be checked out. Undefined if it is absent, or if the latest snapshot could not take its changes. */
