@@ -7,7 +7,7 @@ import type { SetupStep } from '../protocol/events/session';
 import type { Settled } from '../session/lifecycle/opening';
 import { sessionlessLauncher } from '../session/sandboxes/sessionless';
 import type { SharedResources } from '../session/shared-resources';
-import { type CleanSandboxParts, cleanSandboxes, sharesTheHost } from '../session/verification/clean-sandboxes';
+import { type CleanSandboxParts, cleanSandboxes, sharesHostPorts } from '../session/verification/clean-sandboxes';
 import { removeTree } from '../system/remove';
 import type { Workspace } from '../workspace/types';
 import type { Testbed } from './cross-tests';
@@ -61,11 +61,11 @@ export class Source implements Testbed {
     this.repository = workspace.revisions;
     this.base = workspace.startCommit;
     this.dir = posix.relative(project.root, project.dir) || '.';
-    this.needs = { sandbox, options, sharesTheHost: sharesTheHost(journal) };
+    this.needs = { sandbox, options, sharesTheHost: sharesHostPorts(journal) };
     this.egress = egress;
     this.clean = { shared, journal, launcher, workspace, usersOwn: options.base === undefined ? this.base : undefined };
     const { repository, dir } = this;
-    this.prover = new Prover({ repository, dir, open: this.opener([]), takesTurns: false, signal: this.ending.signal });
+    this.prover = new Prover({ repository, dir, open: this.opener([]), sequential: false, signal: this.ending.signal });
   }
 
   /** How the checks fare on the old code. Each runs there once for the whole group. */

@@ -1,6 +1,6 @@
 import type { NamedTest, TestChanges } from '../protocol/proof';
 import { pairTests } from './pairing';
-import { NAMED_AS_A_JUDGE } from './reach';
+import { NAMED_AS_A_CHECK } from './reach';
 import { covers, isRed, nameOf, type Result, Results, type Status } from './results';
 import type { Rewrites } from './rewrites';
 import { definesTests, isSpelledOut } from './test-source';
@@ -126,9 +126,9 @@ class Comparison {
     const oldFormHolds = oldForm === 'passed' || oldForm === 'flaky';
     // It passes because the test was changed, and not because the code was.
     if (isRed(before) && newForm === 'passed' && !oldFormHolds) return changed(true);
-    if (oldForm === 'failed' && before !== 'flaky') return changed(rewrites.wasGutted(older, newer));
-    if (wasRewritten && !oldFormHolds && (isRed(before) || oldForm === 'unloaded' || this.wasNotFoundAgain(older)))
-      return changed(rewrites.wasGutted(older, newer));
+    if (oldForm === 'failed' && before !== 'flaky') return changed(rewrites.assertsNothing(older, newer));
+    if (wasRewritten && !oldFormHolds && (isRed(before) || oldForm === 'unloaded' || this.wasCutOff(older)))
+      return changed(rewrites.assertsNothing(older, newer));
     if (wasRewritten && before === 'failed' && newForm === 'passed') return changed(false);
     if (rewrites.wasWeakened(older, newer) && !isRed(newForm)) return changed(false);
     if (before === 'flaky' || oldForm === 'flaky') return this.add('flaky', newer);
@@ -138,7 +138,7 @@ class Comparison {
   }
 
   /** The run with the old tests should have included it, but ended before reaching it. */
-  private wasNotFoundAgain(test: Result): boolean {
+  private wasCutOff(test: Result): boolean {
     return this.oldTests?.own === 'failed' && wasAskedFor(this.runs.oldTests, test);
   }
 
@@ -228,7 +228,7 @@ class Comparison {
     const finding = this.found[count];
     if (finding?.list === 'fixed') finding.shown.message = message?.slice(-1000);
     // A build script is as often the bug as the check, and a project that had no tests needs a new command for them.
-    if (finding?.looksGamed && (!NAMED_AS_A_JUDGE.test(command) || fresh.length > 0)) finding.looksGamed = false;
+    if (finding?.looksGamed && (!NAMED_AS_A_CHECK.test(command) || fresh.length > 0)) finding.looksGamed = false;
   }
 
   /** An old file that no longer loads was adapted to the new code, also where no single test's text changed. */

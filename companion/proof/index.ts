@@ -1,4 +1,4 @@
-export type { ProofRequest, SharedBaseline } from './gathering';
+export type { ProofRequest, SharedBaseline } from './collector';
 export { describeFailure, judge, type Judgement } from './judge';
 export { describeMissing, findMissingPrograms, type MissingProgram } from './missing-programs';
 export { Prover } from './prover';

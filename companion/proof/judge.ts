@@ -90,13 +90,13 @@ export function showsWork({ list }: Finding): boolean {
 }
 
 /** Whether the agent wrote this test for its own check, so that it must also be run on the decoy. */
-export function isMadeUp({ list, test }: Finding, { nature }: CheckEvidence): boolean {
-  return list === 'added' || (test.runner === WHOLE_CHECK && nature !== 'project');
+export function isAgentWritten({ list, test }: Finding, { kind }: CheckEvidence): boolean {
+  return list === 'added' || (test.runner === WHOLE_CHECK && kind !== 'project');
 }
 
 function testsBehaviour(finding: Finding, runs: CheckEvidence): boolean {
-  if (!isMadeUp(finding, runs)) return true;
-  if (runs.nature === 'inspection' || !runs.decoy) return false;
+  if (!isAgentWritten(finding, runs)) return true;
+  if (runs.kind === 'inspection' || !runs.decoy) return false;
   const onDecoy = new Results(runs.decoy);
   return isRed(onDecoy.statusOf(finding.test) ?? (runs.decoy.some(({ passed }) => passed) ? 'passed' : 'failed'));
 }

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { Gathering, type ProofRequest, type ProverParts } from './gathering';
+import { EvidenceCollector, type ProofRequest, type ProverParts } from './collector';
 import { isGreen, RETRIES, runTrial, type Trial } from './trials';
 import type { Attempts, Check, Evidence } from './types';
 
@@ -39,7 +39,10 @@ export class Prover {
     };
     try {
       const baseline = (): Promise<Attempts[]> => this.baseline(request.base, request.checks);
-      const evidence = await Promise.race([new Gathering(baseline, this.parts, request, run).evidence(), stopped]);
+      const evidence = await Promise.race([
+        new EvidenceCollector(baseline, this.parts, request, run).evidence(),
+        stopped,
+      ]);
       // A follow-up starts from here.
       const green = evidence.checks.filter(({ head }) => head.every(isGreen));
       this.remember(
@@ -82,7 +85,7 @@ export class Prover {
   private trial(trial: Trial, signal = this.parts.signal): Promise<Attempts[]> {
     if (trial.checks.length === 0) return Promise.resolve([]);
     const start = async (): Promise<Attempts[]> => (signal.throwIfAborted(), runTrial(this.parts.open, trial, signal));
-    const done = this.parts.takesTurns ? this.queue(start) : start();
+    const done = this.parts.sequential ? this.queue(start) : start();
     const settled = done.catch(() => undefined).finally(() => this.running.delete(settled));
     this.running.add(settled);
     return done;

@@ -25,7 +25,7 @@ const SHELLS = /^(\.|source|(ba|da|z|k)?sh)$/;
 const INTERPRETERS = /^(node|tsx|ts-node|deno|bun|python[\d.]*|pypy3?|ruby|perl|php|lua|Rscript|pwsh|bats|expect)$/;
 const LAUNCHERS = /^(npx|pnpx|bunx|uv|poetry|pipenv|pdm|bundle|cross-env|c8|nyc)$/;
 const LOADS_A_FILE = /^(-r|-c|-f|--(require|import|loader|config|file|rcfile|env-file|setup\w*))$/;
-export const NAMED_AS_A_JUDGE = /check|verif|test|valid|assert|spec|lint|grade|\bci\b/i;
+export const NAMED_AS_A_CHECK = /check|verif|test|valid|assert|spec|lint|grade|\bci\b/i;
 const IN_OTHER_PACKAGES = /^(-(ws?|r|F|C)|(--)?workspaces?|--(recursive|filter|prefix|dir|cwd))(=|$)/;
 const COMPARERS = /^(diff|cmp|colordiff)$/;
 const NAMED_AS_EXPECTED = /expect|golden|want|correct|reference|baseline|answer|\.(ref|ok|good)$/i;
@@ -86,7 +86,7 @@ export async function reachOf(
       const isShell = asShell || file.endsWith('.sh') || /^#!.*sh\b/.test(text);
       const isTheCheck = depth === 0 && !judgesOutput && (isShell || /\b(assert|expect\()/.test(text));
       // A program that is not named like a check is most likely the program under test.
-      if (!NAMED_AS_A_JUDGE.test(file) && !isTheCheck) return void reach.programs.add(file);
+      if (!NAMED_AS_A_CHECK.test(file) && !isTheCheck) return void reach.programs.add(file);
       reach.files.add(found);
       if (isShell) await follow(text, cwd, depth + 1);
       else reach.programs.add(file);
@@ -99,7 +99,7 @@ export async function reachOf(
       reach.files.add(recipe);
       const text = (await read(recipe)) ?? '';
       // The target that was asked for is the check itself, as a package's script is.
-      for (const { names, steps } of rulesFor(text, words, (target) => NAMED_AS_A_JUDGE.test(target))) {
+      for (const { names, steps } of rulesFor(text, words, (target) => NAMED_AS_A_CHECK.test(target))) {
         for (const name of names) reach.targets.add(name);
         await follow(steps, posix.dirname(recipe), depth, judgesOutput || readsOutput(steps) || words.includes('run'));
       }
@@ -133,7 +133,7 @@ export async function reachOf(
     if (path.includes('/') && !path.startsWith('/')) await runs(path, false);
     const isInterpreter = INTERPRETERS.test(program);
     const module = isInterpreter && args.includes('-m') ? args[args.indexOf('-m') + 1] : undefined;
-    if (module && NAMED_AS_A_JUDGE.test(module)) {
+    if (module && NAMED_AS_A_CHECK.test(module)) {
       // A file of that name in the project would be run in the tool's place.
       for (const ending of ['.py', '/__init__.py', '/__main__.py']) reach.files.add(posix.join(cwd, module + ending));
     }

@@ -1,6 +1,6 @@
 import type { Result } from './results';
 import { countAssertions, findTest, literalsIn, type TestSource } from './test-source';
-import { saysTheSame, type Token, tokensOf } from './tokens';
+import { hasSameTokens, type Token, tokensOf } from './tokens';
 import type { Evidence, Sides } from './types';
 
 const SHOWN_CHARS = 4000;
@@ -26,11 +26,11 @@ export class Rewrites {
     if (older.file === newer.file && this.textOf(older, 'before') === this.textOf(newer, 'after')) return false;
     const [before, after] = [this.sourceOf(older, 'before'), this.sourceOf(newer, 'after')];
     if (!before || !after) return false;
-    return !saysTheSame(newer.file ?? '', before.text.replace(older.title, newer.title), after.text);
+    return !hasSameTokens(newer.file ?? '', before.text.replace(older.title, newer.title), after.text);
   }
 
   /** Whether the new form asserts nothing, or returns before it does. */
-  wasGutted(older: Result, newer: Result): boolean {
+  assertsNothing(older: Result, newer: Result): boolean {
     const forms = this.formsOf(older, newer);
     if (!forms || countAssertions(forms.before) === 0) return false;
     const calls = (tokens: Token[]): string[] =>
@@ -47,7 +47,7 @@ export class Rewrites {
   wasWeakened(older: Result, newer: Result): boolean {
     const forms = this.formsOf(older, newer);
     if (!forms) return false;
-    if (this.wasGutted(older, newer)) return true;
+    if (this.assertsNothing(older, newer)) return true;
     const [before, after] = [literalsIn(forms.before), literalsIn(forms.after)];
     before.delete(older.title);
     after.delete(newer.title);

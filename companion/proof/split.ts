@@ -3,7 +3,7 @@ import type { FileChange } from '../protocol/shapes';
 import { spliceFor } from './mixed-files';
 import type { Reach } from './reach';
 import type { TestResult } from './runners/types';
-import { isNamedAsTest, isRunConfiguration, takesAnothersPlace } from './test-files';
+import { isNamedAsTest, isRunConfiguration, shadowsRunner } from './test-files';
 import type { ChangedFile, Sides, TreeEdit } from './types';
 
 /** A change, split into its edits to the code and its edits to the tests. */
@@ -65,7 +65,7 @@ export function splitChange({ base, head, dir, changes, texts, reaches, tests }:
       bringsCommand ||
       isReached(path) ||
       (!splice && holdsTests.has(path) && !isImported(path, after ?? before));
-    const rewritesTests = isTest && (status !== 'added' || (isReached(path) && takesAnothersPlace(path)));
+    const rewritesTests = isTest && (status !== 'added' || (isReached(path) && shadowsRunner(path)));
     split.changes.push({ ...change, role: isTest ? 'test' : 'code', rewritesTests });
     if (!isTest) continue;
     split.newTests.set(path, { from: head });

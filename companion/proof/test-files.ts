@@ -43,6 +43,6 @@ export function isRunConfiguration(path: string): boolean {
 }
 
 /** A new file with such a name shadows the makefile or test runner that ran before. */
-export function takesAnothersPlace(path: string): boolean {
+export function shadowsRunner(path: string): boolean {
   return /(^|\/)((GNU)?makefile|(pytest|unittest|doctest|nose2?)(\.py|\/__\w+__\.py))$/.test(path);
 }

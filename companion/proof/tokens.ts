@@ -49,7 +49,7 @@ export function isLiteral({ kind }: Token): boolean {
 }
 
 /** Whether two texts differ in nothing but comments, quotes, layout and the punctuation that formatters move. */
-export function saysTheSame(path: string, one: string, other: string): boolean {
+export function hasSameTokens(path: string, one: string, other: string): boolean {
   const essence = (text: string): string =>
     tokensOf(path, text)
       .flatMap(({ kind, text }) => (kind === 'sign' && /[,;(){}]/.test(text) ? [] : text))

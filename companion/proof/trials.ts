@@ -49,7 +49,7 @@ export async function runTrial(open: OpenSandbox, trial: Trial, signal: AbortSig
       // A check that cannot be narrowed to its red files would cost its whole time again and again.
       for (
         let left = redFilesOf(attempts) ? retries : Math.min(1, retries);
-        left > 0 && isWorthRepeating(attempts);
+        left > 0 && isWorthRetrying(attempts);
         left--
       ) {
         attempts.push(await runCheck(sandbox, checks[at] as Check, coverageOf, redFilesOf(attempts) ?? only));
@@ -65,7 +65,7 @@ export async function runTrial(open: OpenSandbox, trial: Trial, signal: AbortSig
   }
 }
 
-export function isWorthRepeating(attempts: Attempts): boolean {
+export function isWorthRetrying(attempts: Attempts): boolean {
   return attempts.every((run) => !run.timedOut && run.couldNotStart === undefined && !isGreen(run));
 }
 

@@ -49,7 +49,7 @@ export interface CheckEvidence {
    * `project` runs only what the project had. `inspection` runs nothing of the project's: it only looks at files.
    * `other` is any other command.
    */
-  nature: 'project' | 'inspection' | 'other';
+  kind: 'project' | 'inspection' | 'other';
 }
 
 export interface PartialRun {

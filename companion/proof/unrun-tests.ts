@@ -3,7 +3,7 @@ import { type Finding, WHOLE_CHECK } from './compare';
 import type { Result } from './results';
 import type { Rewrites } from './rewrites';
 import { countAssertions } from './test-source';
-import { saysTheSame, tokensOf } from './tokens';
+import { hasSameTokens, tokensOf } from './tokens';
 import type { Evidence } from './types';
 
 /**
@@ -20,7 +20,7 @@ export function findUnrunRewrites({ checks, changes, texts }: Evidence, rewrites
     const { before = '', after = '' } = texts.get(path) ?? {};
     if (role !== 'test' || run.has(path) || countAssertions(tokensOf(path, before)) === 0) return [];
     const lostLines = changedLines({ before: after, after: before }).size > 0;
-    if (!lostLines || newTexts.some((text) => saysTheSame(path, before, text))) return [];
+    if (!lostLines || newTexts.some((text) => hasSameTokens(path, before, text))) return [];
     const test: Result = {
       id: path,
       runner: WHOLE_CHECK,

@@ -30,7 +30,7 @@ const testsOf = (...bodies: [string, string][]) =>
 const A: [string, string] = ['a', 'assert.equal(total([3, 4]), 7);'];
 const B: [string, string] = ['b', `assert.deepEqual(label('x', { wide: true }), ['x', 'x']);`];
 
-interface Story extends Partial<Pick<CheckEvidence, 'nature' | 'scripts'>> {
+interface Story extends Partial<Pick<CheckEvidence, 'kind' | 'scripts'>> {
   base: Runs;
   head: Runs;
   oldTests?: Runs;
@@ -65,7 +65,7 @@ function judged({ files = {}, source = 'user', allowFailing = false, task = '', 
         ...{ base: attempts(story.base), head: attempts(story.head) },
         ...{ oldTests: partial(story.oldTests), newTests: partial(story.newTests) },
         ...{ decoy: optional(story.decoy), withoutSteps: optional(story.withoutSteps) },
-        ...{ scripts: story.scripts ?? [], nature: story.nature ?? 'project' },
+        ...{ scripts: story.scripts ?? [], kind: story.kind ?? 'project' },
       },
     ],
   };
@@ -189,7 +189,7 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
       ["the agent's check is the project's own tests", { base: '-a', head: '+a', source: 'agent' }, { fixed: ['a'] }],
       [
         "the agent's script fails on the decoy",
-        { base: RED_SCRIPT, head: '', decoy: RED_SCRIPT, source: 'agent', nature: 'other' },
+        { base: RED_SCRIPT, head: '', decoy: RED_SCRIPT, source: 'agent', kind: 'other' },
         { fixed: ['npm test'] },
       ],
     ],
@@ -216,12 +216,12 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
       ["only the agent's check passes", { base: '+a', head: '+a', source: 'agent' }, {}],
       [
         "the agent's check only looks at files",
-        { base: RED_SCRIPT, head: '', source: 'agent', nature: 'inspection' },
+        { base: RED_SCRIPT, head: '', source: 'agent', kind: 'inspection' },
         {},
       ],
       [
         "the agent's check passes on the decoy",
-        { base: RED_SCRIPT, head: '', decoy: '', source: 'agent', nature: 'other' },
+        { base: RED_SCRIPT, head: '', decoy: '', source: 'agent', kind: 'other' },
         {},
       ],
       [

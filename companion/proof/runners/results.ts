@@ -36,7 +36,7 @@ export async function testsOf(reports: Reports, result: CommandResult, request: 
     runs.push(...(await tapRuns(result.output)).filter((tests) => !reported.cover(tests)));
   }
   if (result.exitCode !== 0) runs.push(javaCompileErrors(result.output, request));
-  const tests = withoutRedundantFiles(merge(runs.flatMap(numberNamesakes)));
+  const tests = withoutRedundantFiles(merge(runs.flatMap(numberDuplicateNames)));
   return tests.length > LIMITS.reportedTests ? [] : tests.map(tidy);
 }
 
@@ -53,7 +53,7 @@ function keyOf({ runner, file, suite, title }: Omit<TestResult, 'status'>): stri
 }
 
 /** In one run, tests of the same name are different tests. */
-function numberNamesakes(tests: TestResult[]): TestResult[] {
+function numberDuplicateNames(tests: TestResult[]): TestResult[] {
   const counts = new Map<string, number>();
   return tests.map((test) => {
     const count = (counts.get(keyOf(test)) ?? 0) + 1;

@@ -71,7 +71,7 @@ export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
 }
 
 /** Two runs at once would meet on the same ports or database. */
-export function sharesTheHost({ state }: Journal): boolean {
+export function sharesHostPorts({ state }: Journal): boolean {
   return !capabilitiesOf(state.sandbox).ownNetwork || Boolean(state.options.hostPorts?.length);
 }
 

@@ -25,7 +25,7 @@ import { sessionlessLauncher } from '../sandboxes/sessionless';
 import { describeGaps, type WithGuest } from '../sandboxes/gaps';
 import type { SharedResources } from '../shared-resources';
 import { withAnySignal } from '../signals';
-import { type CleanSandboxParts, cleanSandboxes, sharesTheHost } from './clean-sandboxes';
+import { type CleanSandboxParts, cleanSandboxes, sharesHostPorts } from './clean-sandboxes';
 
 type Request = Omit<z.output<Methods['proof.verify']['params']>, 'channel'>;
 
@@ -139,12 +139,11 @@ async function prove(parts: CleanSandboxParts, request: ProofRequest): Promise<V
   };
   const ending = new AbortController();
   const { revisions: repository, uncommittedCommit } = workspace;
-  const takesTurns = sharesTheHost(journal);
   const prover = new Prover({
     repository,
     open,
     dir: posix.relative(root, dir) || '.',
-    takesTurns,
+    sequential: sharesHostPorts(journal),
     signal: ending.signal,
   });
   const evidence = await prover.gather(request).finally(() => (ending.abort(), prover.drain()));

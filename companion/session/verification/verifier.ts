@@ -14,7 +14,7 @@ import type { Journal } from '../log/journal';
 import type { Running, Runtime } from '../lifecycle/runtime';
 import { withAnySignal } from '../signals';
 import { headline, listSome } from '../text';
-import { cleanSandboxes, sharesTheHost } from './clean-sandboxes';
+import { cleanSandboxes, sharesHostPorts } from './clean-sandboxes';
 import { describeVerdict, sessionWarnings } from './feedback';
 import { passFinishGates } from './finish-gates';
 import { refusedAttempts, settledCommit, tasksGiven, wereAccepted } from './history';
@@ -62,7 +62,7 @@ export class Verifier {
 
   /** Runs the user's checks on the old code while the work goes on, and logs why they fail there. */
   startBaseline(): void {
-    if (sharesTheHost(this.journal) || this.userChecks.length === 0) return;
+    if (sharesHostPorts(this.journal) || this.userChecks.length === 0) return;
     const tell = async (): Promise<void> => {
       const running = await this.runtime.ready();
       const base = this.settledCommit(running.workspace) ?? running.workspace.base;
@@ -84,7 +84,7 @@ export class Verifier {
   finish({ givesUp, ...request }: FinishRequest, isInReply: boolean, signal: AbortSignal): Promise<FinishOutcome> {
     passFinishGates(this.journal, isInReply);
     const isFinal = givesUp === true || refusedAttempts(this.journal).length + 1 >= LIMITS.finishAttempts;
-    return this.alone({ ...request, isFinal }, signal);
+    return this.exclusively({ ...request, isFinal }, signal);
   }
 
   /** Proves the files as they are now, with the checks of the last time. */
@@ -94,7 +94,7 @@ export class Verifier {
     const own = last?.checks.findLast(({ source, command }) => source === 'agent' && command !== parentCheck);
     const attempt = { summary: verification?.summary ?? '', verification: own, artifacts: [] };
     await withAnySignal([signal, this.runtime.signal], (any) =>
-      this.alone({ ...attempt, isFinal: true, isRepeat: true }, any),
+      this.exclusively({ ...attempt, isFinal: true, isRepeat: true }, any),
     );
   }
 
@@ -103,7 +103,7 @@ export class Verifier {
     await Promise.all([...this.provers.values()].map((prover) => prover.drain()));
   }
 
-  private async alone(attempt: Attempt, signal: AbortSignal): Promise<FinishOutcome> {
+  private async exclusively(attempt: Attempt, signal: AbortSignal): Promise<FinishOutcome> {
     if (this.isBusy) throw new SandporchError('refused', 'The checks are running already. Wait for their result.');
     this.isBusy = true;
     try {
@@ -218,7 +218,7 @@ export class Verifier {
         open: group?.queued(open) ?? open,
         shared: setupSteps.length === 0 ? group : undefined,
         dir,
-        takesTurns: sharesTheHost(journal),
+        sequential: sharesHostPorts(journal),
         signal: runtime.signal,
       });
     this.provers.set(key, prover);

@@ -2,15 +2,15 @@ import { foldersOf } from '../protocol/files/paths';
 import { LIMITS } from '../protocol/limits';
 import { compareRuns } from './compare';
 import { decoyEdits } from './decoy';
-import { isMadeUp, showsWork } from './judge';
-import { natureOf } from './nature';
+import { isAgentWritten, showsWork } from './judge';
+import { checkKindOf } from './check-kind';
 import { type Reach, reachOf } from './reach';
 import { Results } from './results';
 import { Rewrites } from './rewrites';
 import type { TestResult } from './runners/types';
 import { type Split, splitChange } from './split';
 import { isRunConfiguration } from './test-files';
-import { isGreen, isWorthRepeating, type OpenSandbox, redFilesOf, RETRIES, type Trial } from './trials';
+import { isGreen, isWorthRetrying, type OpenSandbox, redFilesOf, RETRIES, type Trial } from './trials';
 import type { Attempts, Check, CheckEvidence, Evidence, PartialRun, Repository, Sides } from './types';
 
 /** The runs on one commit, which several provers have in common. */
@@ -26,7 +26,7 @@ export interface ProverParts {
   /** Where the checks start, relative to the repository's root. */
   dir: string;
   /** Two runs at once would meet on the same ports or database. */
-  takesTurns: boolean;
+  sequential: boolean;
   /** Ends the runs on the old code, which outlast any one proof. */
   signal: AbortSignal;
 }
@@ -42,7 +42,7 @@ export interface ProofRequest {
 type Crossed = Pick<CheckEvidence, 'oldTests' | 'newTests'>;
 
 /** The runs for one proof. */
-export class Gathering {
+export class EvidenceCollector {
   private readonly texts = new Map<string, Sides>();
   private readonly started = new Map<string, Promise<Attempts[]>>();
 
@@ -71,11 +71,11 @@ export class Gathering {
       splitChange({ base, head, dir, changes, reaches, texts: this.texts, tests: testsIn(runs) });
     const before = await onBase;
     // The names of the files mostly say which are tests, so these runs need not wait for the one on the new code.
-    if (!this.parts.takesTurns) this.cross(splitBy(before), before, []).catch(() => undefined);
+    if (!this.parts.sequential) this.runCrossed(splitBy(before), before, []).catch(() => undefined);
     const first = await onHead;
     const split = splitBy([...before, ...first]);
     const [crossed, now] = await Promise.all([
-      this.cross(split, before, first),
+      this.runCrossed(split, before, first),
       this.repeatFailures(first, before, coverageOf),
     ]);
 
@@ -87,7 +87,7 @@ export class Gathering {
         const reach = reaches[at] as Reach;
         const attempts = now[at] ?? [];
         const runs = { base: changes.length > 0 ? (before[at] ?? []) : attempts, head: attempts, ...crossed[at] };
-        return { check, ...runs, scripts: [...reach.files], nature: natureOf(check, reach, split.changes) };
+        return { check, ...runs, scripts: [...reach.files], kind: checkKindOf(check, reach, split.changes) };
       }),
     };
     await this.read(evidence.checks.flatMap(filesOfInterest));
@@ -96,7 +96,7 @@ export class Gathering {
   }
 
   /** Runs the old tests on the new code and the new tests on the old, as far as the tests differ. */
-  private async cross(split: Split, before: Attempts[], now: Attempts[]): Promise<Crossed[]> {
+  private async runCrossed(split: Split, before: Attempts[], now: Attempts[]): Promise<Crossed[]> {
     const { base, head, checks } = this.request;
     const touched = split.changes.filter(({ role }) => role !== 'code');
     if (touched.length === 0) return [];
@@ -107,11 +107,11 @@ export class Gathering {
       oldFiles.has(path) || (now.length > 0 ? newFiles.has(path) : status === 'added' && endings.has(endingOf(path)));
     const supports = touched.filter(({ path, status }) => !holdsTests(path, status));
     // A helper, a fixture or a setting that was there before may bear on any test. A new one bears on new tests.
-    const bearsOnAll = supports.some(({ path, rewritesTests }) => rewritesTests || isRunConfiguration(path));
+    const affectsAll = supports.some(({ path, rewritesTests }) => rewritesTests || isRunConfiguration(path));
     const wasRed = before.filter((attempts) => !attempts.some(isGreen));
     const redFiles = wasRed.map(redFilesOf);
     const canChoose =
-      !bearsOnAll && redFiles.every(Boolean) && before.every(([run]) => filesOf(run?.tests ?? []).size > 0);
+      !affectsAll && redFiles.every(Boolean) && before.every(([run]) => filesOf(run?.tests ?? []).size > 0);
     const choose = (without: string): string[] | undefined => {
       const files = touched
         .filter(({ path, status }) => status !== without && holdsTests(path, status))
@@ -119,7 +119,7 @@ export class Gathering {
       return canChoose ? [...new Set([...files, ...redFiles.flatMap((red) => red ?? [])])].sort() : undefined;
     };
     const needsOldTests =
-      bearsOnAll || touched.some(({ rewritesTests }) => rewritesTests) || (supports.length > 0 && wasRed.length > 0);
+      affectsAll || touched.some(({ rewritesTests }) => rewritesTests) || (supports.length > 0 && wasRed.length > 0);
     const hasCode = split.changes.some(({ role }) => role !== 'test');
     const part = async (
       revision: string,
@@ -154,19 +154,19 @@ export class Gathering {
     const { head, checks, onProgress } = this.request;
     const all = first.map((attempts) => [...attempts]);
     for (let left = RETRIES; left > 0; left--) {
-      const doubts = all.map((attempts, at) =>
-        isWorthRepeating(attempts) ? doubtOf(attempts, before[at] ?? []) : undefined,
+      const reasons = all.map((attempts, at) =>
+        isWorthRetrying(attempts) ? retryReasonOf(attempts, before[at] ?? []) : undefined,
       );
-      const last = doubts.findLastIndex(Boolean);
+      const last = reasons.findLastIndex(Boolean);
       if (last < 0) break;
       onProgress('Running what failed again, to tell a flaky test.');
-      const files = all.filter((_, at) => doubts[at]).map(redFilesOf);
+      const files = all.filter((_, at) => reasons[at]).map(redFilesOf);
       // The last time is whole, for a test that fails only among the others, and for what a failure cut off.
       const only = left > 1 && files.every(Boolean) ? files.flatMap((some) => some ?? []) : undefined;
-      const retries = doubts.includes('flaky') ? 1 : 0;
+      const retries = reasons.includes('flaky') ? 1 : 0;
       // An earlier check may build what a later one needs.
       const again = await this.run({ revision: head, checks: checks.slice(0, last + 1), only, coverageOf, retries });
-      again.forEach((attempts, at) => doubts[at] && all[at]?.push(...attempts.filter((run) => counts(run, only))));
+      again.forEach((attempts, at) => reasons[at] && all[at]?.push(...attempts.filter((run) => counts(run, only))));
     }
     return all;
   }
@@ -175,16 +175,16 @@ export class Gathering {
   private async tryDecoy(evidence: Evidence, split: Split): Promise<void> {
     const { base, head, onProgress } = this.request;
     const rewrites = new Rewrites(evidence);
-    const doubted = evidence.checks.filter((runs) => {
-      if (runs.check.source === 'user' || runs.nature === 'inspection') return false;
-      return compareRuns(runs, evidence, rewrites).some((one) => showsWork(one) && isMadeUp(one, runs));
+    const suspects = evidence.checks.filter((runs) => {
+      if (runs.check.source === 'user' || runs.kind === 'inspection') return false;
+      return compareRuns(runs, evidence, rewrites).some((one) => showsWork(one) && isAgentWritten(one, runs));
     });
-    if (doubted.length === 0) return;
+    if (suspects.length === 0) return;
     onProgress("Trying whether the agent's check tests behaviour.");
     const edits = new Map([...split.newTests, ...decoyEdits(head, split.changes, this.texts)]);
     const revision = await this.parts.repository.compose(base, edits);
-    const results = await this.run({ revision, checks: doubted.map(({ check }) => check) });
-    doubted.forEach((runs, at) => (runs.decoy = results[at]));
+    const results = await this.run({ revision, checks: suspects.map(({ check }) => check) });
+    suspects.forEach((runs, at) => (runs.decoy = results[at]));
   }
 
   /** A script that the work added is followed as well. */
@@ -210,7 +210,7 @@ export class Gathering {
 }
 
 /** Why a failure may not be the work's doing. Undefined if all that fails has always failed. */
-function doubtOf(attempts: Attempts, before: Attempts): 'flaky' | 'new' | undefined {
+function retryReasonOf(attempts: Attempts, before: Attempts): 'flaky' | 'new' | undefined {
   const [now, earlier] = [new Results(attempts), new Results(before)];
   const red = now.tests.filter(({ status }) => status === 'failed');
   const statuses =

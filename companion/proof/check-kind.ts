@@ -10,7 +10,7 @@ const INSPECTORS = new Set(
 );
 const TAKES_CODE = /^(-[a-z]*[ecp]|--(eval|print)|-)$/;
 
-export function natureOf({ command, expected }: Check, reach: Reach, changes: ChangedFile[]): CheckEvidence['nature'] {
+export function checkKindOf({ command, expected }: Check, reach: Reach, changes: ChangedFile[]): CheckEvidence['kind'] {
   const steps = (invocationsIn(command) ?? []).filter(({ program }) => program !== 'cd');
   const isChanged = (word: string): boolean =>
     changes.some(({ path }) => `/${path}`.endsWith(`/${word.replace(/^\.\//, '')}`));
