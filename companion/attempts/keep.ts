@@ -146,7 +146,7 @@ async function write(
       open.verbs.call({ verb, args }, { by: 'owner', isAgent: false, signal });
     for (const [path, content] of files)
       await call('write_file', { path: posix.relative(dir, posix.join(root, path)), content });
-    await open.runtime.commit("Add the other attempts' tests");
+    await open.runtime.commit({ kind: 'named', message: "Add the other attempts' tests" });
     await open.proveAgain(signal);
   } finally {
     if (!wasOpen) await session.close('finished');

@@ -54,7 +54,8 @@ export class Publication {
 
   private async push(): Promise<Pushed> {
     const { branch, baseBranch = 'main', target } = this.request;
-    const commit = await this.tools.output('rev-parse', '--verify', '-q', `refs/heads/${branch}^{commit}`);
+    const commit =
+      this.request.commit ?? (await this.tools.output('rev-parse', '--verify', '-q', `refs/heads/${branch}^{commit}`));
     if (!commit) throw new SandporchError('not-found', `The branch ${branch} is gone. Restore it, and publish again.`);
     const named = await this.destination.namedRemote();
     await this.requireConsent(named);

@@ -16,6 +16,8 @@ export interface PublishRequest extends ProjectRequest {
   /** The project is a plain folder, so each of its sessions has a history of its own. */
   isOwnStorage: boolean;
   branch: string;
+  /** What to push. The default is the branch's tip. */
+  commit?: string;
   baseBranch?: string;
   startCommit: string;
   uncommittedCommit?: string;

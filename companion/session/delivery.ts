@@ -9,9 +9,10 @@ import { statusOf } from '../protocol/status';
 import { reportOf } from '../protocol/status';
 import { isScratch } from '../workspace';
 import type { Applied, ApplyRequest, UndoRequest, Workspace } from '../workspace/types';
+import { conventionOf, subjectFor } from './commit-message';
 import { isNamedProject } from './projects';
 import type { SessionRecord } from './record';
-import { headline, listSome } from './text';
+import { listSome } from './text';
 
 /** Brings the branch's changes into the user's tree. */
 export async function applyWork(
@@ -110,15 +111,18 @@ export async function publishWork(
   const { state } = journal;
   const report = reportOf(state);
   const { gitDir, isOwnStorage, baseBranch, startCommit, uncommittedCommit, artifactsDir } = workspace;
+  const convention = conventionOf(await workspace.revisions.recentMessages());
+  const commit = await workspace.keepHead();
   const { publish } = await import('../publish');
   const published = await publish({
     ...{ gitDir, isOwnStorage, baseBranch, startCommit, uncommittedCommit, artifactsDir },
     ...request,
     target: { ...state.options.publish, ...request.target },
     branch: state.branch,
+    commit,
     sessionId: state.session,
     root: state.root,
-    title: headline(state.task ?? `Work from session ${state.name}`),
+    title: subjectFor(state.task ?? `Work from session ${state.name}`, convention, report.files),
     body: reportAsMarkdown({ ...report, published: { errors: [] } }, statusOf(state).outcome === undefined),
     artifacts: report.artifacts,
   });

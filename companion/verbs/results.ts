@@ -61,7 +61,12 @@ const finish = defineVerb({
     'End the work. Sandporch commits it and runs the checks itself, on a clean checkout. ' +
     'Give a verification command that runs the code, failed before your work and passes now, if there is one.',
   schema: z.object({
-    summary: z.string().trim().min(1).max(LIMITS.messageChars).describe('What you did, or the whole answer'),
+    summary: z
+      .string()
+      .trim()
+      .min(1)
+      .max(LIMITS.messageChars)
+      .describe('What you did, as a commit message, or the whole answer'),
     verification: z
       .union([
         z.object({ command: z.string().max(100_000), expected: z.string().max(100_000).optional() }),

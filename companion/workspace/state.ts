@@ -104,6 +104,8 @@ const Progress = z.object({
   head: z.string(),
   committed: z.string(),
   heldBack: z.array(HeldBack),
+  /** A commit that the next one replaces, if it is still the tip and nobody else has it. */
+  draft: z.string().optional(),
   /** Files that the user's commits on the branch added. Like the project's own, no rule ignores them. */
   adopted: Paths.optional(),
   base: BranchBase.optional(),

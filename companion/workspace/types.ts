@@ -90,6 +90,13 @@ export interface BranchSummary {
   heldBack: HeldBack[];
 }
 
+export interface CommitOptions {
+  /** The next commit replaces this one, unless `keepHead` is called first or another ref holds it. */
+  isDraft?: boolean;
+  /** Gives a draft the new message even if no file has changed since. */
+  rewords?: boolean;
+}
+
 export interface Followed extends BranchSummary {
   snapshot: string;
   /** Since the last snapshot. */
@@ -190,7 +197,9 @@ export interface Workspace extends Copy {
    */
   followBranch(): Promise<Followed | undefined>;
   /** Commits the latest snapshot, less what is held back. It needs no guest, and makes no empty commit. */
-  commit(message: string): Promise<BranchSummary>;
+  commit(message: string, options?: CommitOptions): Promise<BranchSummary>;
+  /** Ends the last commit's time as a draft, and gives the branch's tip. Called before a commit leaves the machine. */
+  keepHead(): Promise<string>;
   /** A branch or tag that holds the session's last commit: its own branch, if that does. */
   refWithWork(): Promise<string | undefined>;
   /** Makes the branch again if the user has deleted it. */

@@ -24,6 +24,7 @@ import type {
   ApplyRequest,
   BranchSummary,
   CheckoutSpec,
+  CommitOptions,
   Copy,
   Followed,
   Past,
@@ -147,13 +148,17 @@ export class GitWorkspace implements Workspace {
     });
   }
 
-  commit(message: string): Promise<BranchSummary> {
+  commit(message: string, options?: CommitOptions): Promise<BranchSummary> {
     return this.exclusively(async () => {
       const { commits, copy } = this;
-      const { head, isNew } = await copy.retryAfterRepair(() => commits.commit(message));
+      const { head, isNew } = await copy.retryAfterRepair(() => commits.commit(message, options));
       const [summary] = await Promise.all([commits.summaryAt(head), isNew && copy.showCommit(head)]);
       return summary;
     });
+  }
+
+  keepHead(): Promise<string> {
+    return this.exclusively(() => this.commits.keepHead());
   }
 
   async refWithWork(): Promise<string | undefined> {
@@ -241,7 +246,10 @@ export class GitWorkspace implements Workspace {
   }
 
   bundle(file: string): Promise<{ head: string }> {
-    return this.exclusively(async () => ({ head: await this.parts.branch.bundle(resolve(file)) }));
+    return this.exclusively(async () => {
+      await this.commits.keepHead();
+      return { head: await this.parts.branch.bundle(resolve(file)) };
+    });
   }
 
   discard(): Promise<void> {

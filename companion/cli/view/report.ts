@@ -105,6 +105,7 @@ function facts(report: Report | Verification, style: Style): string[][] {
     Model: report.model && style.plain(`${report.model} (${wording.describeEffort(report.steps, report.usage)})`),
     Base: report.proof && !('name' in report) && report.proof.base.slice(0, 10),
     ['name' in report ? 'Branch' : 'Work']:
+      (!('name' in report) || isBranchGone || report.commits.length > 0) &&
       `${style.accent(report.branch)} (${isBranchGone ? 'deleted' : wording.countOf(report.commits.length, 'commit')})`,
     Changed: renderList(report.files) || 'nothing',
     'Held back': renderList(

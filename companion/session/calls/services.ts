@@ -62,7 +62,7 @@ const PROVIDERS: { [Name in ServiceName]: (scope: CallScope) => Services[Name] |
     ask: (question) => questions.ask(question, signal),
     requireApproval: (question) => questions.requireApproval(question, signal),
   }),
-  branch: ({ runtime }) => ({ commit: (message) => runtime.commit(message) }),
+  branch: ({ runtime }) => ({ commit: (message) => runtime.commit({ kind: 'named', message }) }),
   delegation: ({ delegation }) => delegation,
   handoff:
     ({ shared, journal, context }) =>

@@ -19,6 +19,7 @@ import { chooseName } from '../lifecycle/start';
 import { bundlesDir } from '../log/storage';
 import { readArchive, writeArchive } from './archive';
 import { manifestOf } from './notes';
+import { discardEmptyBranch } from '../lifecycle/save';
 import { redactedLog } from './redact';
 
 export function exportSession(
@@ -28,13 +29,18 @@ export function exportSession(
   requireAbsolute(file);
   return session.withWorkspace('commit', async (workspace) => {
     session.requireBranch();
+    // An empty session has no branch once it has ended, and a bundle is made from one.
+    const isEmpty = !session.ifOpen && session.journal.state.commits.length === 0;
     if (workspace.uncommittedCommit && !workspace.isOwnStorage && !includeUncommitted) {
       const message =
         'The branch starts with work that you had not committed. Pass --include-uncommitted to export that too.';
       throw new SandporchError('refused', message);
     }
     return withBundleFile(session.shared, async (bundleFile) => {
-      const { head } = await workspace.bundle(bundleFile);
+      if (isEmpty) await workspace.restoreBranch();
+      const { head } = await workspace
+        .bundle(bundleFile)
+        .finally(() => isEmpty && discardEmptyBranch(session, workspace));
       const { events, state } = session.journal;
       const stamp = { seq: state.lastSeq + 1, time: new Date().toISOString() };
       const manifest: SessionEvent = {

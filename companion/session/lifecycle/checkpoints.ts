@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { SessionState } from '../../protocol/state';
 import { openWorkspace } from '../../workspace';
 import type { BranchSummary, Followed, Past, Workspace } from '../../workspace/types';
+import { type CommitReason, commitRequestFor } from '../commit-requests';
 import type { Journal } from '../log/journal';
 import type { SessionRecord } from '../record';
 import { headline, listSome } from '../text';
@@ -27,7 +27,8 @@ export function pastOf(journal: Journal): Past {
 
 /** Logs that the branch has gone or is back, so that no report names a branch that is not there. */
 export async function checkBranch(journal: Journal, workspace: Workspace): Promise<void> {
-  const isGone = workspace.wasBranchGone;
+  // A session that ended with no work has had its branch removed.
+  const isGone = workspace.wasBranchGone && !(journal.state.ended && journal.state.commits.length === 0);
   const foundOn = isGone ? await workspace.refWithWork() : undefined;
   const { branchGone } = journal.state;
   if (isGone !== Boolean(branchGone) || foundOn !== branchGone?.foundOn)
@@ -97,9 +98,10 @@ export async function fetchChangesUntil(signal: AbortSignal, checkpoint: () => P
 export async function commitWork(
   journal: Journal,
   workspace: Workspace,
-  message: string,
+  reason: CommitReason = { kind: 'save' },
 ): Promise<BranchSummary & { made: boolean }> {
-  const summary = await workspace.commit(message);
+  const { message, ...options } = await commitRequestFor(journal, workspace, reason);
+  const summary = await workspace.commit(message, options);
   const { commits, files, heldBack } = summary;
   const made = commits.at(-1) !== journal.state.commits.at(-1);
   if (made || JSON.stringify(heldBack) !== JSON.stringify(journal.state.heldBack)) {
@@ -107,9 +109,4 @@ export async function commitWork(
   }
   await checkBranch(journal, workspace);
   return { ...summary, made };
-}
-
-/** The message of a commit that nobody asked for by name. */
-export function savingMessage({ task, name }: SessionState): string {
-  return task ? headline(`Work in progress: ${task}`) : `Save the work of session ${name}`;
 }

@@ -6,7 +6,7 @@ import { hasInterruptedApply, moveIntoPlace, openWorkspace } from '../../workspa
 import type { SessionRecord } from '../record';
 import { reopenWorkspace } from './checkpoints';
 import { runAllSteps } from './cleanup';
-import { release, save } from './save';
+import { discardEmptyBranch, release, save } from './save';
 
 /** Ends a session whose companion was killed: clears what it left running, and commits its files. */
 export async function recover(session: SessionRecord): Promise<void> {
@@ -50,7 +50,13 @@ export async function saveLeftovers(session: SessionRecord): Promise<boolean> {
     session.journal.notice('error', `Could not save the work: ${messageOf(error)}`);
   });
   if (!workspace) return false;
-  return save(session, workspace, 'copy').finally(() => release(session, workspace));
+  try {
+    const isSaved = await save(session, workspace, 'copy');
+    if (isSaved) await discardEmptyBranch(session, workspace);
+    return isSaved;
+  } finally {
+    await release(session, workspace);
+  }
 }
 
 /** Takes back the copy and the branch of a session that never became ready. */

@@ -46,7 +46,8 @@ export async function rewind(journal: Journal, runtime: Runtime, then: SessionSt
   const verdict = (onTheseFiles ?? then.verification)?.seq;
   journal.emit({ kind: 'rewound', by, to: then.lastSeq, snapshot, tasks, setupSteps, tree, verdict });
   // The branch must hold what the report calls verified.
-  if (onTheseFiles) await runtime.commit('Go back to files that were checked').catch(() => undefined);
+  if (onTheseFiles)
+    await runtime.commit({ kind: 'named', message: 'Go back to files that were checked' }).catch(() => undefined);
   if (staying.length > 0)
     journal.notice(
       'warning',

@@ -12,11 +12,12 @@ import { type SessionSandbox, SandboxLauncher } from '../sandboxes/launcher';
 import { ProjectSetup } from '../sandboxes/project-setup';
 import { type Run, startServices, warnOfSetupFiles } from '../sandboxes/provision';
 import { unlessAborted, withAnySignal } from '../signals';
-import { commitWork, fetchChangesUntil, savingMessage, takeCheckpoint } from './checkpoints';
+import type { CommitReason } from '../commit-requests';
+import { commitWork, fetchChangesUntil, takeCheckpoint } from './checkpoints';
 import { DisposableStack, runAllSteps } from './cleanup';
 import type { Lifecycle } from './lifecycle';
 import { openResources, type OpenWorkspace, type Running } from './resources';
-import { release, save } from './save';
+import { discardEmptyBranch, release, save } from './save';
 
 export type { Running };
 
@@ -91,10 +92,10 @@ export class Runtime {
     return takeCheckpoint(this.journal, (await this.ready()).workspace, full);
   }
 
-  async commit(message = savingMessage(this.journal.state)): ReturnType<typeof commitWork> {
+  async commit(reason?: CommitReason): ReturnType<typeof commitWork> {
     const { workspace } = await this.ready();
     await takeCheckpoint(this.journal, workspace, true);
-    return commitWork(this.journal, workspace, message);
+    return commitWork(this.journal, workspace, reason);
   }
 
   projectSetup(untouched: boolean): ProjectSetup {
@@ -178,6 +179,7 @@ export class Runtime {
     const isUntouched = !box && !(last?.kind === 'session.ended' && last.unsaved);
     const isSaved = workspace && (await save(session, workspace, isRead || isUntouched ? 'snapshot' : 'copy'));
     if (isNew) await runAllSteps(journal, { 'delete the unused branch': () => workspace?.discard() });
+    else if (isSaved) await discardEmptyBranch(session, workspace);
     await release(session, workspace);
     return isNew || isUntouched || isSaved === true;
   }

@@ -3,7 +3,7 @@ import type { Workspace } from '../../workspace/types';
 import { deliver } from '../delivery';
 import type { SessionRecord } from '../record';
 import { SandboxLauncher } from '../sandboxes/launcher';
-import { commitWork, followBranch, savingMessage, takeCheckpoint } from './checkpoints';
+import { commitWork, followBranch, takeCheckpoint } from './checkpoints';
 import { runAllSteps } from './cleanup';
 
 /** Where the latest files are: in a sandbox that runs, in the last snapshot, or in a copy whose sandbox has gone. */
@@ -12,7 +12,7 @@ export type LatestFiles = 'sandbox' | 'snapshot' | 'copy';
 /** Commits the work and delivers it. Says whether all of it reached the branch. What fails is logged. */
 export async function save(session: SessionRecord, workspace: Workspace, latest: LatestFiles): Promise<boolean> {
   const { journal } = session;
-  const commit = (): Promise<unknown> => commitWork(journal, workspace, savingMessage(journal.state));
+  const commit = (): Promise<unknown> => commitWork(journal, workspace);
   const isSaved = await runAllSteps(journal, {
     async 'read the files'() {
       if (latest === 'sandbox') await takeCheckpoint(journal, workspace, true);
@@ -31,6 +31,12 @@ export async function save(session: SessionRecord, workspace: Workspace, latest:
     'deliver the work': () => journal.state.startCommit !== undefined && deliver(session, workspace),
   });
   return isSaved;
+}
+
+/** A session that made no commit leaves no branch in the user's repository. Resuming it brings the branch back. */
+export async function discardEmptyBranch({ journal }: SessionRecord, workspace: Workspace | undefined): Promise<void> {
+  if (!workspace || workspace.isOwnStorage || journal.state.commits.length > 0) return;
+  await runAllSteps(journal, { 'delete the unused branch': () => workspace.discard() });
 }
 
 /** Frees what a session holds on disk only while it is open. */

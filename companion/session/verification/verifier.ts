@@ -13,7 +13,7 @@ import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import type { Running, Runtime } from '../lifecycle/runtime';
 import { withAnySignal } from '../signals';
-import { headline, listSome } from '../text';
+import { listSome } from '../text';
 import { cleanSandboxes, sharesHostPorts } from './clean-sandboxes';
 import { describeVerdict, sessionWarnings } from './feedback';
 import { passFinishGates } from './finish-gates';
@@ -127,7 +127,7 @@ export class Verifier {
       ? (journal.state.verification?.artifacts ?? [])
       : await workspace.saveArtifacts(attempt.artifacts, signal);
     const tasks = tasksGiven(journal);
-    const { head: commit } = await runtime.commit(headline(tasks.at(-1) ?? summary) || undefined);
+    const { head: commit } = await runtime.commit(attempt.isRepeat ? undefined : { kind: 'finish', summary });
     const tree = await workspace.committedTree();
     const settled = this.settledCommit(workspace);
     // A person who asks after a follow-up that wrote nothing means the work before it.
@@ -154,6 +154,7 @@ export class Verifier {
     const attemptsLeft = accepted ? 0 : LIMITS.finishAttempts - refusedAttempts(journal).length - 1;
     const warnings = [...judgement.warnings, ...sessionWarnings(journal.state, checks, replaced)];
     const result = { ...judgement, accepted, commit, tree, onto: subject.onto, warnings, summary, artifacts };
+    if (judgement.outcome !== 'unverified') await workspace.keepHead();
     // What changed while the checks ran must be known before anybody reads the verdict.
     await runtime.checkpoint();
     const { seq } = journal.emit({ kind: 'verification.finished', ...result });

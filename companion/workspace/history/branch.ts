@@ -62,6 +62,16 @@ export class Branch {
     return stdout.toString().trim() || undefined;
   }
 
+  /** Whether another ref, such as a child's branch or a remote's, has this commit in its history. */
+  async isHeldElsewhere(commit: string): Promise<boolean> {
+    const refs = await this.store.repositoryGit.text(['for-each-ref', '--format=%(refname)', `--contains=${commit}`]);
+    return refs.split('\n').some((ref) => ref && ref !== this.ref);
+  }
+
+  async parentsOf(commit: string): Promise<string[]> {
+    return (await this.store.git.text(['rev-parse', `${commit}^@`])).split('\n').filter(Boolean);
+  }
+
   /** Whether the session and the repository together have all of a commit's history. */
   async hasHistory(commit: string): Promise<boolean> {
     return (await objectsOf(this.store.git, commit)) !== undefined;

@@ -8,7 +8,7 @@ import { HoldBack } from './hold-back';
 import { headFiles, MERGE_HEAD_FILE } from '../copy/inner-git';
 import type { Parts } from '../parts';
 import { asChange, asEdits, type Edits, isSame } from '../git/trees';
-import type { BranchSummary } from '../types';
+import type { BranchSummary, CommitOptions } from '../types';
 
 /** Turns snapshots into commits on the session's branch. */
 export class Commits {
@@ -39,7 +39,7 @@ export class Commits {
     };
   }
 
-  async commit(message: string): Promise<{ head: string; isNew: boolean }> {
+  async commit(message: string, { isDraft, rewords }: CommitOptions = {}): Promise<{ head: string; isNew: boolean }> {
     const { store, branch, origin, progress } = this.parts;
     const { trees } = store;
     if (progress.needsRescan) throw new SandporchError('failed', 'The working copy has to be read again first.');
@@ -58,11 +58,36 @@ export class Commits {
     if (isNew && branch.isBeingRebased())
       throw new SandporchError('conflict', `${origin.branch} is being rebased. Finish or abort that first.`);
     if (isNew && !tip) await branch.admit(parent);
-    const head = isNew ? await branch.makeCommit(next, parent, message) : parent;
+    const replaces = (isNew || rewords) && tip && !tip.checkedOutAt && (await this.isReplaceable(tip.commit));
+    let head = parent;
+    if (replaces) head = await this.replace(parent, next, message);
+    else if (isNew) head = await branch.makeCommit(next, parent, message);
     // A branch that the user deleted comes back only for new work.
-    if (isNew) await branch.move(tip?.commit, head);
-    this.parts.record({ head, committed: tree, heldBack });
-    return { head, isNew };
+    if (head !== parent) await branch.move(tip?.commit, head);
+    const isOwn = replaces ? !(await branch.parentsOf(parent)).includes(head) : isNew;
+    const draft = isOwn ? (isDraft ? head : undefined) : progress.draft;
+    this.parts.record({ head, committed: tree, heldBack, draft });
+    return { head, isNew: head !== parent };
+  }
+
+  async keepHead(): Promise<string> {
+    const { branch, progress } = this.parts;
+    if (progress.draft) this.parts.record({ draft: undefined });
+    return (await branch.tip())?.commit ?? progress.head;
+  }
+
+  private async isReplaceable(tip: string): Promise<boolean> {
+    const { branch, progress } = this.parts;
+    return tip === progress.draft && !branch.isBeingRebased() && !(await branch.isHeldElsewhere(tip));
+  }
+
+  /** A commit in the place of `draft`, or its parent if all of its changes have been taken back. */
+  private async replace(draft: string, tree: string, message: string): Promise<string> {
+    const { store, branch } = this.parts;
+    const parents = await branch.parentsOf(draft);
+    const [first] = parents;
+    const isEmpty = first !== undefined && parents.length === 1 && tree === (await store.trees.idOf(first));
+    return isEmpty ? first : branch.makeCommit(tree, first, message);
   }
 
   /** A commit of what `commit` would take, which the branch does not move to. */

@@ -19,7 +19,36 @@ export interface MovedBranch {
 
 /** Reads a workspace's commits and trees, and makes new trees of them. No branch moves, so nothing here is queued. */
 export class Revisions {
+  private messages?: Promise<string[]>;
+
   constructor(private readonly parts: Parts) {}
+
+  /** The user, as git names them. */
+  get author(): string | undefined {
+    const { config } = this.parts.store;
+    const [name, email] = [config.get('user.name'), config.get('user.email')];
+    return name && email ? `${name} <${email}>` : undefined;
+  }
+
+  /** The messages of the project's last commits before the session. */
+  recentMessages(): Promise<string[]> {
+    const { store, origin } = this.parts;
+    const skip = `--skip=${origin.hasUncommitted ? 1 : 0}`;
+    const args = [
+      'log',
+      '-z',
+      '--no-show-signature',
+      '--no-merges',
+      '-30',
+      skip,
+      '--format=%B',
+      origin.startCommit,
+      '--',
+    ];
+    return (this.messages ??= store.git
+      .attempt(args)
+      .then(({ stdout }) => stdout.toString().split('\0').filter(Boolean)));
+  }
 
   treeOf(revision: string): Promise<string> {
     return this.parts.store.trees.idOf(revision);
