@@ -85,6 +85,8 @@ export interface PanelState extends Omit<SessionStatus, 'lastSeq'> {
   connected: boolean;
   agentAtWork: boolean;
   takenOver: boolean;
+  /** During a takeover, the agent's command that still has the terminal's keyboard. */
+  agentCommand?: string;
   /** What a slow start, or a proof, is busy with. */
   progress?: string;
   /** Why the agent waits for its model. */

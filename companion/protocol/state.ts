@@ -46,6 +46,8 @@ export interface SessionState extends RoomState {
   agentStop?: AgentStop;
   /** Who has taken over from the agent. */
   heldBy?: string;
+  /** During a takeover, the agent's command that is still running, and gets what is typed in the terminal. */
+  agentCommand?: string;
   verifying: boolean;
   questions: Question[];
   /** The prompt of each terminal that waits for input. */
@@ -105,12 +107,12 @@ export function initialState(created: EventOf<'session.created'>): SessionState 
   };
 }
 
-type Running = Pick<SessionState, 'agent' | 'heldBy' | 'verifying' | 'questions' | 'prompts' | 'terminals' | 'ports'>;
+type Running = Pick<SessionState, 'agent' | 'agentCommand' | 'verifying' | 'questions' | 'prompts' | 'terminals' | 'ports'>;
 
 function nothingRunning(): Running {
   return {
     agent: 'off',
-    heldBy: undefined,
+    agentCommand: undefined,
     verifying: false,
     questions: [],
     prompts: new Map(),
@@ -172,9 +174,11 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     case 'question.answered':
       return { questions: state.questions.filter(({ id }) => id !== event.id) };
     case 'control.taken':
-      return { heldBy: event.by };
+      return { heldBy: event.by, agentCommand: event.command };
+    case 'control.freed':
+      return { agentCommand: undefined };
     case 'control.returned':
-      return { heldBy: undefined };
+      return { heldBy: undefined, agentCommand: undefined };
     case 'checkpoint':
       return { snapshot: event.snapshot, tree: event.tree };
     case 'rewound': {
@@ -260,7 +264,7 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     case 'session.imported': {
       const { sandbox, options, startCommit, commits, files, seq } = event;
       return {
-        ...{ sandbox, options, startCommit, commits, files, importedAt: seq },
+        ...{ sandbox, options, startCommit, commits, files, importedAt: seq, heldBy: undefined },
         ...{ snapshot: undefined, verification: undefined, agentStop: undefined, published: { errors: [] } },
         ...{ heldBack: [], setupSteps: [], children: [], verdicts: [], tree: undefined, branchGone: undefined },
       };

@@ -27,6 +27,8 @@ interface Shown {
   prompt?: string;
   slowTimer?: NodeJS.Timeout;
   canAnswer: boolean;
+  by: Actor;
+  title: string;
 }
 
 /** How long an attached person has to start answering, and to go on. */
@@ -86,6 +88,21 @@ export class MainTerminal {
     });
   }
 
+  /** The newest command of this actor that has not ended. */
+  commandOf(actor: Actor): { title: string; ended: Promise<unknown> } | undefined {
+    const shown = this.running.findLast(({ by }) => by === actor);
+    return shown && { title: shown.title, ended: shown.command.finished.catch(() => undefined) };
+  }
+
+  get isShellBusy(): boolean {
+    return this.shell.state === 'running';
+  }
+
+  /** When a key last went to a program in the people's shell, by `performance.now`. Zero at the prompt. */
+  get personTypedAt(): number {
+    return this.isShellBusy ? this.shell.typedAt : 0;
+  }
+
   /** Starts the interactive shell again after the sandbox has restarted. */
   restartShell(): void {
     this.shell.restart();
@@ -132,7 +149,8 @@ export class MainTerminal {
       show: (output) => layer.push(output),
       onWaitChange: (prompt) => void (isHosted || this.noteWait(shown, prompt)),
     });
-    const shown: Shown = { command, layer, canAnswer: request.canAnswer ?? false };
+    const { by, title = request.command, canAnswer = false } = request;
+    const shown: Shown = { command, layer, canAnswer, by, title };
     layer.program = command.program;
     this.running.push(shown);
     this.pane.activity.noteWork();

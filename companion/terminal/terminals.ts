@@ -39,6 +39,11 @@ export class Terminals implements SessionTerminals {
     });
   }
 
+  /** Whether a person could be changing files: their shell runs a command, or they are in a named terminal. */
+  get isPersonActive(): boolean {
+    return this.main.isShellBusy || [...this.named.values()].some(({ pane }) => pane.isAttended);
+  }
+
   async run(request: PaneRequest): Promise<CommandResult> {
     const { exitCode, output, truncated, timedOut } = await this.main.run(request);
     return { exitCode, output, truncated, timedOut };

@@ -34,6 +34,11 @@ export function noteOf(event: SessionEvent, you: string): NoteRow | undefined {
       const lines = [...event.commands.map((line) => `$ ${line}`), ...event.files.map((f) => `${f.status} ${f.path}`)];
       return note('reply', `${nameOf(event.by, you)} handed back`, { detail: someOf(lines, 50) || undefined });
     }
+    case 'person.edited': {
+      if (event.inTakeover || event.overlaps) return undefined;
+      const detail = someOf(event.files.map(({ status, path }) => `${status} ${path}`), 50);
+      return note('edit', `${nameOf(event.by, you)} changed files`, { detail });
+    }
     case 'rewound':
       return note('history', `${nameOf(event.by, you)} rewound the session`, { undoTo: event.seq - 1 });
     case 'setup.proposed':

@@ -88,25 +88,6 @@ describe('approval', () => {
   });
 });
 
-test('takeover holds the agent, and handback tells it what the person did', async () => {
-  let release!: () => void;
-  const hold = new Promise<void>((resolve) => (release = resolve));
-  const { model, requests } = await scriptedModel([PLAN, { ...run('cat mine.txt'), hold }, FINISH]);
-  const { client, session, result, events } = await home.start(makeProject(), { model }, { task: 'Work' });
-  await expect.poll(() => requests.length, SOON).toBe(2);
-  await client.request('session.takeover', { session });
-  release();
-  await client.request('terminal.keys', { session, text: 'echo by$((2))hand | tee mine.txt', keys: ['Enter'] });
-  await client.request('terminal.watch', { session, pattern: 'by2hand' });
-  await expect.poll(async () => (await events()).some(({ kind }) => kind === 'checkpoint'), SOON).toBe(true);
-  expect((await events()).filter(({ verb }) => verb === 'run')).toEqual([]);
-  await client.request('session.handback', { session });
-  await result();
-  const told = JSON.stringify(requests.at(-1)!.messages);
-  expect(told).toContain('tee mine.txt');
-  expect(told).toContain('by2hand');
-});
-
 test('a rewind restores files and tasks, and can be undone', async () => {
   const { client, session, call, exec, status } = await home.start(makeProject());
   await call('plan_tasks', { tasks: ['one'] });

@@ -73,9 +73,9 @@ test("a held call does not replace the person's work", async () => {
   ]);
   await session.exec('echo person >mine.txt');
   await session.client.request('session.handback', named);
-  const refused = { reason: { message: expect.stringContaining('changed mine.txt') } };
-  expect(await held).toMatchObject([refused, refused, { status: 'fulfilled' }]);
-  expect((await session.exec('cat mine.txt copy.txt')).output).toBe('person\nperson\n');
+  const refused = { reason: { message: expect.stringContaining('added mine.txt') } };
+  expect(await held).toMatchObject([refused, refused, refused]);
+  expect((await session.exec('cat mine.txt; ls copy.*txt 2>/dev/null')).output).toBe('person\n');
   await asAgent('write_file', { path: 'mine.txt', content: 'seen, and replaced' });
 });
 

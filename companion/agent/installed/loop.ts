@@ -2,6 +2,7 @@ import { INSIDE_VERBS } from '../../protocol/capabilities';
 import { SandporchError, toFailure } from '../../protocol/errors';
 import type { AgentStop } from '../../protocol/events/agent';
 import { LIMITS } from '../../protocol/limits';
+import { describePersonEdit, outdatesCalls } from '../../protocol/person-edits';
 import type { AgentChoice } from '../../protocol/runners';
 import { effectiveEvents } from '../../protocol/state';
 import { createVerbTable } from '../../verbs';
@@ -123,6 +124,7 @@ class Turns {
     return effectiveEvents(this.context.events()).flatMap((event) => {
       if (event.seq <= seq) return [];
       if (event.kind === 'agent.told' || (event.kind === 'message' && event.intent !== 'question')) return event.text;
+      if (outdatesCalls(event)) return describePersonEdit(event);
       const isEarlierResult = seq === 0 && event.kind === 'verification.finished' && event.accepted;
       return isEarlierResult ? `(That has been done: ${event.summary})` : [];
     });

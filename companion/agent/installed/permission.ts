@@ -1,5 +1,6 @@
 import type { PermissionOption, RequestPermissionResponse } from '@agentclientprotocol/sdk';
 import { messageOf } from '../../protocol/errors';
+import { outdatesCalls } from '../../protocol/person-edits';
 import { reasonToAsk } from '../../verbs/gates';
 import type { ToolUse } from './acp-log';
 import type { InstalledAgentContext } from './types';
@@ -12,6 +13,7 @@ export async function decidePermission(
   signal: AbortSignal,
 ): Promise<RequestPermissionResponse> {
   let answer = 'allow';
+  const seen = context.state().lastSeq;
   try {
     await context.until(({ heldBy }) => heldBy === undefined, signal);
     const { approval } = context.state().options;
@@ -21,6 +23,8 @@ export async function decidePermission(
       const text = `${command === undefined ? 'Allow this step?' : 'Run this command?'} ${reason}`;
       await context.requireApproval({ topic: 'command', text, subject: (command ?? title).slice(0, 100_000) }, signal);
     }
+    // The agent hears what was changed at the start of its next turn.
+    if (context.events().slice(seen).some(outdatesCalls)) answer = 'reject';
   } catch (error) {
     answer = 'reject';
     if (!signal.aborted) context.emit({ kind: 'notice', level: 'warning', text: messageOf(error) });

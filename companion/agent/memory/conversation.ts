@@ -1,8 +1,9 @@
 import type { EventOf, SessionEvent } from '../../protocol/events';
+import { describePersonEdit, isPersonEdit } from '../../protocol/person-edits';
 import type { Task } from '../../protocol/shapes';
 import { effectiveEvents } from '../../protocol/state';
 import { describeTasks } from '../../verbs/tasks';
-import { abridge, paragraphs } from '../text';
+import { abridge } from '../text';
 import type { Image } from '../types';
 import { Context } from './context';
 import type { Said, Turn } from './turn';
@@ -93,7 +94,9 @@ class Fold {
       case 'agent.told':
         return this.tell(event, event.text);
       case 'control.returned':
-        return this.tell(event, describeHandBack(event));
+      case 'person.edited':
+        if (isPersonEdit(event)) this.tell(event, describePersonEdit(event));
+        return;
       case 'rewound':
         this.tasks = event.tasks;
         return this.tell(event, 'The user rewound the session to this point. Background processes were stopped.');
@@ -150,14 +153,4 @@ class Fold {
     this.saidAt.set(said, seq);
     this.context.change(this.context.latest, (turn) => turn.said.push(said));
   }
-}
-
-function describeHandBack({ commands, files }: EventOf<'control.returned'>): string {
-  return paragraphs(
-    'The user took over for a while, and has handed back.',
-    commands.length > 0 && `They ran:\n${abridge(commands.join('\n'), 3000)}`,
-    files.length > 0
-      ? `Files that changed:\n${abridge(files.map(({ path, status }) => `${status} ${path}`).join('\n'), 3000)}`
-      : 'No file changed.',
-  );
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { describeBusyKeyboard } from '../../protocol/person-edits';
 import { callerEnvironment, type Client, follow } from '../../client';
 import { SandporchError } from '../../protocol/errors';
 import { printable } from '../../protocol/report-text';
@@ -51,7 +52,8 @@ export function addConversationCommands(program: Command, cli: Cli): void {
     .addHelpText('after', examples('takeover fix'))
     .action(async (session: string) => {
       const held = await cli.request('session.takeover', { session });
-      cli.out.result(held, (style) => style.plain(`The agent waits until "sandporch handback ${session}".`));
+      const busy = held.command === undefined ? '' : `\n${describeBusyKeyboard(held.command)}`;
+      cli.out.result(held, (style) => style.plain(`The agent waits until "sandporch handback ${session}".${busy}`));
     });
 
   sessionCommand(program, 'handback')

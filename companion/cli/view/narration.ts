@@ -39,6 +39,8 @@ export class Narration {
         return tellResult(event, style);
       case 'control.taken':
         return style.warning('A person has taken over. The agent waits.');
+      case 'control.freed':
+        return style.dim("The agent's command has ended. The terminal is free.");
       case 'control.returned':
         return style.dim('The agent has the terminal again.');
       case 'verification.started':

@@ -15,6 +15,8 @@ export const VerbDetail = z.object({
   diff: z.string().optional(),
   /** `session.picture` gives it, for as long as it is among the latest. */
   picture: z.boolean().optional(),
+  /** It was not run, since a person changed files or sent a message after the agent chose it. */
+  dropped: z.boolean().optional(),
 });
 export type VerbDetail = z.infer<typeof VerbDetail>;
 
@@ -99,7 +101,17 @@ export const sessionEvents = [
   event('question.asked', { question: Question }),
   /** With no `answer`, the question was withdrawn or nobody was there. */
   event('question.answered', { id: z.string(), by: Actor, answer: z.string().optional() }),
-  event('control.taken', { by: Actor }),
+  /** `command` is the agent's, and has the terminal's keyboard until `control.freed` follows. */
+  event('control.taken', { by: Actor, command: z.string().optional() }),
+  event('control.freed', {}),
+  /** With `overlaps`, the agent's command ran meanwhile, and may be behind some of `files`. */
+  event('person.edited', {
+    by: Actor,
+    commands: z.array(z.string()),
+    files: z.array(FileChange),
+    inTakeover: z.boolean().optional(),
+    overlaps: z.boolean().optional(),
+  }),
   event('control.returned', { by: Actor, commands: z.array(z.string()), files: z.array(FileChange) }),
   /** A checkpoint's number is that of its event. `changed` is since the one before, and cut at 200. */
   event('checkpoint', { snapshot: z.string(), changed: z.array(FileChange), tree: Tree }),

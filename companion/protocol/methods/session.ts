@@ -137,7 +137,8 @@ export const conversationMethods = {
     params: InSession.extend({ role: z.enum(['task', 'chat']), model: shapes.ModelChoice, env: Environment }),
     result: Nothing,
   },
-  'session.takeover': { params: InSession, result: Nothing },
+  /** `command` is the agent's, which is still running and gets what is typed in the terminal. */
+  'session.takeover': { params: InSession, result: z.object({ command: z.string().optional() }) },
   'session.handback': { params: InSession, result: Nothing },
   /** With no session, every verb. With one, those that an agent in it can use. */
   'verb.list': { params: InSession.partial(), result: z.array(VerbInfo) },

@@ -24,7 +24,7 @@ export function conversationHandlers(
       session.journal.emit({ kind: 'model.changed', role, model });
       return {};
     },
-    'session.takeover': async ({ session }) => (await registry.find(session).open.takeover.take(by), {}),
+    'session.takeover': async ({ session }) => ({ command: await registry.find(session).open.takeover.take(by) }),
     'session.handback': async ({ session }) => (await registry.find(session).open.takeover.handBack(by), {}),
     'verb.list'({ session: wanted }) {
       const session = wanted === undefined ? undefined : registry.find(wanted);

@@ -2,8 +2,8 @@ import { messageOf } from '../../protocol/errors';
 import { passGates } from '../../verbs/gates';
 import type { Fields, Verb, VerbOutcome } from '../../verbs/verb';
 import { baselineNews } from '../verification/feedback';
+import { dropIfEdited, dropIfMessaged } from './outdated';
 import { type CallScope, provide } from './services';
-import { refuseStaleWrite } from './stale-write';
 
 /** A call whose verb is known and whose arguments are checked. */
 export interface Call extends CallScope {
@@ -17,7 +17,7 @@ export interface Call extends CallScope {
 export type Middleware = (call: Call, next: () => Promise<VerbOutcome>) => Promise<VerbOutcome>;
 
 /** The first is the outermost. One that changes files goes after `checkpoint`, so that its changes are in that. */
-export const MIDDLEWARE: readonly Middleware[] = [reportBaseline, gates, reportNetworkRefusals, checkpoint];
+export const MIDDLEWARE: readonly Middleware[] = [reportBaseline, gates, attribute, reportNetworkRefusals, checkpoint];
 
 /** The outcome with a paragraph added for the model. */
 export function withNote(outcome: VerbOutcome, note: string | undefined): VerbOutcome {
@@ -33,12 +33,21 @@ async function reportBaseline(
 }
 
 async function gates(call: Call, next: () => Promise<VerbOutcome>): Promise<VerbOutcome> {
-  const { verb, args, context, journal, seen } = call;
+  const { verb, args, context, seen } = call;
   if (!context.isAgent) return next();
+  await dropIfEdited(call, seen);
+  dropIfMessaged(call, seen);
   await passGates(verb, args, await provide(['user'], call));
-  await journal.until((state) => state.heldBy === undefined, context.signal);
-  refuseStaleWrite(verb, args, journal.events.slice(seen), journal.state);
+  // An approval may have taken a while.
+  await dropIfEdited(call, seen);
   return next();
+}
+
+/** Notes whose changes the call's checkpoint holds. */
+function attribute({ verb, args, context, authorship }: Call, next: () => Promise<VerbOutcome>): Promise<VerbOutcome> {
+  if (verb.right !== 'run') return next();
+  if (context.isAgent) return authorship.asAgent(next);
+  return authorship.asPerson({ ...context, command: verb.name === 'run' ? verb.commandOf?.(args) : undefined }, next);
 }
 
 async function reportNetworkRefusals({ verb, runtime }: Call, next: () => Promise<VerbOutcome>): Promise<VerbOutcome> {

@@ -4,6 +4,7 @@ import type { Delegation } from '../../verbs/delegation-types';
 import { inMachine } from '../../verbs/machine';
 import type { FinishOutcome, FinishRequest, ServiceName, Services } from '../../verbs/services';
 import type { CallContext, VerbContext } from '../../verbs/verb';
+import type { Authorship } from '../conversation/authorship';
 import type { Questions } from '../conversation/questions';
 import { handOff } from '../handoff/handoff';
 import type { Running, Runtime } from '../lifecycle/runtime';
@@ -16,6 +17,7 @@ export interface SessionParts {
   journal: Journal;
   runtime: Runtime;
   questions: Questions;
+  authorship: Authorship;
   delegation: Delegation;
   finish(request: FinishRequest, isInReply: boolean, signal: AbortSignal): Promise<FinishOutcome>;
 }

@@ -9,6 +9,7 @@ import type { SessionStorage } from '../log/storage';
 import { withAnySignal } from '../signals';
 import { cutMiddle } from '../text';
 import { type Call, MIDDLEWARE, withCheckpoint } from './middleware';
+import { DroppedCall, lastSeen } from './outdated';
 import { type CallScope, provide, type SessionParts } from './services';
 
 export type Caller = Pick<CallContext, 'by' | 'isAgent' | 'signal' | 'input'>;
@@ -35,8 +36,7 @@ export class VerbRunner {
 
   call<Name extends string>(request: VerbCall<Name>, caller: Caller): Promise<VerbOutcome<VerbResult<Name>>> {
     const { journal } = this.parts;
-    const reply = request.toolCallId ? journal.events.findLast((event) => event.kind === 'agent.reply') : undefined;
-    const seen = reply?.seen ?? journal.events.length;
+    const seen = caller.isAgent ? lastSeen(journal.events, request.toolCallId !== undefined) : journal.events.length;
     return this.logged(request, caller, async (scope) => {
       const entry = this.table.find(request.verb, journal.state);
       const call = { ...scope, verb: entry.verb, args: parseArguments(entry, request.args), seen };
@@ -44,14 +44,14 @@ export class VerbRunner {
     });
   }
 
-  /** Logs a change that is no verb's, such as `put`, as if it were one. */
+  /** Logs a person's change that is no verb's, such as `put`, as if it were one. */
   change<Needs extends ServiceName, Result extends object>(
     request: VerbCall & { needs: readonly Needs[] },
     caller: Caller,
     work: (context: VerbContext<Needs>) => Promise<VerbOutcome<Result>>,
   ): Promise<VerbOutcome<Result>> {
     return this.logged(request, caller, (scope) =>
-      withCheckpoint(scope, async () => work(await provide(request.needs, scope))),
+      scope.authorship.asPerson(scope.context, () => withCheckpoint(scope, async () => work(await provide(request.needs, scope)))),
     );
   }
 
@@ -90,7 +90,7 @@ export class VerbRunner {
       const scope = { ...this.parts, context, isInReply: toolCallId !== undefined };
       const outcome = await work(scope).catch((error: unknown) => {
         const cause = runtime.signal.aborted ? runtime.signal.reason : error;
-        logEnd(false, { text: messageOf(cause) });
+        logEnd(false, { text: messageOf(cause), detail: cause instanceof DroppedCall ? { dropped: true } : undefined });
         throw cause;
       });
       if (outcome.image) await keepPicture(storage, call, outcome.image).catch(() => undefined);

@@ -1,44 +1,59 @@
 import { SandporchError } from '../../protocol/errors';
+import { netChanges } from '../../protocol/person-edits';
 import type { Actor } from '../../protocol/shapes';
-import type { Journal } from '../log/journal';
+import { effectiveEvents } from '../../protocol/state';
 import type { Runtime } from '../lifecycle/runtime';
+import type { Journal } from '../log/journal';
+import { withAnySignal } from '../signals';
+import { type Authorship, MOST_REPORTED } from './authorship';
 
-const MOST_REPORTED = 200;
-
-/** A person holding the agent at its next verb, and what they did meanwhile. */
+/** A person holding the agent at its next verb. All of it is in the log, so it outlasts the companion. */
 export class Takeover {
-  private held?: { commands: string[]; snapshot: Promise<string> };
+  private waiting?: AbortController;
 
   constructor(
     private readonly journal: Journal,
     private readonly runtime: Runtime,
+    private readonly authorship: Authorship,
   ) {}
 
-  async take(by: Actor): Promise<void> {
-    if (this.held) return;
-    const snapshot = this.presentSnapshot();
-    this.held = { commands: [], snapshot };
-    this.journal.emit({ kind: 'control.taken', by });
-    await snapshot;
-  }
-
-  noteCommand(command: string): void {
-    if (this.held && this.held.commands.length < MOST_REPORTED) this.held.commands.push(command.slice(0, 2000));
+  /** Gives the agent's command that still has the keyboard, if there is one. */
+  async take(by: Actor): Promise<string | undefined> {
+    const { journal, authorship } = this;
+    if (journal.state.heldBy !== undefined) return journal.state.agentCommand;
+    const command = authorship.agentCommand;
+    journal.emit({ kind: 'control.taken', by, command });
+    journal.flush();
+    const { signal } = (this.waiting = new AbortController());
+    const idle = withAnySignal([signal, this.runtime.signal], (any) => authorship.untilAgentIdle(any)).catch(
+      () => undefined,
+    );
+    if (command === undefined) await idle;
+    else void idle.then(() => this.freeKeyboard(signal));
+    return command;
   }
 
   async handBack(by: Actor): Promise<void> {
-    const { held } = this;
-    if (!held)
+    const { journal, authorship } = this;
+    const taken = journal.state.heldBy && journal.events.findLast(({ kind }) => kind === 'control.taken');
+    if (!taken) {
       throw new SandporchError('refused', 'Nobody has taken over this session, so there is nothing to hand back.');
-    const { workspace } = await this.runtime.ready();
-    const files = await workspace.changes(await held.snapshot, await this.presentSnapshot());
-    if (this.held !== held) return;
-    this.held = undefined;
-    this.journal.emit({ kind: 'control.returned', by, commands: held.commands, files: files.slice(0, MOST_REPORTED) });
+    }
+    await authorship.collect(by);
+    if (journal.events.slice(taken.seq).some(({ kind }) => kind === 'control.returned')) return;
+    this.waiting?.abort();
+    const edits = effectiveEvents(journal.events).flatMap((event) =>
+      event.kind === 'person.edited' && event.seq > taken.seq ? event : [],
+    );
+    journal.emit({
+      kind: 'control.returned',
+      by,
+      commands: edits.flatMap(({ commands }) => commands).slice(0, MOST_REPORTED),
+      files: netChanges(edits.flatMap(({ files }) => files)).slice(0, MOST_REPORTED),
+    });
   }
 
-  private async presentSnapshot(): Promise<string> {
-    await this.runtime.checkpoint();
-    return (await this.runtime.ready()).workspace.snapshot;
+  private freeKeyboard(handedBack: AbortSignal): void {
+    if (!handedBack.aborted && !this.runtime.signal.aborted) this.journal.emit({ kind: 'control.freed' });
   }
 }

@@ -11,6 +11,7 @@ import type { OpenWorkspace } from './resources';
 import { rewind, stateAt } from './rewind';
 import { Runtime } from './runtime';
 import { save } from './save';
+import { Authorship } from '../conversation/authorship';
 import { Takeover } from '../conversation/takeover';
 import { VerbRunner } from '../calls/verb-runner';
 import { inspectChecks } from '../verification/missing-programs';
@@ -65,20 +66,19 @@ export class OpenSession {
         if (error) void this.agent.cancel({ reason: 'error', text: error.message, error: toFailure(error) });
       },
       onFailure: (error) => parts.end('failed', error),
-      onPersonCommand: (command) => {
-        this.takeover.noteCommand(command);
-        runtime.checkpoint().catch(() => undefined);
-      },
+      onPersonCommand: (command) => authorship.noteCommand(command),
     });
     this.questions = questions;
     this.runtime = runtime;
-    this.takeover = new Takeover(journal, runtime);
+    const authorship: Authorship = new Authorship(journal, runtime);
+    this.takeover = new Takeover(journal, runtime, authorship);
     this.verifier = new Verifier(shared, journal, runtime);
     this.verbs = new VerbRunner({
       shared,
       journal,
       storage,
       delegation: parts.children,
+      authorship,
       runtime,
       questions,
       finish: (request, isInReply, signal) => this.verifier.finish(request, isInReply, signal),
