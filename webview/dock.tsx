@@ -78,11 +78,15 @@ export function Dock({ state }: { state: PanelState }): VNode {
             {connected && takenOver && (
               <Card icon="person" title="The agent is held">
                 {state.agentCommand === undefined ? (
-<p>Work in the terminal. When you hand back, it is told what you ran and which files changed.</p>
-) : (<>
-<p>Its command is still running, and gets what you type. Wait, or end it with Ctrl+C in the terminal.</p>
-<Output text={state.agentCommand} />
-</>)}
+                  <p>Work in the terminal. When you hand back, it is told what you ran and which files changed.</p>
+                ) : (
+                  <>
+                    <p>
+                      Its command is still running, and gets what you type. Wait, or end it with Ctrl+C in the terminal.
+                    </p>
+                    <Output text={state.agentCommand} />
+                  </>
+                )}
                 <div class="actions">
                   <Button primary onClick={run('handBack')}>
                     Hand Back

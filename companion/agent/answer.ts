@@ -1,5 +1,6 @@
 import { messageOf, SandporchError } from '../protocol/errors';
 import type { EventOf, SessionEvent } from '../protocol/events';
+import { describePersonEdit, outdatesCalls } from '../protocol/person-edits';
 import type { ModelChoice } from '../protocol/shapes';
 import { effectiveEvents, type SessionState } from '../protocol/state';
 import { phaseOf, reportOf } from '../protocol/status';
@@ -80,11 +81,15 @@ async function respond(
     context.emit({ kind: 'notice', level: 'warning', text: `This answer may miss earlier steps. ${messageOf(error)}` });
   });
 
+  const lastSeen = events.findLast((event) => event.kind === 'agent.reply')?.seen ?? 0;
+  const unheard = events.filter(outdatesCalls).filter(({ seq }) => seq > lastSeen);
+
   const build = ({ budget, style }: Caller): SizedPrompt => {
     const head = paragraphs(
       mayWork ? answerOrPlan(style.tools) : ANSWER_ONLY,
       describeFacts(context.facts()),
       abridge(describeState(context.state()), budget.bytes / 4),
+      abridge(paragraphs(...unheard.map(describePersonEdit)), budget.bytes / 8),
     );
     const tools = mayWork && style.tools ? [VERB_TABLE.get(PLAN)!.info] : [];
     const fixedBytes = Buffer.byteLength(question) + JSON.stringify(tools).length;

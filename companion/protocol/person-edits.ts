@@ -42,7 +42,8 @@ export function netChanges(changes: readonly FileChange[]): FileChange[] {
   for (const change of changes) {
     const earlier = net.get(change.path)?.status;
     if (earlier === 'added' && change.status === 'deleted') net.delete(change.path);
-    else if (earlier === 'deleted' && change.status === 'added') net.set(change.path, { ...change, status: 'modified' });
+    else if (earlier === 'deleted' && change.status === 'added')
+      net.set(change.path, { ...change, status: 'modified' });
     else if (earlier !== 'added') net.set(change.path, change);
   }
   return [...net.values()];

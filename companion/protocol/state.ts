@@ -107,7 +107,10 @@ export function initialState(created: EventOf<'session.created'>): SessionState 
   };
 }
 
-type Running = Pick<SessionState, 'agent' | 'agentCommand' | 'verifying' | 'questions' | 'prompts' | 'terminals' | 'ports'>;
+type Running = Pick<
+  SessionState,
+  'agent' | 'agentCommand' | 'verifying' | 'questions' | 'prompts' | 'terminals' | 'ports'
+>;
 
 function nothingRunning(): Running {
   return {

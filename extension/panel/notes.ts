@@ -36,7 +36,10 @@ export function noteOf(event: SessionEvent, you: string): NoteRow | undefined {
     }
     case 'person.edited': {
       if (event.inTakeover || event.overlaps) return undefined;
-      const detail = someOf(event.files.map(({ status, path }) => `${status} ${path}`), 50);
+      const detail = someOf(
+        event.files.map(({ status, path }) => `${status} ${path}`),
+        50,
+      );
       return note('edit', `${nameOf(event.by, you)} changed files`, { detail });
     }
     case 'rewound':

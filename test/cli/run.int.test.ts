@@ -77,7 +77,7 @@ describe('run', () => {
   test('from another shell: answer, say, takeover, model and handback', async () => {
     const ask: Reply = { calls: [['ask_operator', { question: 'Which colour?' }]] };
     const first = await prepare('steered', [PLAN, ask, WRITE]);
-    const second = await scriptedModel([finishing()]);
+    const second = await scriptedModel([WRITE, finishing()]);
     const tty = porch.tty(first.args);
     await tty.shows('Your answer: ');
     expect((await porch.cli(['status', 'steered'])).stdout).toContain('Which colour?');

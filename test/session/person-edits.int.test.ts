@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { FINISH, PLAN, run, textOf } from '../agent/support';
+import { FINISH, PLAN, run } from '../agent/support';
 import { requirePrograms } from '../support/engines';
 import { cleanUps, makeProject, sh } from '../support/folders';
 import { testHome } from '../support/home';
@@ -87,7 +87,9 @@ test("a takeover says that the agent's command has the keyboard, and outlasts th
   const { model, requests } = await scriptedModel([PLAN, asks, WIPE, FINISH]);
   const { client, session, events, exec } = await porch.start(makeProject(), { model }, { task: 'Go', keepOpen: true });
   await client.request('terminal.watch', { session, pattern: '(?:^|\\n)started' });
-  expect((await porch.cli(['takeover', session])).stdout).toMatch(/still running, and gets what you type: echo started/);
+  expect((await porch.cli(['takeover', session])).stdout).toMatch(
+    /still running, and gets what you type: echo started/,
+  );
   await client.request('terminal.keys', { session, text: 'hello', keys: ['Enter'] });
   await expect.poll(async () => (await events()).some(({ kind }) => kind === 'control.freed'), SOON).toBe(true);
   await exec('echo mine >> a.txt');
@@ -103,7 +105,7 @@ test("a takeover says that the agent's command has the keyboard, and outlasts th
   await porch.json('handback', session);
   await porch.json('say', session, 'Go on');
   await expect.poll(() => requests.length, SOON).toBeGreaterThan(3);
-  const told = textOf({ messages: requests[3]!.messages.slice(-1) });
-  expect(told).toMatch(/echo mine.*modified a.txt\\nadded late.txt/);
-  expect(told).not.toContain('agent.txt');
+  const told = requests[3]!.messages[0]!.content;
+  expect(told).toMatch(/echo mine[^]*modified a.txt\nadded late.txt\nKeep/);
+  expect(told).not.toContain('added agent.txt');
 });

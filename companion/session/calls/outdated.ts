@@ -29,7 +29,10 @@ export class DroppedCall extends SandporchError {
 }
 
 /** Waits out a takeover, and then drops the call if a person has changed files since the event `seen`. */
-export async function dropIfEdited({ journal, authorship, context, isInReply }: CallScope, seen: number): Promise<void> {
+export async function dropIfEdited(
+  { journal, authorship, context, isInReply }: CallScope,
+  seen: number,
+): Promise<void> {
   do {
     await journal.until((state) => state.heldBy === undefined, context.signal);
     await authorship.catchUp(context.signal);

@@ -51,7 +51,9 @@ export class VerbRunner {
     work: (context: VerbContext<Needs>) => Promise<VerbOutcome<Result>>,
   ): Promise<VerbOutcome<Result>> {
     return this.logged(request, caller, (scope) =>
-      scope.authorship.asPerson(scope.context, () => withCheckpoint(scope, async () => work(await provide(request.needs, scope)))),
+      scope.authorship.asPerson(scope.context, () =>
+        withCheckpoint(scope, async () => work(await provide(request.needs, scope))),
+      ),
     );
   }
 

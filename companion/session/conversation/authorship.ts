@@ -87,7 +87,11 @@ export class Authorship {
       } finally {
         const path = outcome?.detail?.path;
         const changes = this.agentWork.size === 0 ? this.takeChanges() : [];
-        this.log(changes, { by, command: changes.length > 0 ? command : undefined, paths: path === undefined ? [] : [path] });
+        this.log(changes, {
+          by,
+          command: changes.length > 0 ? command : undefined,
+          paths: path === undefined ? [] : [path],
+        });
       }
     });
   }
