@@ -49,7 +49,10 @@ export function toFailure(error: unknown): Failure {
   if (!(error instanceof Error)) return { code: 'failed', message: String(error) };
   if (error.name === 'AbortError') return { code: 'cancelled', message: 'Cancelled.' };
   if (errnoOf(error) === 'ENOSPC')
-    return { code: 'failed', message: 'The disk is full. Free some space and try again.' };
+    return {
+      code: 'failed',
+      message: 'The disk is full. Free some space, for example with `sandporch clean`, and try again.',
+    };
   return { code: 'failed', message: error.message };
 }
 

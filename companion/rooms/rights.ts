@@ -38,6 +38,7 @@ export const LEAST_ROLE: Record<keyof Methods, Role> = {
   hello: 'owner',
   doctor: 'owner',
   'companion.stop': 'owner',
+  'companion.clean': 'owner',
   'models.list': 'owner',
   'models.survey': 'owner',
   'models.check': 'owner',

@@ -8,6 +8,8 @@ import type { SharedResources } from '../session/shared-resources';
 import { Registry } from '../session/registry';
 import { StandaloneVerifier } from '../session/verification/standalone';
 import { createSettings } from '../settings';
+import { Trash } from '../system/trash';
+import { SpareCopies } from '../workspace';
 import { Attendance } from './attendance';
 import { Editors } from './editors';
 import { Hosting, type ServeMember } from '../rooms/owner/shared-rooms';
@@ -48,6 +50,7 @@ export function createCompanion(
       homeId: home.id,
       hiddenPaths: [stateDir, configDir, runDir],
     }),
+    spares: new SpareCopies(join(stateDir, 'spares'), new Trash(join(stateDir, 'trash'))),
     settings: createSettings({ configDir, stateDir }),
     costs: new CostLedger(() => registry),
     groups: new Map(),
@@ -60,6 +63,7 @@ export function createCompanion(
   const loaded = registry
     .load()
     .then(() => groups.load())
+    .then(() => shared.spares.expire().catch(console.error))
     .then(() => verifier.sweep().catch(console.error))
     .then(() => joined.load(process.env as Environment));
   return {

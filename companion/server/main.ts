@@ -26,7 +26,9 @@ async function main(): Promise<void> {
       await Promise.all([companion.groups.closeAll(), companion.registry.closeAll(), companion.verifier.closeAll()]);
       companion.joined.closeAll();
       await companion.hosting.closeAll();
-      await finishWrites();
+      const { spares } = companion.registry.shared;
+      await spares.stop();
+      await Promise.all([spares.trash.stop(), finishWrites()]);
       claim.release();
       setTimeout(() => process.exit(0), LINGER_MS);
     })());

@@ -2,6 +2,7 @@ import type { EditorWindows } from '../agent/types';
 import type { OpenSandbox, SharedBaseline } from '../proof';
 import type { Sandboxes } from '../sandbox/types';
 import type { Settings } from '../settings';
+import type { SpareCopies } from '../workspace';
 import type { CostLedger } from './cost-ledger';
 
 /** What a group gives to its attempts. */
@@ -18,6 +19,7 @@ export interface SharedResources {
   runDir: string;
   distDir: string;
   sandboxes: Sandboxes;
+  spares: SpareCopies;
   settings: Settings;
   editors: EditorWindows;
   costs: CostLedger;

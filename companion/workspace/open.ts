@@ -4,18 +4,25 @@ import { readConfig } from './git/repository';
 import { gitForRepository } from './git/store';
 import { repairOwnRepository, repairStorage, seemsWhole } from './history/repair';
 import { Parts } from './parts';
+import type { SpareCopies } from './spares';
 import { Storage } from './state';
 import type { Past, Workspace, WorkspaceSpec } from './types';
 import { GitWorkspace } from './workspace';
 
 /** Reopens a workspace that was made earlier, and repairs its storage if that is damaged. */
-export async function openWorkspace(storageDir: string, env: Environment, past: Past = {}): Promise<Workspace> {
+export async function openWorkspace(
+  storageDir: string,
+  env: Environment,
+  past: Past = {},
+  spares?: SpareCopies,
+): Promise<Workspace> {
   const storage = new Storage(storageDir);
   const { origin, progress } = storage.read();
   storage.borrowFrom(origin.repository);
   await repairOwnRepository(origin, env);
   const config = await readConfig(gitForRepository(origin.repository, storage, env));
   const parts = new Parts(storage, origin, progress, config, env);
+  parts.spares = spares;
   if (past.onRepair) parts.onRepair = past.onRepair;
   try {
     if (progress.isGuessed || !(await seemsWhole(parts))) await repairStorage(parts);

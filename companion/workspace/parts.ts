@@ -5,6 +5,7 @@ import { attributesIn } from './git/conversion';
 import { History } from './copy/shared-history';
 import { Home } from './copy/home';
 import type { GitConfig } from './git/repository';
+import type { SpareCopies } from './spares';
 import type { Origin, Progress, Storage } from './state';
 import { Store } from './git/store';
 
@@ -14,6 +15,7 @@ export class Parts {
   readonly branch: Branch;
   /** Tells the user what had to be put right. */
   onRepair: (text: string) => void = () => undefined;
+  spares?: SpareCopies;
   readonly history: History;
   readonly home = new Home(this);
 

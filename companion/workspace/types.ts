@@ -3,6 +3,7 @@ import type { GuestLink } from '../protocol/guest';
 import type { StoreName } from '../protocol/guest/stores';
 import type { Environment, FileChange, HeldBack, Warning } from '../protocol/shapes';
 import type { Revisions } from './history/revisions';
+import type { SpareCopies } from './spares';
 
 export interface Project {
   /** The real path of the repository's top folder, or of the folder itself if it is in none. */
@@ -34,6 +35,7 @@ export interface WorkspaceSpec {
   hiddenPaths?: string[];
   /** Where packed history is kept for later sessions. */
   cacheDir?: string;
+  spares?: SpareCopies;
   /** For a plain folder: the `storageDir` of its earlier sessions, newest first. Their history is continued. */
   earlierStorageDirs?: string[];
   /** It serves only for its revisions and clean checkouts, so no branch is made. */

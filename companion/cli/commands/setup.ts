@@ -10,6 +10,7 @@ import type { Cli } from '../cli';
 import type { Style, Tone } from '../view/style';
 import { oneLine, table } from '../view/text';
 import { addApproveCommand } from './approve';
+import { addCleanCommand } from './clean';
 
 const MARKS: Record<Diagnosis['status'], [string, Tone]> = {
   ok: ['✓', 'good'],
@@ -46,6 +47,7 @@ export function addSetupCommands(program: Command, cli: Cli): void {
     });
 
   addApproveCommand(program, cli);
+  addCleanCommand(program, cli);
 
   const companion = program
     .command('companion')

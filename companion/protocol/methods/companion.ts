@@ -22,6 +22,16 @@ export type ModelSurvey = z.infer<typeof ModelSurvey>;
 
 const InProject = z.object({ dir: z.string(), env: Environment });
 
+export const DiskUse = z.object({
+  name: z.string(),
+  bytes: z.int(),
+  /** In a dry run, whether it would be. */
+  freed: z.boolean(),
+  /** How to free what was kept. */
+  fix: z.string().optional(),
+});
+export type DiskUse = z.infer<typeof DiskUse>;
+
 export const companionMethods = {
   /** Refused with `version` if the two cannot work together. `companion.stop` works all the same. */
   hello: {
@@ -31,6 +41,8 @@ export const companionMethods = {
   },
   /** Saves and closes every session, answers, and exits. */
   'companion.stop': { params: Nothing, result: Nothing },
+  /** Frees spare copies and caches, and says what takes the disk. */
+  'companion.clean': { params: z.object({ dryRun: z.boolean().default(false) }), result: z.array(DiskUse) },
   doctor: { params: z.object({ env: Environment }), result: z.array(Diagnosis) },
   'models.list': { params: z.object({ env: Environment }), result: z.array(ModelInfo) },
   'models.survey': { params: z.object({ env: Environment }), result: ModelSurvey },

@@ -7,6 +7,7 @@ import { PROTOCOL_VERSION, VERSION } from '../../protocol/version';
 import { blankProject, listNamedProjects } from '../../session/projects';
 import { diagnoseTmux } from '../../terminal';
 import { diagnoseGit, findProject } from '../../workspace';
+import { clean } from '../clean';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 
@@ -22,6 +23,7 @@ export function companionHandlers(companion: Companion, connection: Connection):
       return { protocol, version: VERSION, pid: process.pid, openSessions };
     },
     'companion.stop': async () => (await companion.stop(), {}),
+    'companion.clean': ({ dryRun }) => clean(companion, dryRun),
     async doctor({ env }) {
       const models = surveyModels(env, editors).then(diagnoseModels);
       return (await Promise.all([diagnoseGit(env), diagnoseTmux(env), sandboxes.diagnose(env), models])).flat();

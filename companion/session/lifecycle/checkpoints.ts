@@ -12,8 +12,8 @@ const LONGEST_FETCH_PAUSE_MS = 5000;
 /** A power cut sets a file back by seconds, so by no more checkpoints than this. */
 const RECENT_CHECKPOINTS = 100;
 
-export function reopenWorkspace({ storage, env, journal }: SessionRecord): Promise<Workspace> {
-  return openWorkspace(storage.workspaceDir, env, pastOf(journal));
+export function reopenWorkspace({ shared, storage, env, journal }: SessionRecord): Promise<Workspace> {
+  return openWorkspace(storage.workspaceDir, env, pastOf(journal), shared.spares);
 }
 
 export function pastOf(journal: Journal): Past {

@@ -106,6 +106,7 @@ export function sharedWorkspaceSpec(
     include: options.include ?? [],
     hiddenPaths: [shared.stateDir, shared.cacheDir, shared.runDir],
     cacheDir: shared.cacheDir,
+    spares: shared.spares,
   };
 }
 

@@ -1,9 +1,9 @@
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { lstat, readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { EventOf } from '../../protocol/events';
 import { SessionStatus } from '../../protocol/methods/session';
 import { SyncQueue, syncPaths } from '../../system/durable';
+import { diskUse } from '../../system/folder-size';
 import { removeTree } from '../../system/remove';
 import { copyDirOf } from '../../workspace';
 import { isCreated } from './event-log';
@@ -139,19 +139,10 @@ export class SessionStorage {
   }
 
   diskUse(): Promise<number> {
-    return bytesUnder(this.dir);
+    return diskUse([this.dir]);
   }
 
   private get logBytes(): number {
     return statSync(this.logFile, { throwIfNoEntry: false })?.size ?? 0;
   }
-}
-
-async function bytesUnder(path: string): Promise<number> {
-  const stats = await lstat(path).catch(() => undefined);
-  let bytes = (stats?.blocks ?? 0) * 512;
-  if (stats?.isDirectory()) {
-    for (const name of await readdir(path).catch(() => [])) bytes += await bytesUnder(join(path, name));
-  }
-  return bytes;
 }

@@ -7,7 +7,7 @@ import { restoreDependencies, saveDependencies } from '../../workspace';
 import type { SharedResources } from '../shared-resources';
 import { evict } from './evict';
 
-const CACHE_FORMAT = 'build-v1';
+export const BUILD_CACHE = 'build-v1';
 const KEPT_PROJECTS = 10;
 /** In `~/.cache`. Their entries are named by the hash of what went into them, so an old one is never used wrongly. */
 const FOLDERS = ['go-build'];
@@ -21,7 +21,7 @@ export class BuildCache {
 
   constructor({ cacheDir }: SharedResources, { root, sandbox, options }: SessionState) {
     const key = createHash('sha256').update(JSON.stringify([root, sandbox, options.image]));
-    this.dir = join(cacheDir, CACHE_FORMAT, key.digest('hex').slice(0, 16));
+    this.dir = join(cacheDir, BUILD_CACHE, key.digest('hex').slice(0, 16));
   }
 
   /** Called before any command has run in that home. */

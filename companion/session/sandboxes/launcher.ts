@@ -5,7 +5,6 @@ import type { GuestLink } from '../../protocol/guest';
 import { capabilitiesOf } from '../../protocol/sandboxes';
 import type { Environment } from '../../protocol/shapes';
 import type { Sandbox, SandboxSpec } from '../../sandbox/types';
-import { removeTree } from '../../system/remove';
 import type { Copy, Workspace } from '../../workspace/types';
 import { BuildCache } from './build-cache';
 import type { SharedResources } from '../shared-resources';
@@ -91,15 +90,16 @@ export class SandboxLauncher {
     signal: AbortSignal,
     prepare?: (copy: Copy) => Promise<void>,
   ): Promise<SessionSandbox> {
+    const { trash } = this.parts.shared.spares;
     const parent = join(this.parts.storage.temporaryDir, `checkout-${++this.launched}`);
     await mkdir(parent, { recursive: true });
     try {
       const copy = await workspace.checkout({ ...from, into: join(parent, 'project'), signal });
       await prepare?.(copy);
       const box = await this.launch(copy, 'other', signal);
-      return { ...box, stop: () => box.stop().finally(() => removeTree(parent)) };
+      return { ...box, stop: () => box.stop().finally(() => trash.discard(parent)) };
     } catch (error) {
-      await removeTree(parent);
+      await trash.discard(parent);
       throw error;
     }
   }

@@ -14,7 +14,7 @@ import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import { type Run, runSetup } from './provision';
 
-const CACHE_FORMAT = 'setup-v1';
+export const SETUP_CACHE = 'setup-v1';
 const KEPT_PER_PROJECT = 3;
 /** In an entry whose setup did nothing but fill the dependency folders. */
 const WHOLE_MARK = 'whole';
@@ -50,7 +50,7 @@ export class ProjectSetup {
       if (!key) return;
       this.readsSource = await installReadsSource(folder);
       const project = createHash('sha256').update(root).digest('hex').slice(0, 16);
-      this.entry = join(this.shared.cacheDir, CACHE_FORMAT, project, key);
+      this.entry = join(this.shared.cacheDir, SETUP_CACHE, project, key);
       if (!existsSync(this.entry)) return;
       await utimes(this.entry, new Date(), new Date());
       await restoreDependencies(join(this.entry, 'files'), copyDir);

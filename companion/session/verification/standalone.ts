@@ -39,6 +39,10 @@ export class StandaloneVerifier {
     this.dir = join(shared.stateDir, 'verifying');
   }
 
+  get isBusy(): boolean {
+    return this.running.size > 0;
+  }
+
   /** Removes what a killed companion left. */
   sweep(): Promise<void> {
     return removeTree(this.dir);
@@ -96,6 +100,7 @@ export class StandaloneVerifier {
         copyDependencies: await shared.sandboxes.runsHostBinaries(sandbox, root),
         hiddenPaths: [shared.stateDir, shared.cacheDir, shared.runDir],
         cacheDir: shared.cacheDir,
+        spares: shared.spares,
         onProgress,
       });
       const subject = await subjectOf(workspace, request);

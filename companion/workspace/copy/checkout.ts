@@ -44,15 +44,18 @@ export async function checkOut(parts: Parts, origin: Origin, spec: CheckoutSpec 
   const work = await trees.compare(trustedCommit, spec.revision);
   const indexFile = join(into, '.git', 'index');
   await mkdir(join(into, '.git'), { recursive: true });
-  await checkOutTrusted(store, origin, { into, indexFile, signal });
+  const checkedOut = checkOutTrusted(store, origin, { into, indexFile, signal });
   // What no commit holds comes from the user's tree, never from the working copy.
   const files = [...origin.extras, ...origin.leftOut, ...origin.borrowed.map(([path]) => path)];
   await allDone([
     parts.history.include(head, signal),
-    copyPaths({ from: origin.root, to: into, files, signal }),
-    copyDependencies({ from: origin.root, to: into, folders: origin.dependencies, signal }),
+    checkedOut.then(() => copyPaths({ from: origin.root, to: into, files, signal })),
+    copyDependencies(
+      { from: origin.root, to: into, folders: origin.dependencies, after: checkedOut, signal },
+      parts.spares,
+    ),
     head !== trustedCommit &&
-      trees.compare(trustedCommit, head).then((all) => store.updateIndex(indexFile, asEdits(all))),
+      checkedOut.then(async () => store.updateIndex(indexFile, asEdits(await trees.compare(trustedCommit, head)))),
   ]);
 
   const added = work.filter(({ after }) => after).map(({ path }) => path);

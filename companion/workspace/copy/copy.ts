@@ -15,7 +15,8 @@ const IN_THREAD = { milliseconds: 50, largest: Infinity, paths: 1000 };
 const THREADS = Math.min(4, availableParallelism());
 const FOLDERS_PER_SLICE = 128;
 const THREAD_PROGRAM = `
-  const { parentPort } = require('node:worker_threads');
+  const { parentPort, workerData } = require('node:worker_threads');
+  if (workerData.isNice) require('node:os').setPriority(19);
   parentPort.on('message', (batch) => parentPort.postMessage((${copyBatch.toString()})(require('node:fs'), batch)));`;
 
 export interface CopyJob {
@@ -25,12 +26,17 @@ export interface CopyJob {
   files?: string[];
   /** Copied with all that they hold. */
   folders?: string[];
+  /** Made, with nothing of what they hold. */
+  emptyFolders?: string[];
+  /** Nobody waits for it, so it leaves the processor to other work. */
+  isBackground?: boolean;
   signal?: AbortSignal;
 }
 
 /** Copies with times and permissions, by reflink where possible. It follows no link and replaces nothing. */
-export async function copyPaths({ from, to, files = [], folders = [], signal }: CopyJob): Promise<void> {
-  const parents = await makeParents(from, to, [...files, ...folders]);
+export async function copyPaths(job: CopyJob): Promise<void> {
+  const { from, to, files = [], folders = [], emptyFolders = [], signal } = job;
+  const parents = await makeParents(from, to, [...emptyFolders.map((folder) => `${folder}/`), ...files, ...folders]);
   let paths = [...files, ...folders.map((folder) => `${folder}/`)]
     .filter((path) => parents.has(parentOf(path.replace(/\/$/, ''))))
     .map(asBytes);
@@ -40,7 +46,7 @@ export async function copyPaths({ from, to, files = [], folders = [], signal }: 
     paths = copyBatch(fs, { ...HERE, ...ends, paths });
     await nextTurn();
   }
-  if (paths.length > 0) await copyInThreads(ends, paths, signal);
+  if (paths.length > 0) await copyInThreads(ends, paths, job);
 }
 
 function asBytes(path: string): string {
@@ -66,11 +72,17 @@ async function makeParents(from: string, to: string, paths: string[]): Promise<S
   return made;
 }
 
-async function copyInThreads(ends: Pick<Batch, 'from' | 'to'>, queue: string[], signal?: AbortSignal): Promise<void> {
+async function copyInThreads(
+  ends: Pick<Batch, 'from' | 'to'>,
+  queue: string[],
+  { signal, isBackground }: CopyJob,
+): Promise<void> {
+  // Only on Linux has a thread a priority of its own.
+  const workerData = { isNice: isBackground && process.platform === 'linux' };
   const running = new Set<Promise<unknown>>();
   let hasFailed = false;
   const feed = async (): Promise<void> => {
-    const worker = new Worker(THREAD_PROGRAM, { eval: true, execArgv: [] });
+    const worker = new Worker(THREAD_PROGRAM, { eval: true, execArgv: [], workerData });
     try {
       while (!hasFailed && queue.length + running.size > 0) {
         signal?.throwIfAborted();

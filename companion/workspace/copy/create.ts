@@ -19,6 +19,7 @@ import { gitForProject } from '../project';
 import { folderIdOf } from '../relocate';
 import { locateRepository, readConfig, readExcludes, readIfThere } from '../git/repository';
 import { type Origin, progressAt, Storage } from '../state';
+import { copyWith } from '../spares';
 import { Store } from '../git/store';
 import {
   listIncluded,
@@ -119,6 +120,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
     for (const folder of [origin.subfolder, ...origin.submodules])
       mkdirSync(onDisk(copyDir, folder), { recursive: true });
     const parts = new Parts(storage, origin, progressAt(startCommit), config, env);
+    parts.spares = spec.spares;
     await allDone([
       parts.history.include(startCommit, signal),
       writeIndex(store, new Map([...local.entries, ...edits])),
@@ -142,7 +144,7 @@ function conflictOf({ unmerged }: Tracked, worktreeDir: string): Origin['conflic
 
 /** Each part is copied as soon as it is known. */
 async function copyProject(
-  { project, copyDependencies: wantsDependencies, hiddenPaths = [], isForReading, signal }: WorkspaceSpec,
+  { project, copyDependencies: wantsDependencies, hiddenPaths = [], isForReading, spares, signal }: WorkspaceSpec,
   storage: Storage,
   lists: { listing: Promise<Tracked>; surveying: Promise<Survey>; including: Promise<string[]> },
 ): Promise<{ untracked: string[]; included: string[]; dependencies: string[] }> {
@@ -162,12 +164,12 @@ async function copyProject(
     ).filter((path) => !known.has(path));
     await allDone([
       copyPaths({ ...job, files: [...known, ...included] }),
-      copyDependencies({ ...job, folders: isForReading ? [] : dependencies }),
+      copyDependencies({ ...job, folders: isForReading ? [] : dependencies }, spares),
     ]);
     return { untracked, included, dependencies };
   };
   const [, copied] = await allDone([
-    lists.listing.then(({ files }) => copyPaths({ ...job, files: [...files.keys()] })),
+    lists.listing.then(({ files }) => copyWith(spares, { ...job, files: [...files.keys()] })),
     copyRest(),
   ]);
   return copied;

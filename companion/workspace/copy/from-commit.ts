@@ -103,12 +103,13 @@ export async function forkFromCommit(parent: Parts, spec: WorkspaceSpec, commit:
   storage.borrowFrom(origin.repository);
   const parts = new Parts(storage, origin, progressAt(commit), parent.store.config, spec.env);
   await parts.branch.keep(commit);
-  await establishFromCommit(parts, spec.signal);
+  await establishFromCommit(parts, spec);
   return parts;
 }
 
 /** Makes the copy and the branch of a workspace that starts from a commit, and not from the user's files. */
-export async function establishFromCommit(parts: Parts, signal: AbortSignal): Promise<void> {
+export async function establishFromCommit(parts: Parts, { spares, signal }: WorkspaceSpec): Promise<void> {
+  parts.spares = spares;
   const { store, storage, origin, progress } = parts;
   const dependencies = progress.released || origin.isForReading ? [] : origin.dependencies;
   const { head } = progress;

@@ -22,7 +22,7 @@ export async function createWorkspaceAt(spec: WorkspaceSpec, { commit, branch, r
     };
     const parts = new Parts(storage, origin, progressAt(commit), store.config, env);
     await parts.branch.keep(commit);
-    await establishFromCommit(parts, signal);
+    await establishFromCommit(parts, spec);
     return new GitWorkspace(parts);
   } finally {
     await store.objects.close();

@@ -7,7 +7,7 @@ import { removeTree } from '../../system/remove';
 import { type HistorySource, linkPacks, packFilesIn, writePack } from '../git/packs';
 import { readIfThere } from '../git/repository';
 
-const FORMAT = 'history-v1';
+export const HISTORY_CACHE = 'history-v1';
 const KEPT = { repositories: 200, commits: 12, days: 30 };
 /** How far back to look for a commit that is packed already. */
 const SEARCHED_COMMITS = 2000;
@@ -38,7 +38,7 @@ export class HistoryCache {
   ) {
     // Deepening a shallow clone changes every commit's history.
     const key = `${source.commonDir}\0${readIfThere(join(source.commonDir, 'shallow'))}`;
-    this.dir = join(cacheDir, FORMAT, createHash('sha256').update(key).digest('hex').slice(0, 16));
+    this.dir = join(cacheDir, HISTORY_CACHE, createHash('sha256').update(key).digest('hex').slice(0, 16));
   }
 
   /** Puts the commit's packs in a folder, and first makes those that the cache lacks. */

@@ -27,7 +27,7 @@ export async function importWorkspace(spec: WorkspaceSpec, source: BundleSource)
     const applied = isEmpty ? await store.trees.edit(undefined, new Map()) : startCommit;
     await admit(store, head, signal);
     const parts = new Parts(storage, origin, { ...progressAt(head), applied, released: true }, store.config, env);
-    await establishFromCommit(parts, signal);
+    await establishFromCommit(parts, spec);
     return new GitWorkspace(parts);
   } finally {
     await store.objects.close();

@@ -13,7 +13,9 @@ export async function releaseCopy(parts: Parts): Promise<void> {
   if (progress.released) return;
   parts.record({ released: true });
   for (const folder of origin.dependencies) {
-    if ((await obstacleAbove(storage.copyDir, folder)) === undefined) await removeTree(join(storage.copyDir, folder));
+    if ((await obstacleAbove(storage.copyDir, folder)) !== undefined) continue;
+    const path = join(storage.copyDir, folder);
+    await (parts.spares?.trash.discard(path) ?? removeTree(path));
   }
 }
 
@@ -22,5 +24,8 @@ export async function prepareCopy(parts: Parts, signal: AbortSignal): Promise<vo
   await parts.history.include(progress.head, signal);
   if (!progress.released) return;
   parts.record({ released: false });
-  await copyDependencies({ from: origin.root, to: storage.copyDir, folders: origin.dependencies, signal });
+  await copyDependencies(
+    { from: origin.root, to: storage.copyDir, folders: origin.dependencies, signal },
+    parts.spares,
+  );
 }
