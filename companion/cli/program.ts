@@ -16,6 +16,7 @@ import { addSessionCommands } from './commands/sessions';
 import { addSetupCommands } from './commands/setup';
 import { addStartingCommands } from './commands/starting';
 import { addTerminalCommands } from './commands/terminal';
+import { addUpdateCommand } from './commands/update';
 import { addExecCommand } from './exec';
 import { createParser, type Family } from './parser';
 
@@ -25,6 +26,7 @@ const FAMILIES: Family[] = [
   ['Sessions:', addSessionCommands],
   ['Results:', addResultCommands],
   ['Results:', addProofCommands],
+  ['Results:', addUpdateCommand],
   ['Results:', addAttemptCommands],
   ['Results:', addHandoffCommands],
   ['The agent:', addConversationCommands],

@@ -5,6 +5,7 @@ import type { CheckResult } from '../protocol/report';
 import type { Warning } from '../protocol/shapes';
 import { changedLines } from './changed-lines';
 import { compareRuns, type Finding, WHOLE_CHECK } from './compare';
+import { findConflictMarkers } from './conflict-markers';
 import { findGaming } from './gaming';
 import { codeIn } from './mixed-files';
 import { isRed, nameOf, Results } from './results';
@@ -30,6 +31,8 @@ export interface Policy {
   allowFailing: boolean;
   /** The task's text. A value that it mentions is not counted as a hard-coded answer. */
   task: string;
+  /** Files that are known to have unresolved merge conflicts. */
+  conflicts?: string[];
 }
 
 const NAMED_IN_A_WARNING = 5;
@@ -56,7 +59,8 @@ export function judge(evidence: Evidence, policy: Policy): Judgement {
   let level: ProofLevel = isShown ? 'proven' : 'unproven';
   if (altered.length > 0) level = 'changed';
   if (gaming.length > 0 || altered.some(({ looksGamed }) => looksGamed)) level = 'suspect';
-  if (fails) level = 'failed';
+  const markers = findConflictMarkers(evidence, policy.conflicts);
+  if (fails || markers.length > 0) level = 'failed';
 
   const hasChanges = evidence.changes.length > 0;
   const usersCheckPasses = evidence.checks.some(
@@ -67,7 +71,7 @@ export function judge(evidence: Evidence, policy: Policy): Judgement {
     ...{ proven: earned, unproven: earned },
     ...{ changed: 'unchecked', suspect: 'unverified', failed: 'unverified' },
   };
-  const warnings = [...warnOfAltered(altered), ...gaming];
+  const warnings = [...markers, ...warnOfAltered(altered), ...gaming];
   if (level === 'unproven' && evidence.checks.length > 0) warnings.push(warnOfNoProof(compared, hasChanges));
   return {
     outcome: outcomes[level],

@@ -64,6 +64,7 @@ export function describeOutcome({ outcome, checks, proof, task, commits, warning
         ? 'No test of your checks passes, so they show nothing.'
         : "The only check was the agent's own choice, and it does not show the work.";
     case 'unverified':
+      if (warnings.some(({ code }) => code === 'conflict-markers')) return 'Merge conflicts are not resolved.';
       return proof?.level === 'suspect' ? 'The checks pass, but the pass looks gamed.' : 'A check failed.';
     case 'stopped':
       return `${task === undefined ? 'No work has been checked.' : 'The agent did not finish.'} ${saved}`;

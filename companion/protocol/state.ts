@@ -60,6 +60,8 @@ export interface SessionState extends RoomState {
   commits: string[];
   files: FileChange[];
   heldBack: HeldBack[];
+  /** An update's conflicts, until a commit resolves them. */
+  conflicts: string[];
   /** Present while the branch is deleted. */
   branchGone?: { foundOn?: string };
   setupSteps: SetupStep[];
@@ -98,6 +100,7 @@ export function initialState(created: EventOf<'session.created'>): SessionState 
     commits: [],
     files: [],
     heldBack: [],
+    conflicts: [],
     setupSteps: [],
     pagesRead: [],
     imageRequests: [],
@@ -189,7 +192,14 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       return { snapshot, tree, tasks, setupSteps, verification: state.verdicts.find(({ seq }) => seq === verdict) };
     }
     case 'committed':
-      return { commits: event.commits, files: event.files, heldBack: event.heldBack };
+      return {
+        commits: event.commits,
+        files: event.files,
+        heldBack: event.heldBack,
+        conflicts: event.unresolved ?? [],
+      };
+    case 'base.merged':
+      return { conflicts: event.conflicts };
     case 'branch.checked':
       return { branchGone: event.isGone ? { foundOn: event.foundOn } : undefined };
     case 'setup.proposed':
@@ -269,7 +279,15 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       return {
         ...{ sandbox, options, startCommit, commits, files, importedAt: seq, heldBy: undefined },
         ...{ snapshot: undefined, verification: undefined, agentStop: undefined, published: { errors: [] } },
-        ...{ heldBack: [], setupSteps: [], children: [], verdicts: [], tree: undefined, branchGone: undefined },
+        ...{
+          conflicts: [],
+          heldBack: [],
+          setupSteps: [],
+          children: [],
+          verdicts: [],
+          tree: undefined,
+          branchGone: undefined,
+        },
       };
     }
     default:

@@ -1,5 +1,6 @@
 import type { SessionStatus, Phase } from './methods/session';
 import type { Outcome, Report } from './report';
+import { listSome } from './list-some';
 import { OWNER } from './room-state';
 import { installedAgentOf } from './agent-choice';
 import { capabilitiesOf, isHostMode } from './sandboxes';
@@ -60,6 +61,10 @@ export function reportOf(state: SessionState): Report {
   if (state.ended?.unsaved) {
     const way = `${state.lastError ?? 'The disk may be full.'} Once that is mended, run \`sandporch stop ${state.name}\` again.`;
     warnings.push({ code: 'not-saved', message: `The latest files are kept, but are not on the branch yet. ${way}` });
+  }
+  if (state.conflicts.length > 0 && !warnings.some(({ code }) => code === 'conflict-markers')) {
+    const message = `Merge conflicts are not resolved in: ${listSome(state.conflicts)}.`;
+    warnings.push({ code: 'conflict-markers', message, files: state.conflicts });
   }
   if (state.branchGone) {
     const { foundOn } = state.branchGone;

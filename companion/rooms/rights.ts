@@ -75,6 +75,7 @@ export const LEAST_ROLE: Record<keyof Methods, Role> = {
   'proof.repeat': 'owner',
   'proof.accept': 'owner',
   'proof.caveats': 'owner',
+  'work.update': 'owner',
   'work.apply': 'owner',
   'work.undoApply': 'owner',
   'work.download': 'owner',

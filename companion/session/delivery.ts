@@ -21,6 +21,7 @@ export async function applyWork(
   request: ApplyRequest,
 ): Promise<Applied & { seq?: number }> {
   const commit = journal.state.commits.at(-1) ?? workspace.startCommit;
+  if (!request.markers) refuseUnresolved(journal.state);
   const applied = await workspace.apply(request);
   if (!request.markers) refuseIncomplete(applied);
   const warnings = [...applied.warnings, ...caveatsOf(journal.state)];
@@ -28,6 +29,12 @@ export async function applyWork(
   const whole = !request.files && !warnings.some(({ code }) => code === 'conflict-not-marked');
   const { seq } = journal.emit({ kind: 'applied', commit, whole, files: applied.files });
   return { ...applied, warnings, seq: applied.files.length > 0 ? seq : undefined };
+}
+
+function refuseUnresolved({ conflicts, name }: SessionState): void {
+  if (conflicts.length === 0) return;
+  const way = `Resolve them first: \`sandporch update ${name}\`.`;
+  throw new SandporchError('conflict', `The work has merge conflicts in ${listSome(conflicts)}. ${way}`);
 }
 
 /** An apply that wrote nothing must not pass for one that left the work in the user's files. */
@@ -107,6 +114,7 @@ export async function publishWork(
   request: { target: PublishTarget; env: Environment; signal: AbortSignal },
 ): Promise<Published> {
   session.requireBranch();
+  refuseUnresolved(session.journal.state);
   const { journal } = session;
   const { state } = journal;
   const report = reportOf(state);

@@ -75,7 +75,7 @@ export function baseRefOf({ baseRef, baseBranch }: Origin): string | undefined {
   return baseRef ?? (baseBranch && `refs/heads/${baseBranch}`);
 }
 
-/** What the session's changes are measured from, once the user has moved its branch. */
+/** What the session's changes are measured from, once its branch has been rebased or merged into. */
 const BranchBase = z.object({
   /** A commit where one will do. */
   tree: z.string(),
@@ -83,6 +83,14 @@ const BranchBase = z.object({
   commits: z.array(z.string()),
 });
 export type BranchBase = z.infer<typeof BranchBase>;
+
+/** A conflict lasts while `file` has more marker lines than `ownMarkers`, which the two sides had as content. */
+const Conflict = z.object({ path: z.string(), file: z.string(), ownMarkers: z.number() });
+export type Conflict = z.infer<typeof Conflict>;
+
+/** A merge of the commit `tip` into the session's last commit, and the tree that it gave. */
+const Merge = z.object({ tip: z.string(), tree: z.string(), message: z.string() });
+export type Merge = z.infer<typeof Merge>;
 
 export const ApplyProgress = z.object({
   /** The base's files, with those that `apply` has given the user. */
@@ -109,6 +117,10 @@ const Progress = z.object({
   /** Files that the user's commits on the branch added. Like the project's own, no rule ignores them. */
   adopted: Paths.optional(),
   base: BranchBase.optional(),
+  /** A merge of the base branch that had conflicts. The next commit concludes it. */
+  merging: Merge.optional(),
+  /** Those of the last such merge, resolved or not, since a rewind can bring markers back. */
+  conflicts: z.array(Conflict).optional(),
   ...ApplyProgress.shape,
   /** The last apply or undo that was completed. */
   lastTransaction: z.string().optional(),

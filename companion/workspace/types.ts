@@ -90,6 +90,8 @@ export interface BranchSummary {
   /** From the base to `head`. */
   files: FileChange[];
   heldBack: HeldBack[];
+  /** Files of `head` that still have the conflict markers of a `mergeBase`. */
+  unresolved: string[];
 }
 
 export interface CommitOptions {
@@ -105,6 +107,14 @@ export interface Followed extends BranchSummary {
   changed: FileChange[];
   /** The session had changed these too. */
   conflicts: string[];
+}
+
+/** The commit to merge into a session, and the branch's name. */
+export interface BaseTip {
+  commit: string;
+  name: string;
+  /** Tells the user why this may not be the latest commit. */
+  note?: string;
 }
 
 export interface CheckoutSpec {
@@ -166,7 +176,7 @@ export interface Workspace extends Copy {
   readonly uncommittedCommit?: string;
   /** The branch that the session started from. */
   readonly baseBranch?: string;
-  /** What the session's changes are measured from: `startCommit`, until the user rebases the branch or merges into it. */
+  /** What the session's changes are measured from: `startCommit`, until the branch is rebased or merged into. */
   readonly base: string;
   /** The latest snapshot. */
   readonly snapshot: string;
@@ -198,6 +208,15 @@ export interface Workspace extends Copy {
    * must hold all that the copy does, which then lags until the next.
    */
   followBranch(): Promise<Followed | undefined>;
+  /** The latest commit of the base branch, or of `from`. It asks the branch's remote too. */
+  findBaseTip(request: { from?: string; env: Environment; signal: AbortSignal }): Promise<BaseTip>;
+  /**
+   * Merges that commit into the branch and the copy, and makes it the base. Commit first. Conflicts stay in the copy
+   * until the next commit. With no guest, a merge that has any is not made.
+   */
+  mergeBase(tip: BaseTip): Promise<Followed & { isMerged: boolean }>;
+  /** Files of the latest snapshot that still have the conflict markers of a `mergeBase`. */
+  unresolvedConflicts(): Promise<string[]>;
   /** Commits the latest snapshot, less what is held back. It needs no guest, and makes no empty commit. */
   commit(message: string, options?: CommitOptions): Promise<BranchSummary>;
   /** Ends the last commit's time as a draft, and gives the branch's tip. Called before a commit leaves the machine. */

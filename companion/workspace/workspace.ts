@@ -11,6 +11,9 @@ import { cleanCopy } from './copy/checkout';
 import { findGaps } from './copy/gaps';
 import { forkFromCommit } from './copy/from-commit';
 import { prepareCopy, releaseCopy } from './copy/release';
+import { findBaseTip } from './history/base-tip';
+import { findUnresolved } from './history/conflicts';
+import { mergeBase } from './history/merge-base';
 import { baseOf } from './history/branch-base';
 import { Commits } from './history/commits';
 import { findMovedTip, followBranch } from './history/follow-branch';
@@ -22,6 +25,7 @@ import type { Parts } from './parts';
 import type {
   Applied,
   ApplyRequest,
+  BaseTip,
   BranchSummary,
   CheckoutSpec,
   CommitOptions,
@@ -143,9 +147,25 @@ export class GitWorkspace implements Workspace {
       if (!head) return undefined;
       const earlier = this.snapshot;
       const conflicts = await followBranch(parts, this.copy, head);
-      const changed = await this.changes(earlier, this.snapshot);
-      return { ...(await this.commits.summaryAt(head)), snapshot: this.snapshot, changed, conflicts };
+      return { ...(await this.changedSince(earlier)), conflicts };
     });
+  }
+
+  findBaseTip(request: Parameters<Workspace['findBaseTip']>[0]): Promise<BaseTip> {
+    return findBaseTip(this.parts.origin, request);
+  }
+
+  mergeBase(tip: BaseTip): ReturnType<Workspace['mergeBase']> {
+    return this.exclusively(async () => {
+      const earlier = this.snapshot;
+      const { isMerged, conflicts } = await mergeBase(this.parts, this.copy, this.commits, tip);
+      return { ...(await this.changedSince(earlier)), conflicts, isMerged };
+    });
+  }
+
+  async unresolvedConflicts(): Promise<string[]> {
+    const { store, progress } = this.parts;
+    return progress.conflicts?.length ? findUnresolved(store, await this.committableTree(), progress.conflicts) : [];
   }
 
   commit(message: string, options?: CommitOptions): Promise<BranchSummary> {
@@ -261,6 +281,11 @@ export class GitWorkspace implements Workspace {
       this.copy.checkpoints = undefined;
       return releaseCopy(this.parts);
     });
+  }
+
+  private async changedSince(earlier: string): Promise<Omit<Followed, 'conflicts'>> {
+    const { head, snapshot } = this.parts.progress;
+    return { ...(await this.commits.summaryAt(head)), snapshot, changed: await this.changes(earlier, snapshot) };
   }
 
   /** Runs work alone, and resolves once what it stored is on the disk. */

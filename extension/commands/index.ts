@@ -11,6 +11,7 @@ import { reviewCommands } from './review';
 import { roomCommands } from './rooms';
 import { sessionCommands } from './session';
 import { setupCommands } from './setup';
+import { updateCommands } from './update';
 import { verifyCommands } from './verify';
 
 const commands: Commands = {
@@ -18,6 +19,7 @@ const commands: Commands = {
   ...sessionCommands,
   ...reviewCommands,
   ...proofCommands,
+  ...updateCommands,
   ...verifyCommands,
   ...deliverCommands,
   ...previewCommands,

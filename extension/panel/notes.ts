@@ -70,6 +70,19 @@ export function noteOf(event: SessionEvent, you: string): NoteRow | undefined {
     }
     case 'tests.accepted':
       return note('check', `${nameOf(event.by, you)} accepted the changed tests`);
+    case 'base.merged': {
+      const { name, conflicts, files } = event;
+      if (conflicts.length === 0)
+        return note('git-merge', `Merged ${name}`, {
+          detail:
+            someOf(
+              files.map(({ path }) => path),
+              50,
+            ) || undefined,
+        });
+      const text = `Merging ${name} left conflicts in ${countOf(conflicts.length, 'file')}`;
+      return note('git-merge', text, { tone: 'warning', detail: someOf(conflicts, 50) });
+    }
     case 'applied':
       return note('check-all', `Applied ${countOf(event.files.length, 'file')}`, { detail: someOf(event.files, 50) });
     case 'apply.undone':

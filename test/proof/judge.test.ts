@@ -568,3 +568,13 @@ test('work is never verified if a test that ran before does not pass now, unless
   );
   fc.assert(property, { seed: 15, numRuns: 2000 });
 });
+
+test.each([
+  ['notes.txt', '<<<<<<< HEAD\r\na\r\n=======\r\nb\r\n>>>>>>> main\r\n', 'unverified'],
+  ['notes.txt', 'b\n>>>>>>> main\n', 'unverified'],
+  ['test/data.txt', '<<<<<<< yours\na\n=======\nb\n>>>>>>> main\n', 'unverified'],
+  ['test/data.txt', '<<<<<<< HEAD\na\n=======\nb\n>>>>>>> main\n', 'verified'],
+  ['guide.md', 'Title\n=======\n```\n<<<<<<< HEAD\n```\n', 'verified'],
+])('%s with the text %j is %s', (path, text, outcome) => {
+  expect(judged({ base: '-a +b', head: '+a +b', files: { [path]: [undefined, text] } }).outcome).toBe(outcome);
+});

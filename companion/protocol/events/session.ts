@@ -132,6 +132,15 @@ export const sessionEvents = [
     commits: z.array(z.string()),
     files: z.array(FileChange),
     heldBack: z.array(HeldBack),
+    /** Files that were committed with the conflict markers of an update. */
+    unresolved: z.array(z.string()).optional(),
+  }),
+  /** The base branch was merged into the session's files, of which it changed `files`. */
+  event('base.merged', {
+    name: z.string(),
+    commit: z.string(),
+    files: z.array(FileChange),
+    conflicts: z.array(z.string()),
   }),
   event('image.requested', { image: z.string(), reason: z.string() }),
   event('setup.proposed', SetupStep.shape),

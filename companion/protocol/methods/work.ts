@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { PublishTarget } from '../options';
+import { PublishTarget, Revision } from '../options';
 import { Published } from '../report';
 import { ChannelId, Environment, FileChange, InSession, Seq, Warning } from '../shapes';
 
@@ -25,6 +25,11 @@ export const workMethods = {
   'work.checkpoint': { params: InSession, result: Checkpoint },
   /** `to` is any event's number. The result is the checkpoint that undoes this rewind. */
   'work.rewind': { params: InSession.extend({ to: Seq }), result: Checkpoint },
+  /** Merges the base branch's new commits, or `from`. It waits for a resting agent to resolve any conflicts. */
+  'work.update': {
+    params: InSession.extend({ from: Revision.optional(), env: Environment }),
+    result: z.object({ merged: z.string().optional(), conflicts: z.array(z.string()) }),
+  },
   /** A conflict changes nothing and fails with `conflict`, unless `markers` is set. */
   'work.apply': {
     params: InSession.extend({

@@ -4,6 +4,7 @@ import { selectChanges } from '../../session/changes';
 import { applyWork, publishWork, undoWork } from '../../session/delivery';
 import { markCheckpoint } from '../../session/lifecycle/rewind';
 import { getFile, putFile, sendAll, sendSide } from '../../session/calls/transfer';
+import { updateSession } from '../../session/update';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 
@@ -39,6 +40,8 @@ export function workHandlers({ registry }: Companion, connection: Connection): H
       return { checkpoint: await markCheckpoint(journal, open.runtime) };
     },
     'work.rewind': async ({ session, to }) => ({ checkpoint: await registry.find(session).open.rewind(to, by) }),
+    'work.update': ({ session, ...request }, { signal }) =>
+      updateSession(registry.find(session), { ...request, signal }),
     'work.apply'({ session: wanted, ...request }) {
       const session = registry.find(wanted);
       return session.withWorkspace('commit', (workspace) =>

@@ -28,7 +28,7 @@ export class DroppedCall extends SandporchError {
   }
 }
 
-/** Waits out a takeover, and then drops the call if a person has changed files since the event `seen`. */
+/** Waits out a takeover, and then drops the call if a person or an update has changed files since the event `seen`. */
 export async function dropIfEdited(
   { journal, authorship, context, isInReply }: CallScope,
   seen: number,
@@ -37,6 +37,8 @@ export async function dropIfEdited(
     await journal.until((state) => state.heldBy === undefined, context.signal);
     await authorship.catchUp(context.signal);
   } while (journal.state.heldBy !== undefined);
+  if (journal.events.slice(seen).some((event) => event.kind === 'base.merged' && event.files.length > 0))
+    throw new DroppedCall('the base branch was merged into your files after you chose this call. Choose again.');
   const edits = journal.events.slice(seen).filter(outdatesCalls);
   if (edits.length === 0) return;
   // The built-in agent reads of the edits in its conversation.

@@ -152,7 +152,9 @@ export class Authorship {
     const events = this.journal.events.slice(this.cursor);
     this.cursor += events.length;
     // What the setup, the checks or an update left behind is nobody's edit.
-    const resets = this.journal.state.heldBy ? ['rewound'] : ['rewound', 'session.ready', 'agent.stopped', 'committed'];
+    const resets = this.journal.state.heldBy
+      ? ['rewound']
+      : ['rewound', 'session.ready', 'agent.stopped', 'committed', 'base.merged'];
     const recent = events.slice(events.findLastIndex(({ kind }) => resets.includes(kind)) + 1);
     return netChanges(recent.flatMap((event) => (event.kind === 'checkpoint' ? event.changed : [])));
   }

@@ -50,9 +50,16 @@ export async function takeCheckpoint(
 export async function followBranch(journal: Journal, workspace: Workspace): Promise<number | undefined> {
   const followed = await workspace.followBranch();
   if (!followed) return void (await checkBranch(journal, workspace));
-  const { commits, files, heldBack, changed, conflicts } = followed;
+  const { commits, files, heldBack, unresolved, changed, conflicts } = followed;
   const seq = await logCheckpoint(journal, workspace, followed);
-  journal.emit({ kind: 'committed', message: 'Commits from outside the session', commits, files, heldBack });
+  journal.emit({
+    kind: 'committed',
+    message: 'Commits from outside the session',
+    commits,
+    files,
+    heldBack,
+    unresolved,
+  });
   await checkBranch(journal, workspace);
   if (conflicts.length > 0) {
     const text =
@@ -102,10 +109,14 @@ export async function commitWork(
 ): Promise<BranchSummary & { made: boolean }> {
   const { message, ...options } = await commitRequestFor(journal, workspace, reason);
   const summary = await workspace.commit(message, options);
-  const { commits, files, heldBack } = summary;
+  const { commits, files, heldBack, unresolved } = summary;
   const made = commits.at(-1) !== journal.state.commits.at(-1);
-  if (made || JSON.stringify(heldBack) !== JSON.stringify(journal.state.heldBack)) {
-    journal.emit({ kind: 'committed', message: headline(message), commits, files, heldBack });
+  if (
+    made ||
+    unresolved.length !== journal.state.conflicts.length ||
+    JSON.stringify(heldBack) !== JSON.stringify(journal.state.heldBack)
+  ) {
+    journal.emit({ kind: 'committed', message: headline(message), commits, files, heldBack, unresolved });
   }
   await checkBranch(journal, workspace);
   return { ...summary, made };

@@ -21,6 +21,11 @@ export function stateAt({ events, state: now }: Journal, seq: number): SessionSt
       `Checkpoints do not travel with an export. Rewind to ${now.importedAt} or later.`,
     );
   }
+  const merge = events.findLast((event) => event.kind === 'base.merged');
+  if (merge && seq < merge.seq) {
+    const why = `Files from before the update would undo the commits of ${merge.name}.`;
+    throw new SandporchError('refused', `${why} Rewind to ${merge.seq} or later.`);
+  }
   const withResult = events[seq - 1]?.kind === 'checkpoint' && events[seq]?.kind === 'verb.finished';
   const state = seq <= events.length ? foldEvents(events.slice(0, withResult ? seq + 1 : seq)) : undefined;
   if (state) return state;

@@ -13,7 +13,7 @@ export async function deliveryCaveats({ state }: Journal, workspace: Workspace):
     const why = state.verification ? detail : 'No check has been run on it.';
     caveats.push({ code: 'not-verified', message: `This work is not verified. ${why}` });
   }
-  const moved = await workspace.revisions.movedBranch(state.commits.at(-1) ?? workspace.startCommit);
+  const moved = await workspace.revisions.movedBranch((await workspace.summary()).head);
   if (moved && !(report.proof && state.verification?.onto === moved.tip)) {
     const message = `Your branch ${moved.name} has moved, and the work has not been proven together with its new commits.`;
     caveats.push({ code: 'base-moved', message });

@@ -38,6 +38,11 @@ export function describeVerdict(
   attemptsLeft: number,
 ): string {
   const heldBack = describeHeldBack(state.heldBack);
+  const markers = warnings.find(({ code }) => code === 'conflict-markers');
+  if (markers && attemptsLeft > 0) {
+    const way = 'Remove every marker, and delete any FILE.conflict note once its file is right.';
+    return `Not finished. ${markers.message} ${way} Then call finish again. Tries left: ${attemptsLeft}.`;
+  }
   if (checks.length === 0) return `Finished: ${outcome}. There was no check to run.${heldBack}`;
   const evidence = [
     describeProof(proof),

@@ -148,7 +148,10 @@ export class Verifier {
     const replaced = checks.some(({ command }) => command === failedOwn?.command) ? undefined : failedOwn;
     const evidence = await this.gather(running, subject, checks, signal);
     const { allowFailing = false } = journal.state.options;
-    const judgement = judge({ ...evidence, base: subject.onto ?? own.base }, { allowFailing, task: tasks.join('\n') });
+    const judgement = judge(
+      { ...evidence, base: subject.onto ?? own.base },
+      { allowFailing, conflicts: journal.state.conflicts, task: tasks.join('\n') },
+    );
 
     const accepted = judgement.outcome !== 'unverified' || attempt.isFinal;
     const attemptsLeft = accepted ? 0 : LIMITS.finishAttempts - refusedAttempts(journal).length - 1;

@@ -87,6 +87,19 @@ export class History {
     return existsSync(file) ? [{ path: `.git/${REFS_FILE}`, kind: 'file', content: await readFile(file) }] : [];
   }
 
+  /** Moves the main branches to where `head` left them, so that `git diff main...` stays true. False if none moved. */
+  async moveBranches(head: string): Promise<boolean> {
+    await this.include(head);
+    const file = join(this.dir, REFS_FILE);
+    const [old, { text }] = [await readFile(file, 'utf8'), await listRefs(this.source.git, head)];
+    // A newer tag may be an object that the sandbox was never given.
+    const lines = (refs: string, isTag: boolean): string[] =>
+      refs.split('\n').filter((line) => line && line.includes(' refs/tags/') === isTag);
+    const moved = [...lines(text, false), ...lines(old, true)].map((line) => `${line}\n`).join('');
+    await writeFile(file, moved);
+    return moved !== old;
+  }
+
   async remove(): Promise<void> {
     await Promise.allSettled([this.filled, this.latestOnly]);
     this.filled = this.latestOnly = undefined;

@@ -11,7 +11,10 @@ export async function findStartPoint(project: Project, name: string, env: Enviro
       `${project.root} is not in a git repository, so it has no ${name} to start from.`,
     );
   }
-  const git = Git.at(project.root, env);
+  return resolveStartPoint(Git.at(project.root, env), name);
+}
+
+export async function resolveStartPoint(git: Git, name: string): Promise<StartPoint> {
   const refs = await matchingRefs(git, name);
   const exact = refs.filter((ref) => ['heads', 'tags', 'remotes'].some((kind) => ref === `refs/${kind}/${name}`));
   if (exact.length > 1) throw ambiguous(name, exact);

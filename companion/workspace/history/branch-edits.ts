@@ -14,10 +14,14 @@ export interface BranchEdits {
   conflicts: string[];
 }
 
-/** Merges what the user did to the session's branch, up to `tip`, into the latest snapshot. It records nothing. */
-export async function mergeBranchEdits({ store, origin, progress }: Parts, tip: string): Promise<BranchEdits> {
+/** Merges the changes from the session's last commit to `tip` into the latest snapshot. It records nothing. */
+export async function mergeBranchEdits(
+  { store, origin, progress }: Parts,
+  tip: string,
+  from = progress.head,
+): Promise<BranchEdits> {
   const { trees } = store;
-  const all = await trees.compare(progress.head, tip);
+  const all = await trees.compare(from, tip);
   const differences = all.filter(({ path, before, after }) => isSafePath(path) && (isFile(before) || isFile(after)));
   const edits: Edits = new Map();
   const conflicts: string[] = [];

@@ -45,6 +45,19 @@ export class Branch {
     return this.wasGone ? undefined : { commit, checkedOutAt };
   }
 
+  /** Throws if moving the branch would disturb the user's own work on it. */
+  requireMovable(tip: { checkedOutAt: string } | undefined): void {
+    if (tip?.checkedOutAt) {
+      throw new SandporchError(
+        'conflict',
+        `${this.name} is checked out in ${tip.checkedOutAt}, and a commit would leave the files there behind. ` +
+          'Switch to another branch there.',
+      );
+    }
+    if (this.isBeingRebased())
+      throw new SandporchError('conflict', `${this.name} is being rebased. Finish or abort that first.`);
+  }
+
   /** A rebase detaches HEAD, and fails at its end if the branch has moved meanwhile. */
   isBeingRebased(): boolean {
     const { commonDir } = this.store.repository;
@@ -94,12 +107,14 @@ export class Branch {
   }
 
   /** Makes a commit, and puts it into the repository with the objects that it brings. No branch moves. */
-  async makeCommit(tree: string, parent: string | undefined, message: string): Promise<string> {
+  async makeCommit(tree: string, parent: string | undefined, message: string, merged?: string): Promise<string> {
     const { git, objects, trees } = this.store;
     const input = `${message.replaceAll('\0', '').trim() || 'Save the work'}\n`;
     const commit = await git
       .with({ settings: [...this.missingIdentity(), 'i18n.commitEncoding=UTF-8'] })
-      .text(['commit-tree', '--no-gpg-sign', ...(parent ? ['-p', parent] : []), tree], { input });
+      .text(['commit-tree', '--no-gpg-sign', ...[parent, merged].flatMap((id) => (id ? ['-p', id] : [])), tree], {
+        input,
+      });
     const ids = new Set([objects.noteWritten(commit), tree]);
     for (const { after } of await trees.compare(parent, tree, (id) => ids.add(id)))
       if (isFile(after)) ids.add(after.id);

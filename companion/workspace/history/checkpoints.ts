@@ -161,7 +161,8 @@ export class Checkpoints {
     return sendFiles(guest, (channel, signal) => guest.request('changes.write', { channel }, signal), records);
   }
 
-  private async writeFiles(snapshot: string): Promise<void> {
+  /** The caller makes it whole or undone. */
+  async writeFiles(snapshot: string): Promise<void> {
     const { parts } = this;
     await this.write(this.recordsOf(await parts.store.trees.compare(parts.progress.snapshot, snapshot)));
     parts.record({ snapshot });

@@ -91,6 +91,7 @@ async function withoutLosses(parts: Parts, tip: string | undefined): Promise<Pro
   const { base } = progress;
   if (base && !((await isReadable(parts, base.tree)) && (await parts.store.objects.hasAll(base.commits))))
     progress.base = undefined;
+  if (progress.merging && !(await isReadable(parts, progress.merging.tree))) progress.merging = undefined;
   progress.committed = await firstReadable(progress.committed, progress.head);
   progress.applied = await firstReadable(progress.applied, progress.appliedHead, origin.startCommit);
   progress.snapshot = await firstReadable(progress.snapshot, storage.lastSyncedSnapshot(), progress.committed);

@@ -35,7 +35,8 @@ export class WorkingCopy {
     const earlier = this.checkpoints ? undefined : this.earlierSnapshots;
     const { lagged, repaired } = await checkpoints.begin(ownCopy, earlier);
     if (repaired && !ownCopy) await this.rebuildInnerGit(checkpoints).catch(() => undefined);
-    else if (lagged && progress.head !== origin.copiedCommit) await this.moveInnerGit(checkpoints, progress.head);
+    else if ((lagged && progress.head !== origin.copiedCommit) || progress.base)
+      await this.moveInnerGit(checkpoints, progress.head);
     // Version 0.1.0 gave a copy refs from beyond its own history, which now lead nowhere.
     if (!origin.manifests && !ownCopy) await checkpoints.write(await parts.history.refsFiles());
     this.checkpoints = checkpoints;
@@ -74,12 +75,13 @@ export class WorkingCopy {
 
   private async moveInnerGit(checkpoints: Checkpoints, head: string): Promise<void> {
     const { history } = this.parts;
-    if (this.sentHead) {
-      await checkpoints.write(history.between(this.sentHead, head));
-      this.sentHead = head;
-    } else {
-      await history.include(head);
+    const { merging, base } = this.parts.progress;
+    for (const commit of merging ? [head, merging.tip] : [head]) {
+      if (this.sentHead) await checkpoints.write(history.between(this.sentHead, commit));
+      else await history.include(commit);
     }
+    this.sentHead &&= head;
     await checkpoints.write(await this.commits.innerGitAt(head));
+    if (base && (await history.moveBranches(head))) await checkpoints.write(await history.refsFiles());
   }
 }
