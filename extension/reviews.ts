@@ -64,13 +64,13 @@ export class Reviews extends Owner {
 
   private async open({ session, name }: Omit<Review, 'files'>, changes: FileChange[]): Promise<void> {
     const review = { session, name, files: JSON.stringify(changes) };
-    const outdated = tabsOf(review);
     const files = changes.map((change) => {
       const { before, after } = sidesOf(session, change);
       return [after ?? before, before, after];
     });
     if (files.length === 0) notify('info', `${name} has changed no file.`);
     else await vscode.commands.executeCommand('vscode.changes', tabTitle(review), files);
+    const outdated = tabsOf(review).filter((tab) => files.length === 0 || !isInFront(tab));
     await vscode.window.tabGroups.close(outdated, true);
     this.keep([...this.reviews.filter((other) => other.name !== name), review]);
   }
@@ -93,5 +93,9 @@ function tabsOf(review: Review): vscode.Tab[] {
 }
 
 function isActive(review: Review): boolean {
-  return tabsOf(review).some((tab) => tab.isActive && tab.group.isActive);
+  return tabsOf(review).some(isInFront);
+}
+
+function isInFront(tab: vscode.Tab): boolean {
+  return tab.isActive && tab.group.isActive;
 }

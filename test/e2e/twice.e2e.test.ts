@@ -61,6 +61,7 @@ test("more Enters on Start do not approve the project's settings", async () => {
   await window.read();
   await window.page.keyboard.press('Enter');
   await window.page.locator('.tab.active', { hasText: '.sandporch.jsonc' }).waitFor();
+  await window.quickInput.locator('input:focus').waitFor();
   await shows(window.option('Project settings'), 'not approved yet');
   expect(await editor.home.json('list')).toEqual([]);
   await window.option('The agent works on a copy').click();
