@@ -51,7 +51,7 @@ export async function chatWithEditorModel(chat: Chat, call: Call): Promise<Recor
   }
 }
 
-/** `network` is a limit to wait out, and `refused` is final. The editor gives an error a code, and Copilot a name. */
+/** `network` marks a rate limit, which is retried, and `refused` is not. The editor gives an error a code, and Copilot a name. */
 function codeOf(error: unknown): ErrorCode {
   const { name, code } = Object(error) as Partial<vscode.LanguageModelError>;
   if (name === 'ChatRateLimited' || code === 'Blocked') return 'network';

@@ -7,6 +7,9 @@ import { LiveText, type Update } from '../companion/protocol/update';
 import type { Companion } from './companion';
 import { Owner } from './owner';
 
+/** Reading a session's files takes a checkpoint, so a background job that keeps writing would otherwise spin the views. */
+const FILES_CHANGED_MS = 300;
+
 /** One session's log and state, followed across lost connections. */
 export class Feed extends Owner {
   private readonly updated = this.own(new vscode.EventEmitter<Update[]>());
@@ -110,10 +113,14 @@ export class Feeds extends Owner {
   private follow(session: string): Feed {
     const feed = new Feed(session, this.companion);
     let snapshot: string | undefined;
+    let timer: NodeJS.Timeout | undefined;
     feed.onDidUpdate(() => {
       if (!feed.caughtUp || feed.state?.snapshot === snapshot) return;
       snapshot = feed.state?.snapshot;
-      this.filesChanged.fire(session);
+      timer ??= setTimeout(() => {
+        timer = undefined;
+        this.filesChanged.fire(session);
+      }, FILES_CHANGED_MS);
     });
     return feed;
   }

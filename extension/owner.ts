@@ -1,6 +1,6 @@
 import type { Disposable } from 'vscode';
 
-/** Something that owns resources, and lets go of them in reverse order. */
+/** Owns disposables, and disposes of them in reverse order. */
 export class Owner implements Disposable {
   private readonly owned: Disposable[] = [];
   protected disposed = false;

@@ -1,7 +1,7 @@
 /**
  * Where the browser should fetch a sandbox's page, given the address at which the editor offers that port.
  * code-server offers ports under a path of its own origin, where the page's scripts could act as the editor. On
- * loopback there is a way round: the port itself, under the other name for loopback, since cookies ignore ports.
+ * loopback it uses the port directly, under the other name for loopback, since cookies ignore ports.
  */
 export function previewAddress(offered: string, port: number): { address: string; sharesOrigin: boolean } {
   const { pathname, hostname } = new URL(offered);

@@ -7,7 +7,7 @@ const PARTS = ['dist', 'media', 'schemas'];
 const KEPT = 2;
 
 /**
- * Copies the extension's programs to where they outlast it, and gives that copy's `dist`. The editor deletes an
+ * Copies the extension's programs into the cache, and returns that copy's `dist`. The editor deletes an
  * extension's folder on an upgrade, while a running companion still needs its files for every new sandbox.
  * Call it only when no companion runs.
  */

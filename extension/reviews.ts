@@ -58,7 +58,9 @@ export class Reviews extends Owner {
     if (!review) return;
     const { session } = review;
     // A session that was removed, or a companion that is away, leaves the tab as it is.
-    const changes = await this.companion.client?.request('work.changes', { session }).catch(() => undefined);
+    const changes = await this.companion.client
+      ?.request('work.changes', { session, scan: false })
+      .catch(() => undefined);
     if (changes && JSON.stringify(changes) !== review.files && isActive(review)) await this.open(review, changes);
   }
 

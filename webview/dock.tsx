@@ -76,7 +76,7 @@ export function Dock({ state }: { state: PanelState }): VNode {
               </Card>
             )}
             {connected && takenOver && (
-              <Card icon="person" title="The agent is held">
+              <Card icon="person" title="The agent waits for you to hand back">
                 {state.agentCommand === undefined ? (
                   <p>Work in the terminal. When you hand back, it is told what you ran and which files changed.</p>
                 ) : (

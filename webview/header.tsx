@@ -169,7 +169,7 @@ interface ChipProps {
   title?: string;
   alarm?: boolean;
   link?: boolean;
-  /** It gives way in a narrow panel. */
+  /** Hidden in a narrow panel. */
   minor?: boolean;
   onClick?(): void;
 }

@@ -21,14 +21,14 @@ function Panel(): VNode | null {
     <>
       <Header state={state} />
       <Scroller>
-        <Story />
+        <History />
       </Scroller>
       <Dock state={state} />
     </>
   );
 }
 
-function Story(): VNode {
+function History(): VNode {
   const rows = useStore((store) => store.rows);
   const earlier = useStore((store) => store.earlier);
   const result = useStore((store) => store.state?.result);

@@ -73,7 +73,7 @@ function Test({ test, list }: { test: NamedTest; list: keyof TestChanges }): VNo
   );
 }
 
-/** Its start is in sight, so that an unrelated error is not taken for the bug. */
+/** Shows the start of the message while folded, so that an unrelated error is not taken for the bug. */
 function Failure({ message, isPast }: { message: string; isPast: boolean }): VNode {
   const start = `${isPast ? 'Failed before: ' : ''}${message.slice(0, 300)}`;
   return (

@@ -10,7 +10,7 @@ const MARGIN_PX = 12;
 export function Scroller({ children }: { children: ComponentChildren }): VNode {
   const frame = useRef<HTMLElement>(null);
   const following = useRef(true);
-  /** Where the page itself last scrolled to, which tells its scrolling from the user's. */
+  /** Where the page itself last scrolled to, to distinguish that from the user's scrolling. */
   const placedAt = useRef(0);
   const [behind, setBehind] = useState(false);
 

@@ -56,7 +56,7 @@ function change(part: Partial<Store>): void {
   for (const listener of listeners) listener();
 }
 
-/** One value of the store. The component is drawn again only when that value is another. */
+/** One value of the store. The component is drawn again only when that value changes. */
 export function useStore<T>(select: (store: Store) => T): T {
   const value = select(store);
   const [, redraw] = useState({});
@@ -90,7 +90,7 @@ export function receive(message: ToPanel): void {
   }
 }
 
-/** The reader's part in the session. One that is not shared has only its owner. */
+/** The user's role. In a session that is not shared, they are the owner. */
 export function useRole(): Role {
   return useStore(({ state }) => state?.room?.role ?? 'owner');
 }

@@ -11,7 +11,7 @@ import { run } from './store';
 import { exactly } from './text';
 import { Button } from './toolkit';
 
-/** The report on work that no session did. */
+/** The report on the user's own branch or uncommitted work. */
 export function VerificationPage({ subject, time, report }: PanelVerification): VNode {
   const { outcome, proof, sandbox, files } = report;
   const facts = [

@@ -1,5 +1,6 @@
 import { realpath } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import * as vscode from 'vscode';
 import { foldPath } from '../../companion/protocol/files/paths';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
@@ -20,7 +21,7 @@ interface Outcome {
   warnings: Warning[];
 }
 
-/** It asks only if something stands in the way. `again` also gives what the user took out after an earlier apply. */
+/** Asks first about unsaved edits, risky files and conflicts. `again` also restores what the user removed after an apply. */
 export async function apply(
   services: Services,
   status: SessionStatus,
@@ -30,9 +31,9 @@ export async function apply(
   requireTrust();
   const { session, name, root } = status;
   const asked = { session, ...choice, env: await keys.environment() };
-  const plan = await planWithEditsSaved(root, 'Save and Apply', () =>
-    whileShowing('Applying', companion.request('work.apply', { ...asked, markers: true, dryRun: true })),
-  );
+  const dryRun = (): Promise<Outcome> =>
+    whileShowing('Applying', companion.request('work.apply', { ...asked, markers: true, dryRun: true }));
+  const plan = await planWithEditsSaved(root, 'Save and Apply', dryRun);
   if (!plan) return;
   const next: Buttons = isHere(status)
     ? { 'Show Source Control': () => executeCommand('workbench.view.scm') }
@@ -65,6 +66,10 @@ export async function apply(
     ];
     if (!(await confirm(text, detail.join('\n\n'), 'Apply with Conflict Markers'))) return;
   }
+
+  // The agent may have gone on working while a dialog was open, and the answer was only for what that showed.
+  if ((dangers.length > 0 || markers) && !isDeepStrictEqual(await dryRun(), plan))
+    return apply(services, status, choice);
 
   const done = await whileShowing('Applying', companion.request('work.apply', { ...asked, markers }));
   const { seq } = done;

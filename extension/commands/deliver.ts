@@ -12,7 +12,7 @@ import { publish } from './publish';
 
 const { executeCommand } = vscode.commands;
 
-/** The ways in which work leaves a session. */
+/** Commands that apply, publish or save a session's work. */
 export const deliverCommands: Commands = {
   apply: onSession(
     ANY,

@@ -8,7 +8,7 @@ import type { Services } from '../services';
 import { excerpt, withoutLinks } from '../text';
 import { ANY, type Commands, onSession, requireTrust } from './command';
 
-/** A person's part in proving a session's work. */
+/** Commands that repeat a proof, edit its checks or accept its changed tests. */
 export const proofCommands: Commands = {
   proveAgain: onSession(ANY, async (services, status) => {
     const report = await proveAgain(services, status);

@@ -82,7 +82,7 @@ async function comparedFile({ feeds }: Services, status: SessionStatus, path: st
   );
 }
 
-/** It asks nothing, since the panel offers to undo it. */
+/** Needs no confirmation, since the panel offers to undo it. */
 async function rewind({ companion, keys }: Services, { session, state }: SessionStatus, to: number): Promise<void> {
   requireTrust();
   const work = async (): Promise<void> => {

@@ -1,7 +1,5 @@
-import { userInfo } from 'node:os';
 import * as vscode from 'vscode';
-import { messageOf } from '../../companion/protocol/errors';
-import { isLocalRelay, parseInvitation } from '../../companion/protocol/invitation';
+import { isLocalRelay } from '../../companion/protocol/invitation';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { capabilitiesOf } from '../../companion/protocol/sandboxes';
 import { confirm, notify, whileShowing } from '../notify';
@@ -9,6 +7,7 @@ import type { Services } from '../services';
 import { isJoined } from '../sessions';
 import { pickModel } from '../start/models';
 import { type Commands, onSession, requireTrust, type Scope } from './command';
+import { type JoinDetails, showJoinDialog } from './join-dialog';
 
 const OWN: Scope = { fits: (status) => !isJoined(status), none: 'There is no session to share yet.' };
 const SHARED: Scope = { fits: ({ room }) => room?.role === 'owner', none: 'No session is shared.' };
@@ -16,7 +15,7 @@ const SHARED: Scope = { fits: ({ room }) => room?.role === 'owner', none: 'No se
 export const roomCommands: Commands = {
   share: onSession(OWN, share),
 
-  join,
+  join: (services) => showJoinDialog((details) => join(services, details)),
 
   manageMember: onSession(SHARED, async ({ companion }, { session, sandbox }, target) => {
     const { members } = await companion.request('room.roster', { session });
@@ -69,38 +68,21 @@ async function share({ companion, keys }: Services, { session, room }: SessionSt
   });
 }
 
-async function join(services: Services): Promise<void> {
+async function join(services: Services, { invite, name: as, password }: JoinDetails): Promise<void> {
   const { companion, keys, sessions, panels, terminals } = services;
-  const ask = (title: string, more: vscode.InputBoxOptions): Thenable<string | undefined> =>
-    vscode.window.showInputBox({ title, ignoreFocusOut: true, ...more });
-  const invite = await ask('Join a shared session', { prompt: 'Paste the invitation.', validateInput: objectionTo });
-  const as = invite && (await ask('Your name in the room', { value: userInfo().username }));
-  if (!as) return;
-  const password = parseInvitation(invite).needsPassword
-    ? await ask("The room's password", { password: true })
-    : 'none';
-  if (!password) return;
   const enter = async (name: string, more: object = {}): Promise<{ session: string }> =>
     whileShowing(
       'Joining',
       companion.request('room.join', { invite, as: name, password, env: await keys.environment(), ...more }),
     );
-  const status = await companion.request('session.status', await enter(as.trim()));
+  const status = await companion.request('session.status', await enter(as));
   sessions.update([status], []);
   panels.show(status);
   if (status.state !== 'ended') terminals.show(status, { preserveFocus: true });
   notify('info', `You joined ${status.name} as a viewer.`, {
     'Bring Your Agent': async () => {
       const model = await pickModel(services);
-      if (model) await enter(`${as.trim().slice(0, 29)}-ai`, { model });
+      if (model) await enter(`${as.slice(0, 29)}-ai`, { model });
     },
   });
-}
-
-function objectionTo(invite: string): string | undefined {
-  try {
-    return void parseInvitation(invite);
-  } catch (error) {
-    return messageOf(error);
-  }
 }

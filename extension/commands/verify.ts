@@ -8,7 +8,7 @@ import { notify } from '../notify';
 import { type Commands, requireTrust } from './command';
 
 export const verifyCommands: Commands = {
-  /** Proves work that no session did. It shares the start dialog's check, sandbox and approvals. */
+  /** Proves the user's own branch or uncommitted work. It shares the start dialog's check, sandbox and approvals. */
   async verify(services) {
     requireTrust();
     const folders = vscode.workspace.workspaceFolders ?? [];

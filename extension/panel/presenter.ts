@@ -53,7 +53,7 @@ export class Presenter {
     }
   }
 
-  /** The panel has loaded, and holds nothing. */
+  /** Call when the page has loaded, so that everything is sent again. */
   startOver(): void {
     this.firstShown = undefined;
     this.told = {};
@@ -66,7 +66,7 @@ export class Presenter {
     return { type: 'rows', rows: this.timeline.rows.slice(earlier, end), replace: false, earlier };
   }
 
-  /** What the panel has not been told yet. */
+  /** The messages that bring the panel up to date. */
   news(session: SessionState, live: PanelLive, connected: boolean, room?: PanelState['room']): ToPanel[] {
     const state = { ...this.stateOf(session, connected), room, members: session.members };
     const { told } = this;
@@ -89,7 +89,7 @@ export class Presenter {
     return visible.length > 0 ? [{ type: 'rows', rows: visible, replace: false, earlier: this.firstShown }] : [];
   }
 
-  /** Keeps what a rewind does not take back. */
+  /** Tracks facts that come from the whole log, including events that a rewind skipped. */
   private track(event: SessionEvent): void {
     switch (event.kind) {
       case 'message':

@@ -111,7 +111,7 @@ export class SessionPanel extends Owner {
     this.listedSnapshot = wanted;
     if (wanted === undefined) return void (presenter.changes = undefined);
     void this.services.companion.client
-      ?.request('work.changes', { session: this.session })
+      ?.request('work.changes', { session: this.session, scan: false })
       .catch(() => undefined)
       .then((changes) => {
         if (this.disposed || this.listedSnapshot !== wanted) return;

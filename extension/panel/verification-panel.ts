@@ -31,7 +31,7 @@ interface Request {
 /** `commit` is what the revision named then. */
 type Result = PanelVerification & { commit?: string };
 
-/** The editor tab with the report on work that no session did. */
+/** The editor tab with the report on the user's own branch or uncommitted work. */
 export class VerificationPanel {
   private readonly view: vscode.WebviewPanel;
   private proving?: Promise<void>;

@@ -29,7 +29,7 @@ export async function showStartDialog(draft: Draft, start: () => Promise<void>):
   }
 }
 
-/** Asks for whatever a start cannot do without. */
+/** Asks for a missing model and for approval of the settings. False if the user backed out. */
 async function settle(draft: Draft): Promise<boolean> {
   if (!draft.model && !draft.agent) await changeModel(draft);
   if (!draft.model && !draft.agent) return false;

@@ -23,7 +23,7 @@ export interface Place {
   base?: string;
 }
 
-/** A session that is being described. What the user chose wins over settings, and those over what is detected. */
+/** The contents of the start dialog. What the user chose wins over settings, and those over what is detected. */
 export class Draft {
   choices: Choices;
   /** The attached files that git ignores, and that the sandbox therefore lacks unless `copiesIgnored` is set. */
@@ -117,7 +117,7 @@ export class Draft {
     return this.choices.sandbox ?? this.settings.sandbox ?? this.facts?.sandbox;
   }
 
-  /** The one beside those in the settings, which always run. The task's wording has no say in it. */
+  /** The dialog's own check. Those in the settings always run too. */
   get check(): string | undefined {
     return (this.choices.check ?? (this.settings.checks?.length ? undefined : this.suggestedCheck)) || undefined;
   }

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
 
-/** A tree's change event that stays quiet while there is nothing new to see. A redraw closes hovers and menus. */
+/** A tree's change event that fires only when its appearance differs. A redraw closes hovers and menus. */
 export class Redraw extends vscode.EventEmitter<void> {
   private shown?: string;
 

@@ -66,7 +66,7 @@ export class SessionsView extends Owner implements vscode.TreeDataProvider<Sessi
       !isJoined(status) && !isHere(status) && !this.sessions.get(status.parent) && basename(dir),
     ];
     return {
-      // The tree keeps the folding that an id first had, and a parent starts with no children.
+      // The tree never changes whether an id is expanded, so a session gets a new id with its first child.
       id: this.sessions.hasChildren(session) ? `${session}/parent` : session,
       label: titleOf(status),
       description: facts.filter(Boolean).join(' · '),

@@ -23,6 +23,8 @@ test('two editors share a session: the guest watches and chats, drives once gran
   await guest.command('Sandporch: Join Shared Session');
   await guest.answer('Join a shared session', invite);
   await guest.answer('Your name in the room', 'reviewer');
+  await guest.answer("The room's password", 'barley');
+  await shows(guest.quickInput, 'The password is wrong');
   await guest.answer("The room's password", 'sesame');
   await shows(guest.treeItem(/pair-up/), 'joined as viewer');
   await shows(guest.terminal, 'first');

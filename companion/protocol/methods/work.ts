@@ -18,8 +18,8 @@ export const workMethods = {
   'file.get': { params: FileTransfer, result: Bytes },
   /** One side of a change, as `file.get` sends it. The path is relative to the repository's root. */
   'work.file': { params: FileTransfer.extend({ side: z.enum(['start', 'latest']) }), result: Bytes },
-  /** From the starting commit to the latest checkpoint. */
-  'work.changes': { params: SomeFiles, result: z.array(FileChange) },
+  /** From the starting commit to the latest checkpoint. With `scan` false, it does not take a new one first. */
+  'work.changes': { params: SomeFiles.extend({ scan: z.boolean().default(true) }), result: z.array(FileChange) },
   /** The same as a patch, or with `stat` as git's summary, on the channel. */
   'work.diff': { params: SomeFiles.extend({ channel: ChannelId, stat: z.boolean().optional() }), result: Bytes },
   'work.checkpoint': { params: InSession, result: Checkpoint },

@@ -1,10 +1,12 @@
 import type { Handlers } from '../../protocol/link/methods';
 import type { workMethods } from '../../protocol/methods/work';
+import type { FileChange } from '../../protocol/shapes';
 import { selectChanges } from '../../session/changes';
 import { applyWork, publishWork, undoWork } from '../../session/delivery';
 import { markCheckpoint } from '../../session/lifecycle/rewind';
 import { getFile, putFile, sendAll, sendSide } from '../../session/calls/transfer';
 import { updateSession } from '../../session/update';
+import type { Workspace } from '../../workspace/types';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 
@@ -17,12 +19,12 @@ export function workHandlers({ registry }: Companion, connection: Connection): H
       getFile(registry.find(session), path, acceptChannel(channel), signal),
     'work.file': ({ session, path, side, channel }, { acceptChannel }) =>
       sendSide(registry.find(session), side, path, acceptChannel(channel)),
-    async 'work.changes'({ session: wanted, paths }) {
+    async 'work.changes'({ session: wanted, paths, scan }) {
       const session = registry.find(wanted);
-      const { changes } = await session.withWorkspace('checkpoint', (workspace) =>
-        selectChanges(workspace, session.journal.state, paths, connection.cwd),
-      );
-      return changes;
+      const list = async (workspace: Workspace): Promise<FileChange[]> =>
+        (await selectChanges(workspace, session.journal.state, paths, connection.cwd)).changes;
+      const unscanned = scan ? undefined : session.ifOpen?.runtime.now?.workspace;
+      return unscanned ? list(unscanned) : session.withWorkspace('checkpoint', list);
     },
     'work.diff'({ session: wanted, channel, paths: names, stat }, { acceptChannel }) {
       const session = registry.find(wanted);
