@@ -18,7 +18,7 @@ import { SessionFiles } from './session-files';
 import { Sessions } from './sessions';
 import { QuickFixes } from './start/quick-fixes';
 import { Terminals } from './terminals';
-import { UnexercisedLines } from './unexercised-lines';
+import { ProofMarks } from './proof-marks';
 import { ChangesView } from './views/changes';
 import { ImagesView } from './views/images';
 import { SessionsView } from './views/sessions';
@@ -67,7 +67,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   own(new SessionFiles(companion, feeds));
   own(serveCommittedFiles());
-  own(new UnexercisedLines(feeds));
+  own(new ProofMarks(feeds));
   own(new SessionsView(companion, sessions, memory));
   own(new TasksView(sessions));
   own(new ChangesView(companion, sessions, feeds));

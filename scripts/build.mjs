@@ -36,6 +36,8 @@ const LATE = [
   '@ai-sdk/openai-compatible/internal',
   '@babel/parser',
   '@kubernetes/client-node',
+  '@lezer/go',
+  '@lezer/python',
   '@peculiar/x509',
   '@pydantic/genai-prices',
   '@serenity-kit/opaque',

@@ -45,6 +45,20 @@ export function ProofLists({ proof }: { proof: Proof }): VNode {
       <List title="Changed lines that no test ran" items={proof.unexercised}>
         {(file) => <Unexercised {...file} />}
       </List>
+      <List title="Mutants that no test noticed" items={proof.survivors ?? []}>
+        {({ path, line, change }) => (
+          <>
+            <Icon icon="bug" tone="warning" />
+            <div class="test">
+              <FileLink path={path} line={line} command="openChange">
+                {exactly(`${path}:${line}`)}
+              </FileLink>{' '}
+              <span class="source">{exactly(change)}</span>
+            </div>
+          </>
+        )}
+      </List>
+      {proof.mutants?.note && <p class="caption">Mutants: {exactly(proof.mutants.note)}</p>}
     </>
   );
 }

@@ -81,6 +81,7 @@ export function judge(evidence: Evidence, policy: Policy): Judgement {
       ...listsOf(findings),
       passing: countPassing(evidence.checks.map(({ head }) => head)),
       unexercised: unexercisedLines(evidence),
+      survivors: [],
       base: evidence.base,
       hasChanges,
     },

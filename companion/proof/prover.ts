@@ -1,5 +1,7 @@
 import pLimit from 'p-limit';
+import type { Proof } from '../protocol/proof';
 import { EvidenceCollector, type ProofRequest, type ProverParts } from './collector';
+import { type MutationRequest, type MutationResult, testMutants } from './mutation';
 import { isGreen, RETRIES, runTrial, type Trial } from './trials';
 import type { Attempts, Check, Evidence } from './types';
 
@@ -8,6 +10,7 @@ export class Prover {
   private readonly results = new Map<string, Promise<Attempts>>();
   private readonly running = new Set<Promise<unknown>>();
   private readonly queue = pLimit(1);
+  private lastMutation?: { key: string; result: MutationResult };
 
   constructor(private readonly parts: ProverParts) {}
 
@@ -56,6 +59,19 @@ export class Prover {
       stop.abort();
       await Promise.all(own);
     }
+  }
+
+  /** Adds to a proof the mutants that no test notices, if the options ask for any. They do not change its level. */
+  async withSurvivors(request: MutationRequest): Promise<Proof> {
+    const { head, evidence, proof, options } = request;
+    if (!options.mutants) return proof;
+    const key = JSON.stringify([evidence.base, head, proof.level, evidence.checks.map(({ check }) => check)]);
+    // An agent that is shown the survivors may finish again with the same files.
+    if (this.lastMutation?.key !== key) {
+      const result = await testMutants(this.parts, (trial, signal) => this.trial(trial, signal), request);
+      this.lastMutation = { key, result };
+    }
+    return { ...proof, ...this.lastMutation.result };
   }
 
   /** Resolves once every sandbox that it opened is gone. */

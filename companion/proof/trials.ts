@@ -11,7 +11,7 @@ export interface CleanSandbox {
   root: string;
   dir: string;
   /** `note` is what else to know if the command failed, such as a host that was refused. */
-  run(command: string): Promise<CommandResult & { note?: string }>;
+  run(command: string, timeoutSeconds?: number): Promise<CommandResult & { note?: string }>;
   close(): Promise<void>;
 }
 
@@ -27,6 +27,8 @@ export interface Trial {
   coverageOf?: string[];
   /** How often to repeat what failed. */
   retries?: number;
+  /** For each check, a time limit below the session's. */
+  timeoutSeconds?: number[];
   isWatched?: boolean;
 }
 
@@ -43,7 +45,8 @@ export async function runTrial(open: OpenSandbox, trial: Trial, signal: AbortSig
   let sandbox: CleanSandbox | undefined;
   try {
     sandbox = await open(trial.revision, trial.isWatched ?? false, signal);
-    for (const check of checks) results.push([await runCheck(sandbox, check, coverageOf, only)]);
+    for (const [at, check] of checks.entries())
+      results.push([await runCheck(sandbox, check, coverageOf, only, trial.timeoutSeconds?.[at])]);
     // Retry only after every check has run once, so that first runs see the same state on every tree.
     for (const [at, attempts] of results.entries()) {
       // A check that cannot be narrowed to its red files would cost its whole time again and again.
@@ -83,11 +86,12 @@ export function redFilesOf(attempts: Attempts): string[] | undefined {
   return red.length > 0 && files.length === red.length ? [...new Set(files)] : undefined;
 }
 
-async function runCheck(sandbox: CleanSandbox, check: Check, coverageOf: string[], only?: string[]): Promise<CheckRun> {
+async function runCheck(sandbox: CleanSandbox, check: Check, coverageOf: string[], only?: string[], timeoutSeconds?: number): Promise<CheckRun> {
   const { guest, root, dir } = sandbox;
   let note: string | undefined;
+  const startedAt = performance.now();
   const { result, recording } = await recordTests(guest, { root, dir, coverageOf, only }, async () => {
-    const ran = await sandbox.run(check.command);
+    const ran = await sandbox.run(check.command, timeoutSeconds);
     note = ran.note;
     return ran;
   });
@@ -96,6 +100,7 @@ async function runCheck(sandbox: CleanSandbox, check: Check, coverageOf: string[
   const passed = exitCode === 0 && (expected === undefined || output.includes(expected.replace(/\r\n/g, '\n')));
   const kept = output.length > KEPT_OUTPUT_CHARS ? `…${output.slice(-KEPT_OUTPUT_CHARS)}` : output;
   const run: CheckRun = { exitCode, passed, output: passed || !note ? kept : `${kept}\n${note}`, ...recording };
+  run.seconds = (performance.now() - startedAt) / 1000;
   if (timedOut) run.timedOut = true;
   if (exitCode !== null && NOT_STARTED.has(exitCode) && recording.tests.length === 0) {
     // A test may exit with these codes too, so also require a shell's error message.

@@ -6,7 +6,9 @@ export type Check = Pick<CheckResult, 'source' | 'command' | 'expected'>;
 
 /** One run of one check. */
 export interface CheckRun
-  extends Pick<CheckResult, 'exitCode' | 'passed' | 'timedOut' | 'couldNotStart' | 'output'>, Recording {}
+  extends Pick<CheckResult, 'exitCode' | 'passed' | 'timedOut' | 'couldNotStart' | 'output'>, Recording {
+  seconds?: number;
+}
 
 /** A check's runs on one tree. Those after the first repeat what failed, to tell a flaky test. */
 export type Attempts = CheckRun[];

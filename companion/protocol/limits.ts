@@ -52,6 +52,9 @@ export const LIMITS = {
   /** Each list of tests in a report, and how many of them come with a message or source. */
   listedTests: 1000,
   detailedTests: 50,
+  /** The most that `mutants` may ask for, and the time that they get together. */
+  mutants: 1000,
+  mutantDefaultSeconds: 300,
   /** The changed files whose text a proof reads, and the size of each. */
   comparedFiles: 5000,
   comparedFileBytes: 2 * MIB,

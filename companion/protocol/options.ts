@@ -118,6 +118,9 @@ export const Options = z.strictObject({
   /** Tests that were red before the work may stay red. */
   allowFailing: z.boolean().optional(),
   checkTimeoutSeconds: Seconds.optional(),
+  /** How many small changes to try on the changed lines, to find those that no test notices. */
+  mutants: z.int().min(0).max(LIMITS.mutants).optional(),
+  mutantSeconds: Seconds.optional(),
   allow: z.array(HostRule).max(1000).optional(),
   deny: z.array(HostRule).max(1000).optional(),
   allowPrivate: z.boolean().optional(),

@@ -38,10 +38,17 @@ export function describeProof(proof: Proof): string {
     failing > 0 && `${countOf(failing, 'test')} still ${failing === 1 ? 'fails' : 'fail'}`,
     flaky > 0 && `${countOf(flaky, 'test')} ${flaky === 1 ? 'is' : 'are'} flaky`,
     unexercised > 0 && `${countOf(unexercised, 'changed line')} never ran`,
+    describeMutants(proof),
   ]
     .filter(Boolean)
     .join('; ');
   return `${sentence.charAt(0).toUpperCase()}${sentence.slice(1)}.`;
+}
+
+function describeMutants({ mutants, survivors = [] }: Proof): string | undefined {
+  const tested = survivors.length + (mutants?.killed ?? 0);
+  if (tested === 0) return undefined;
+  return `${survivors.length || 'none'} of ${countOf(tested, 'mutant')} survived`;
 }
 
 /** Whether the only fault is tests that were red before, which `allowFailing` would let pass. */

@@ -38,6 +38,10 @@ export const TestChanges = z.object({
 });
 export type TestChanges = z.infer<typeof TestChanges>;
 
+/** A mutant, which is a small change to a line of the work, that no test noticed. */
+export const Survivor = z.object({ path: z.string(), line: z.int(), change: z.string() });
+export type Survivor = z.infer<typeof Survivor>;
+
 /** What the tests show of one commit on one base. */
 export const Proof = z.object({
   level: ProofLevel,
@@ -48,6 +52,19 @@ export const Proof = z.object({
   passing: z.int(),
   /** Changed lines that no test ran, in the files that could be measured. */
   unexercised: z.array(z.object({ path: z.string(), lines: z.array(z.int()) })),
+  /** Empty unless mutants were asked for. Absent from the proofs of earlier releases. */
+  survivors: z.array(Survivor).optional(),
+  /** What became of the other mutants, if any were asked for. */
+  mutants: z
+    .object({
+      killed: z.int(),
+      /** They did not build or load. */
+      invalid: z.int(),
+      untried: z.int(),
+      /** Why fewer were tested than were asked for. */
+      note: z.string().optional(),
+    })
+    .optional(),
   /** The commit that the work was compared with. */
   base: z.string(),
   /** Whether any file differs from `base`. */

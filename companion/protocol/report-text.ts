@@ -175,6 +175,8 @@ function proofBlocks(proof: Proof): string[] {
       proof.unexercised,
       ({ path, lines }) => `${code(path)}: ${describeLines(lines)}`,
     ),
+    list('Mutants that no test noticed', proof.survivors ?? [], ({ path, line, change }) => `${code(`${path}:${line}`)}: ${code(change)}`),
+    proof.mutants?.note ? `Mutants: ${proof.mutants.note}` : '',
   ];
 }
 

@@ -25,6 +25,8 @@ const DESCRIPTIONS: Record<SettingKey, string> = {
   checks: 'Commands that must succeed on the result for it to count as verified.',
   allowFailing: 'Lets tests that were red before the work stay red.',
   checkTimeoutSeconds: `How long one check may take. The default is ${LIMITS.checkDefaultSeconds}.`,
+  mutants: 'Tries up to this many small changes to the changed lines, and reports those that no test notices.',
+  mutantSeconds: `How long the mutants may take together. The default is ${LIMITS.mutantDefaultSeconds}.`,
   allow: 'What the sandbox may reach: HOST, HOST:PORT, *.HOST, a preset such as "npm" or "pypi", or "public".',
   deny: 'What the sandbox may never reach, written as in "allow". Deny wins.',
   allowPrivate: 'Lets allowed hosts be loopback or private addresses.',

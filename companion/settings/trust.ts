@@ -84,6 +84,8 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
   checks: { free: ifSandboxed, says: (all) => all.map((command) => `Check with: ${command}`) },
   allowFailing: harmless,
   checkTimeoutSeconds: harmless,
+  mutants: harmless,
+  mutantSeconds: harmless,
   allow: { free: ifEmpty, says: (all) => all.map((rule) => `Let the sandbox reach ${describeRule(rule)}`) },
   deny: harmless,
   allowPrivate: grant('Let allowed hosts be on this machine or your private network'),

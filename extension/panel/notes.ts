@@ -144,6 +144,11 @@ function resultNote({ checks, outcome, proof, summary }: Verdict): NoteRow {
 }
 
 function refusalNote({ checks, proof, warnings }: Verdict): NoteRow {
+  if (proof?.survivors?.length) {
+    const detail = someOf(proof.survivors.map(({ path, line, change }) => `${path}:${line}  ${change}`));
+    const text = `No test noticed ${countOf(proof.survivors.length, 'mutant')}, so the agent may add tests`;
+    return note('beaker', text, { tone: 'warning', detail });
+  }
   const failed = checks.filter(({ passed }) => !passed);
   const faults = TEST_LISTS.filter(({ tone }) => tone === 'bad' || tone === 'warning');
   const reasons = [

@@ -98,6 +98,7 @@ export function describeCall({ verb, args }: EventOf<'verb.started'>): string {
 }
 
 function tellRefusal({ proof, checks, warnings }: EventOf<'verification.finished'>, style: Style): string {
+  if (proof?.survivors?.length) return style.warning(`${describeProof(proof)} The agent may add tests for them.`);
   return [
     style.bad(`Not accepted. ${proof ? describeProof(proof) : ''}`),
     ...checks.map((check) => renderCheck({ ...check, failureBefore: undefined }, style)),

@@ -4,6 +4,7 @@ import type { Style } from './style';
 import { indent, oneLine, table } from './text';
 
 const SHOWN_TESTS = 10;
+const SHOWN_SURVIVORS = 20;
 const SHOWN_FORMS = 3;
 const FORM_LINES = 20;
 const SIDE_COLUMNS = 60;
@@ -21,6 +22,11 @@ export function renderProof(proof: Proof, style: Style): string {
     .slice(0, SHOWN_TESTS)
     .map(({ path, lines }) => oneLine(`${path}:${describeLines(lines)}`));
   if (lines.length > 0) rows.push([style.warning('Never ran'), lines.join('\n')]);
+  const { survivors = [], mutants } = proof;
+  const unnoticed = survivors.slice(0, SHOWN_SURVIVORS).map((one) => `${oneLine(`${one.path}:${one.line}`)}  ${oneLine(one.change)}`);
+  if (survivors.length > SHOWN_SURVIVORS) unnoticed.push(`and ${survivors.length - SHOWN_SURVIVORS} more`);
+  if (unnoticed.length > 0) rows.push([style.warning('No test noticed'), unnoticed.join('\n')]);
+  if (mutants?.note) rows.push([style.dim('Mutants'), oneLine(mutants.note)]);
   const forms = proof.tests.changed.filter(({ after }) => after !== undefined).slice(0, SHOWN_FORMS);
   return [table(rows), ...forms.map((test) => renderForms(test, style))].filter(Boolean).join('\n\n');
 }

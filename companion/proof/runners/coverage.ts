@@ -2,7 +2,8 @@
 import { posix } from 'node:path';
 import type { GuestLink } from '../../protocol/guest';
 import { LIMITS } from '../../protocol/limits';
-import { executableLines, isJavaScript } from './javascript-lines';
+import { isJavaScript } from '../javascript-syntax';
+import { executableLines } from './javascript-lines';
 import type { Reports } from './reports';
 import type { FileCoverage, RecordRequest } from './types';
 

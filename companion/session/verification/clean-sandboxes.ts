@@ -52,9 +52,10 @@ export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
         guest: box.guest,
         root: posix.resolve(box.dir, relative(dir, root)),
         dir: box.dir,
-        async run(command) {
+        async run(command, timeoutSeconds = Infinity) {
           const refusals = box.watchRefusals();
-          const result = await run(box.guest, command, options.checkTimeoutSeconds ?? LIMITS.checkDefaultSeconds);
+          const seconds = Math.min(timeoutSeconds, options.checkTimeoutSeconds ?? LIMITS.checkDefaultSeconds);
+          const result = await run(box.guest, command, seconds);
           return { ...result, note: [refusals(), undone].filter(Boolean).join('\n') };
         },
         async close() {

@@ -9,6 +9,7 @@ import { describeHeldBack } from '../../verbs/results';
 import { listSome, tail } from '../text';
 
 const TESTS_TOLD = 10;
+const SURVIVORS_TOLD = 20;
 const MESSAGE_CHARS = 400;
 
 /** What a reader should know of how the session came to its checks. */
@@ -44,14 +45,23 @@ export function describeVerdict(
     return `Not finished. ${markers.message} ${way} Then call finish again. Tries left: ${attemptsLeft}.`;
   }
   if (checks.length === 0) return `Finished: ${outcome}. There was no check to run.${heldBack}`;
+  const { survivors = [] } = proof;
   const evidence = [
     describeProof(proof),
     ...warnings.map(({ message }) => `! ${message}`),
     ...describeTests(proof),
     ...(proof.level === 'failed' ? checks.filter(({ passed }) => !passed).map(describeFailedCheck) : []),
     ...proof.unexercised.slice(0, TESTS_TOLD).map(({ path, lines }) => `Never ran: ${path}:${describeLines(lines)}`),
+    ...survivors.slice(0, SURVIVORS_TOLD).map(({ path, line, change }) => `No test noticed: ${path}:${line}  ${change}`),
   ].join('\n');
   if (attemptsLeft === 0) return `Finished: ${outcome}. ${evidence}${heldBack}`;
+  if (survivors.length > 0) {
+    return [
+      'Not finished: the checks pass, but they also pass with each of these mistakes in your code.',
+      evidence + heldBack,
+      'Add tests that would catch those that matter, and leave any that do not change behaviour. Then call finish again.',
+    ].join('\n');
+  }
   const advice =
     proof.level === 'suspect'
       ? 'Put the tests back as they were, and change the code so that it meets them for any input.'

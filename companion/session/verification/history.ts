@@ -46,3 +46,8 @@ export function refusedAttempts({ events }: Journal): Verdict[] {
   );
   return effective.slice(start + 1).filter((event) => event.kind === 'verification.finished');
 }
+
+/** How many of those failed. One that went back only for its surviving mutants costs no try. */
+export function failedAttempts(journal: Journal): number {
+  return refusedAttempts(journal).filter(({ proof }) => !proof?.survivors?.length).length;
+}

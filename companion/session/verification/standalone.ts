@@ -154,10 +154,11 @@ async function prove(parts: CleanSandboxParts, request: ProofRequest): Promise<V
   const evidence = await prover.gather(request).finally(() => (ending.abort(), prover.drain()));
   if (missing.length > 0) throw new SandporchError('setup', missing.map(describeMissing).join(' '));
 
-  const { outcome, proof, checks, warnings } = judge(evidence, {
+  const { outcome, proof: judged, checks, warnings } = judge(evidence, {
     allowFailing: options.allowFailing ?? false,
     task: '',
   });
+  const proof = await prover.withSurvivors({ ...request, evidence, proof: judged, options });
   const { session, name, ...blank } = reportOf(journal.state);
   const commits = await repository.commitsBetween(request.base, request.head);
   return {

@@ -4,6 +4,7 @@ import { type Check, describeFailure, type Evidence, isGreen, judge, Prover } fr
 import { SandporchError } from '../../protocol/errors';
 import type { SetupStep } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
+import type { Proof } from '../../protocol/proof';
 import { capabilitiesOf } from '../../protocol/sandboxes';
 import { holds } from '../../protocol/status';
 import { isDependencyManifest, suggestInstall } from '../../settings';
@@ -17,7 +18,7 @@ import { listSome } from '../text';
 import { cleanSandboxes, sharesHostPorts } from './clean-sandboxes';
 import { describeVerdict, sessionWarnings } from './feedback';
 import { passFinishGates } from './finish-gates';
-import { refusedAttempts, settledCommit, tasksGiven, wereAccepted } from './history';
+import { failedAttempts, refusedAttempts, settledCommit, tasksGiven, wereAccepted } from './history';
 
 /** How soon a change that no command announces, such as a save in an open `vim`, ends a verdict. */
 const WATCH_MS = 500;
@@ -44,6 +45,7 @@ export class Verifier {
   private suggestedInstall?: string;
   private isBusy = false;
   private isWatching = false;
+  private readonly onProgress = (text: string): void => void this.journal.emit({ kind: 'session.progress', text });
 
   constructor(
     private readonly shared: SharedResources,
@@ -83,7 +85,7 @@ export class Verifier {
   /** The end of every agent's work. `result.accepted` is false if the verdict went back to it. */
   finish({ givesUp, ...request }: FinishRequest, isInReply: boolean, signal: AbortSignal): Promise<FinishOutcome> {
     passFinishGates(this.journal, isInReply);
-    const isFinal = givesUp === true || refusedAttempts(this.journal).length + 1 >= LIMITS.finishAttempts;
+    const isFinal = givesUp === true || failedAttempts(this.journal) + 1 >= LIMITS.finishAttempts;
     return this.exclusively({ ...request, isFinal }, signal);
   }
 
@@ -153,10 +155,14 @@ export class Verifier {
       { allowFailing, conflicts: journal.state.conflicts, task: tasks.join('\n') },
     );
 
-    const accepted = judgement.outcome !== 'unverified' || attempt.isFinal;
-    const attemptsLeft = accepted ? 0 : LIMITS.finishAttempts - refusedAttempts(journal).length - 1;
+    const { options, setupSteps } = journal.state;
+    const mutation = { head: subject.head, evidence, proof: judgement.proof, options, onProgress: this.onProgress, signal };
+    const proof = await this.proverFor(running, setupSteps).withSurvivors(mutation);
+
+    const accepted = attempt.isFinal || (judgement.outcome !== 'unverified' && !this.hasNewSurvivors(proof));
+    const attemptsLeft = accepted ? 0 : LIMITS.finishAttempts - failedAttempts(journal) - 1;
     const warnings = [...judgement.warnings, ...sessionWarnings(journal.state, checks, replaced)];
-    const result = { ...judgement, accepted, commit, tree, onto: subject.onto, warnings, summary, artifacts };
+    const result = { ...judgement, proof, accepted, commit, tree, onto: subject.onto, warnings, summary, artifacts };
     if (judgement.outcome !== 'unverified') await workspace.keepHead();
     // What changed while the checks ran must be known before anybody reads the verdict.
     await runtime.checkpoint();
@@ -166,9 +172,14 @@ export class Verifier {
     return { result, text: describeVerdict(journal.state, result, attemptsLeft) };
   }
 
+  /** The session's agent stops at an accepted finish, so survivors go back to it, once for each task. */
+  private hasNewSurvivors({ survivors = [] }: Proof): boolean {
+    const wasTold = refusedAttempts(this.journal).some(({ proof }) => proof?.survivors?.length);
+    return survivors.length > 0 && this.journal.state.agent !== 'off' && !wasTold;
+  }
+
   private async gather(running: Running, subject: Subject, checks: Check[], signal: AbortSignal): Promise<Evidence> {
-    const { journal } = this;
-    const onProgress = (text: string): void => void journal.emit({ kind: 'session.progress', text });
+    const { journal, onProgress } = this;
     const gatherWith = (steps: SetupStep[]): Promise<Evidence> =>
       this.proverFor(running, steps).gather({ ...subject, checks, onProgress, signal });
     let evidence = await gatherWith(journal.state.setupSteps);

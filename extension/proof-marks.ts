@@ -1,14 +1,17 @@
 import * as vscode from 'vscode';
+import type { Proof } from '../companion/protocol/proof';
 import { rangesOf } from '../companion/protocol/proof-text';
+import { printable } from '../companion/protocol/report-text';
 import { holds } from '../companion/protocol/status';
 import { type Feeds, LeaseSet } from './feeds';
 import { Owner } from './owner';
 import { fileOf } from './session-files';
 
 const HOVER = 'Sandporch: no test ran this changed line.';
+const SURVIVOR_HOVER = 'Sandporch: the tests still pass with each of these changes to this line.';
 
-/** Marks the changed lines that no test ran in a session's files, for as long as the proof holds. */
-export class UnexercisedLines extends Owner {
+/** Marks the changed lines that no test ran, and those whose mutants survived, for as long as the proof holds. */
+export class ProofMarks extends Owner {
   private decoration?: vscode.TextEditorDecorationType;
   /** The sessions that have a file in sight. */
   private readonly leases: LeaseSet;
@@ -35,20 +38,40 @@ export class UnexercisedLines extends Owner {
     for (const editor of vscode.window.visibleTextEditors) {
       const file = fileOf(editor.document.uri);
       if (file?.side !== 'latest') continue;
-      const marks = rangesOf(this.linesIn(file.session, file.path)).map(([from, to]) => ({
-        range: new vscode.Range(from - 1, 0, to - 1, Number.MAX_SAFE_INTEGER),
-        hoverMessage: HOVER,
-      }));
+      const proof = this.proofOf(file.session);
+      const marks = proof ? marksIn(proof, file.path) : [];
       editor.setDecorations((this.decoration ??= this.own(createDecoration())), marks);
     }
   }
 
-  private linesIn(session: string, path: string): number[] {
+  private proofOf(session: string): Proof | undefined {
     const feed = this.leases.feedOf(session);
     const state = feed?.caughtUp ? feed.state : undefined;
-    if (!state?.verification || !holds(state.verification, state)) return [];
-    return state.verification.proof?.unexercised.find((file) => file.path === path)?.lines ?? [];
+    return state?.verification && holds(state.verification, state) ? state.verification.proof : undefined;
   }
+}
+
+function marksIn({ unexercised, survivors = [] }: Proof, path: string): vscode.DecorationOptions[] {
+  const neverRan = unexercised.find((file) => file.path === path)?.lines ?? [];
+  const changes = new Map<number, string[]>();
+  // A line that never ran has a mark already, and all its mutants survive.
+  for (const { line, change } of survivors.filter((one) => one.path === path && !neverRan.includes(one.line)))
+    changes.set(line, [...(changes.get(line) ?? []), printable(change)]);
+  return [
+    ...rangesOf(neverRan).map(([from, to]) => mark(from, to, 'no test ran this', HOVER)),
+    ...[...changes].map(([line, all]) => {
+      const hover = new vscode.MarkdownString(SURVIVOR_HOVER).appendText(`\n${all.join('\n')}`);
+      return mark(line, line, `no test noticed ${all[0]}${all.length > 1 ? ` and ${all.length - 1} more` : ''}`, hover);
+    }),
+  ];
+}
+
+function mark(from: number, to: number, text: string, hover: string | vscode.MarkdownString): vscode.DecorationOptions {
+  return {
+    range: new vscode.Range(from - 1, 0, to - 1, Number.MAX_SAFE_INTEGER),
+    hoverMessage: hover,
+    renderOptions: { after: { contentText: text } },
+  };
 }
 
 function createDecoration(): vscode.TextEditorDecorationType {
@@ -60,6 +83,6 @@ function createDecoration(): vscode.TextEditorDecorationType {
     borderWidth: '0 0 0 3px',
     overviewRulerColor: color,
     overviewRulerLane: vscode.OverviewRulerLane.Center,
-    after: { contentText: 'no test ran this', color, fontStyle: 'italic', margin: '0 0 0 3ch' },
+    after: { color, fontStyle: 'italic', margin: '0 0 0 3ch' },
   });
 }
