@@ -69,8 +69,16 @@ export function addAccessFlags(command: Command): Command {
     .option('--check <command>', 'your own test of success (repeatable)', texts)
     .option('--allow-failing', 'let tests that were red before stay red')
     .option('--check-timeout <seconds>', 'how long each check may take', positiveNumber)
-    .option('--mutants <count>', 'try small changes to the work, and list those that no test notices', wholeNumber(0, LIMITS.mutants))
-    .option('--mutant-seconds <seconds>', `how long those may take together (default: ${LIMITS.mutantDefaultSeconds})`, positiveNumber)
+    .option(
+      '--mutants <count>',
+      'try small changes to the work, and list those that no test notices',
+      wholeNumber(0, LIMITS.mutants),
+    )
+    .option(
+      '--mutant-seconds <seconds>',
+      `how long those may take together (default: ${LIMITS.mutantDefaultSeconds})`,
+      positiveNumber,
+    )
     .optionsGroup('Sandbox:')
     .addOption(new Option('--sandbox <kind>', 'host means no isolation').choices(SANDBOX_KINDS))
     .option('--image <image>', 'the image for a container, VM or pod')

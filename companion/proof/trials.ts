@@ -86,7 +86,13 @@ export function redFilesOf(attempts: Attempts): string[] | undefined {
   return red.length > 0 && files.length === red.length ? [...new Set(files)] : undefined;
 }
 
-async function runCheck(sandbox: CleanSandbox, check: Check, coverageOf: string[], only?: string[], timeoutSeconds?: number): Promise<CheckRun> {
+async function runCheck(
+  sandbox: CleanSandbox,
+  check: Check,
+  coverageOf: string[],
+  only?: string[],
+  timeoutSeconds?: number,
+): Promise<CheckRun> {
   const { guest, root, dir } = sandbox;
   let note: string | undefined;
   const startedAt = performance.now();

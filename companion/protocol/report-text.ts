@@ -175,7 +175,11 @@ function proofBlocks(proof: Proof): string[] {
       proof.unexercised,
       ({ path, lines }) => `${code(path)}: ${describeLines(lines)}`,
     ),
-    list('Mutants that no test noticed', proof.survivors ?? [], ({ path, line, change }) => `${code(`${path}:${line}`)}: ${code(change)}`),
+    list(
+      'Mutants that no test noticed',
+      proof.survivors ?? [],
+      ({ path, line, change }) => `${code(`${path}:${line}`)}: ${code(change)}`,
+    ),
     proof.mutants?.note ? `Mutants: ${proof.mutants.note}` : '',
   ];
 }

@@ -33,7 +33,14 @@ test('the agent is shown what survived, once, and the test that it adds catches 
   const write = (path: string, content: string): [string, unknown] => ['write_file', { path, content }];
   const finish: [string, unknown] = ['finish', { summary: 'Done.' }];
   const replies: Reply[] = [
-    { calls: [['plan_tasks', { tasks: ['Fix'] }], write('age.js', WORK['age.js']), ['update_task', { id: 1, status: 'done' }], finish] },
+    {
+      calls: [
+        ['plan_tasks', { tasks: ['Fix'] }],
+        write('age.js', WORK['age.js']),
+        ['update_task', { id: 1, status: 'done' }],
+        finish,
+      ],
+    },
     { calls: [write('edge.test.js', suite('assert(isAdult(18));')), finish] },
   ];
   const { model, baseUrl, requests } = await scriptedModel(replies);
@@ -64,7 +71,8 @@ describe('Python', () => {
   test('a mutant of the same size is not hidden by the bytecode cache', async () => {
     const old = {
       'fee.py': 'def fee(n):\n    return n\n',
-      'test_fee.py': 'import unittest, fee\nclass T(unittest.TestCase):\n    def test_fee(self): self.assertEqual(fee.fee(0), 2)\n',
+      'test_fee.py':
+        'import unittest, fee\nclass T(unittest.TestCase):\n    def test_fee(self): self.assertEqual(fee.fee(0), 2)\n',
     };
     const work = { 'fee.py': 'def fee(n):\n    return 2 + n\n' };
     const { stdout } = await verify(old, work, '--check', 'python3 -m unittest', '--mutants', '9', '--json');

@@ -4,7 +4,10 @@ import { findMutants } from '../../companion/proof/mutation/mutants';
 import type { TestResult } from '../../companion/proof/runners/types';
 import type { CheckRun, FileRole } from '../../companion/proof/types';
 
-function find(files: Record<string, string>, { before = '', role = 'code' as FileRole, neverRan = [] as number[] } = {}) {
+function find(
+  files: Record<string, string>,
+  { before = '', role = 'code' as FileRole, neverRan = [] as number[] } = {},
+) {
   const paths = Object.keys(files);
   const changes = paths.map((path) => ({ path, status: 'modified' as const, role, rewritesTests: false }));
   const texts = new Map(paths.map((path) => [path, { before, after: files[path] }]));
@@ -22,10 +25,16 @@ describe('the mutants of a line', () => {
     ['return age >= 18;', ['return age > 18;', 'return age >= 19;', 'return age < 18;']],
     ['return (a) /* + */ +-b;', ['return (a) /* + */ - -b;', 'return (a) /* + */ +b;']],
     ['return!a && true;', ['return a && true;', 'return!a || true;', 'return!a && false;']],
-    ['if (ready) await save("a < b"); // x + 1', ['if (!(ready)) await save("a < b"); // x + 1', 'if (ready) ; // x + 1']],
+    [
+      'if (ready) await save("a < b"); // x + 1',
+      ['if (!(ready)) await save("a < b"); // x + 1', 'if (ready) ; // x + 1'],
+    ],
     ['n++, Math.floor(n);', ['n--, Math.floor(n);', 'n++, Math.ceil(n);']],
     ['return "😀" + a + b;', ['return undefined;']],
-    ['if (x < 0) return low = x;', ['if (x <= 0) return low = x;', 'if (x < 1) return low = x;', 'if (x >= 0) return low = x;']],
+    [
+      'if (x < 0) return low = x;',
+      ['if (x <= 0) return low = x;', 'if (x < 1) return low = x;', 'if (x >= 0) return low = x;'],
+    ],
     ['if (x < low) x = low;', ['if (!(x < low)) x = low;']],
     ['let list: Array<1 | true> = make<Set<2>>();', []],
     ['logger.info(a + 1);', []],
@@ -34,11 +43,17 @@ describe('the mutants of a line', () => {
   });
 
   test.for([
-    ['return a // 2 or not b', ['return a * 2 or not b', 'return a // 2 and not b', 'return a // 2 or  b', 'return a // 3 or not b']],
+    [
+      'return a // 2 or not b',
+      ['return a * 2 or not b', 'return a // 2 and not b', 'return a // 2 or  b', 'return a // 3 or not b'],
+    ],
     ['x = a is None', ['x = a is not None']],
     ['x = a not in b  # 1 + 1', ['x = a  in b  # 1 + 1']],
     ['if ready: raise Error("%d < 1" % a)', ['if not (ready): raise Error("%d < 1" % a)', 'if ready: pass']],
-    ['x = low if a < low else max(a, *b)', ['x = low if a < low else min(a, *b)', 'x = low if not (a < low) else max(a, *b)']],
+    [
+      'x = low if a < low else max(a, *b)',
+      ['x = low if a < low else min(a, *b)', 'x = low if not (a < low) else max(a, *b)'],
+    ],
     ['x: Literal[1] = False', ['x: Literal[1] = True']],
     ['return name', ['return None']],
     ['"""a + 1"""', []],
@@ -48,7 +63,10 @@ describe('the mutants of a line', () => {
 
   test.for([
     ['return *p * 2', ['return *p / 2', 'return *p * 3']],
-    ['if v, ok := m[k]; ok { use(v) }', ['if v, ok := m[k]; !(ok) { use(v) }', 'if v, ok := m[k]; ok { if false { use(v) } }']],
+    [
+      'if v, ok := m[k]; ok { use(v) }',
+      ['if v, ok := m[k]; !(ok) { use(v) }', 'if v, ok := m[k]; ok { if false { use(v) } }'],
+    ],
     ['if err != nil { return err }', ['if err == nil { return err }']],
     ['if a > best { best = a }', ['if !(a > best) { best = a }', 'if a > best { if false { best = a } }']],
     ['var grid [4]int = <-cells', []],
@@ -82,7 +100,13 @@ test('tests, generated code, other languages and what cannot be parsed are left 
 });
 
 describe("a mutant's fate", () => {
-  const one = (title: string, status: TestResult['status']): TestResult => ({ runner: 'r', file: 'a', suite: [], title, status });
+  const one = (title: string, status: TestResult['status']): TestResult => ({
+    runner: 'r',
+    file: 'a',
+    suite: [],
+    title,
+    status,
+  });
   const run = (passed: boolean, tests: TestResult[] = [], more = {}): CheckRun => ({
     ...{ exitCode: passed ? 0 : 1, passed, tests, coverage: {}, patched: [], exits: [], ...more },
   });

@@ -23,7 +23,9 @@ export function renderProof(proof: Proof, style: Style): string {
     .map(({ path, lines }) => oneLine(`${path}:${describeLines(lines)}`));
   if (lines.length > 0) rows.push([style.warning('Never ran'), lines.join('\n')]);
   const { survivors = [], mutants } = proof;
-  const unnoticed = survivors.slice(0, SHOWN_SURVIVORS).map((one) => `${oneLine(`${one.path}:${one.line}`)}  ${oneLine(one.change)}`);
+  const unnoticed = survivors
+    .slice(0, SHOWN_SURVIVORS)
+    .map((one) => `${oneLine(`${one.path}:${one.line}`)}  ${oneLine(one.change)}`);
   if (survivors.length > SHOWN_SURVIVORS) unnoticed.push(`and ${survivors.length - SHOWN_SURVIVORS} more`);
   if (unnoticed.length > 0) rows.push([style.warning('No test noticed'), unnoticed.join('\n')]);
   if (mutants?.note) rows.push([style.dim('Mutants'), oneLine(mutants.note)]);

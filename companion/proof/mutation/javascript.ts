@@ -19,7 +19,8 @@ export const javaScriptSites: SiteFinder = async (path, source) => {
     const gap = /(?:[\s)]|\/\/.*|\/\*[^]*?\*\/)*/y;
     gap.lastIndex = after;
     const from = after + (gap.exec(source)?.[0].length ?? 0);
-    if (source.startsWith(operator, from)) add('operator', { from, to: from + operator.length }, swapsOf(operator), node);
+    if (source.startsWith(operator, from))
+      add('operator', { from, to: from + operator.length }, swapsOf(operator), node);
   };
 
   /** Adds a node's own sites, and returns the children to look at. */
@@ -42,7 +43,8 @@ export const javaScriptSites: SiteFinder = async (path, source) => {
         addOperator(node, node.prefix ? node.start : child('argument').end);
         break;
       case 'UnaryExpression':
-        if (/^[!-]$/.test(node.operator as string)) add('operator', { from: node.start, to: node.start + 1 }, [''], node);
+        if (/^[!-]$/.test(node.operator as string))
+          add('operator', { from: node.start, to: node.start + 1 }, [''], node);
         break;
       case 'MemberExpression':
         if (textOf(child('object')) === 'Math')
@@ -83,7 +85,7 @@ export const javaScriptSites: SiteFinder = async (path, source) => {
   };
 
   const pending: [SyntaxNode, SyntaxNode?][] = [[program]];
-  for (let next; (next = pending.pop()); ) for (const child of visit(...next)) pending.push([child, next[0]]);
+  for (let next; (next = pending.pop());) for (const child of visit(...next)) pending.push([child, next[0]]);
   return sites;
 };
 

@@ -49,7 +49,13 @@ function siteFinder(grammar: Grammar): SiteFinder {
     const textOf = (node: SyntaxNode | null): string => (node ? source.slice(node.from, node.to) : '');
     const add = (kind: Site['kind'], node: SyntaxNode, replacements: string[], context?: SyntaxNode | null): void => {
       const { from, to } = node;
-      sites.push({ kind, from, to, replacements, context: context ? { from: context.from, to: context.to } : undefined });
+      sites.push({
+        kind,
+        from,
+        to,
+        replacements,
+        context: context ? { from: context.from, to: context.to } : undefined,
+      });
     };
 
     const addOperator = (node: SyntaxNode, parent: SyntaxNode): void => {

@@ -82,7 +82,9 @@ function inOrder(onLine: Site[]): [Site, string][] {
     (a, b) => SITE_KINDS.indexOf(a.kind) - SITE_KINDS.indexOf(b.kind),
   );
   return [0, 1].flatMap((round) =>
-    sites.flatMap((site): [Site, string][] => (round < site.replacements.length ? [[site, site.replacements[round]!]] : [])),
+    sites.flatMap((site): [Site, string][] =>
+      round < site.replacements.length ? [[site, site.replacements[round]!]] : [],
+    ),
   );
 }
 
@@ -102,7 +104,8 @@ function describeChange(source: string, site: Site, replacement: string): string
   if (site.kind === 'statement') return `removed ${original}`;
   const { from, to } = site.context ?? site;
   const half = SHOWN_CHARS / 2;
-  const before = site.from - from > half ? `…${source.slice(site.from - half, site.from)}` : source.slice(from, site.from);
+  const before =
+    site.from - from > half ? `…${source.slice(site.from - half, site.from)}` : source.slice(from, site.from);
   const after = to - site.to > half ? `${source.slice(site.to, site.to + half)}…` : source.slice(site.to, to);
   return `${oneLine(before + original + after)} → ${oneLine(before + cut(oneLine(replacement)) + after)}`;
 }

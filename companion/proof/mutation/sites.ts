@@ -66,7 +66,9 @@ export function nextNumber(literal: string): string[] {
 
 /** Tests are not expected to notice what is logged. */
 export function isLogging(statement: string): boolean {
-  return /^((this|self|\w)\.)?(_?(log|logger|logging|slog|warnings)\.|console\.(debug|info|warn|error)\b)/i.test(statement);
+  return /^((this|self|\w)\.)?(_?(log|logger|logging|slog|warnings)\.|console\.(debug|info|warn|error)\b)/i.test(
+    statement,
+  );
 }
 
 /**

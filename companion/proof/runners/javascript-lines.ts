@@ -10,7 +10,7 @@ export async function executableLines(file: string, source: string): Promise<Set
   if (!program) return undefined;
   const lines = new Set<number>();
   const pending = [program];
-  for (let node; (node = pending.pop()); ) {
+  for (let node; (node = pending.pop());) {
     if (RUNS.test(node.type) && !ONLY_BRACKETS.test(node.type)) lines.add(node.loc.start.line);
     for (const child of childrenOf(node)) pending.push(child);
   }

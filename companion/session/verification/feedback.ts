@@ -52,7 +52,9 @@ export function describeVerdict(
     ...describeTests(proof),
     ...(proof.level === 'failed' ? checks.filter(({ passed }) => !passed).map(describeFailedCheck) : []),
     ...proof.unexercised.slice(0, TESTS_TOLD).map(({ path, lines }) => `Never ran: ${path}:${describeLines(lines)}`),
-    ...survivors.slice(0, SURVIVORS_TOLD).map(({ path, line, change }) => `No test noticed: ${path}:${line}  ${change}`),
+    ...survivors
+      .slice(0, SURVIVORS_TOLD)
+      .map(({ path, line, change }) => `No test noticed: ${path}:${line}  ${change}`),
   ].join('\n');
   if (attemptsLeft === 0) return `Finished: ${outcome}. ${evidence}${heldBack}`;
   if (survivors.length > 0) {

@@ -154,7 +154,12 @@ async function prove(parts: CleanSandboxParts, request: ProofRequest): Promise<V
   const evidence = await prover.gather(request).finally(() => (ending.abort(), prover.drain()));
   if (missing.length > 0) throw new SandporchError('setup', missing.map(describeMissing).join(' '));
 
-  const { outcome, proof: judged, checks, warnings } = judge(evidence, {
+  const {
+    outcome,
+    proof: judged,
+    checks,
+    warnings,
+  } = judge(evidence, {
     allowFailing: options.allowFailing ?? false,
     task: '',
   });

@@ -156,7 +156,14 @@ export class Verifier {
     );
 
     const { options, setupSteps } = journal.state;
-    const mutation = { head: subject.head, evidence, proof: judgement.proof, options, onProgress: this.onProgress, signal };
+    const mutation = {
+      head: subject.head,
+      evidence,
+      proof: judgement.proof,
+      options,
+      onProgress: this.onProgress,
+      signal,
+    };
     const proof = await this.proverFor(running, setupSteps).withSurvivors(mutation);
 
     const accepted = attempt.isFinal || (judgement.outcome !== 'unverified' && !this.hasNewSurvivors(proof));
