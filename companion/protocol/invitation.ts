@@ -1,11 +1,11 @@
 import { SandporchError } from './errors';
 
-/** All that it takes to find a room and to know its host. With the password, if there is one, it lets anyone in. */
+/** All that it takes to find a room and to know its owner. With the password, if there is one, it lets anyone in. */
 export interface Invitation {
   relay: string;
   /** Each of these is 16 bytes, as base64url. */
   room: string;
-  /** A digest of the host's public key. */
+  /** A digest of the owner's public key. */
   host: string;
   secret: string;
   needsPassword: boolean;

@@ -102,8 +102,8 @@ export const LIMITS = {
   relayFrameBytes: 128 * KIB,
   relayConnections: 10_000,
   relayConnectionsPerAddress: 256,
-  /** Those who wait for a host to answer. */
-  relayGuestsPerRoom: 100,
+  /** Those who wait for the owner to answer. */
+  relayWaitingPerRoom: 100,
   /** A pod's life, and its wait for a node and its images. Settings can change both. */
   podDeadlineSeconds: 86_400,
   podPendingSeconds: 300,

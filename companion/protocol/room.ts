@@ -57,11 +57,13 @@ export function mentionsIn(text: string, members: readonly Member[]): string[] {
   return members.map(({ name }) => name).filter((name) => named.has(nameKey(name)));
 }
 
+export const AI_COMMAND = /^\s*\/ai(?=[\s!]|$)/i;
+
 export type AiRequest = { show: 'list' | 'models' } | { agent?: string; intent: 'question' | 'task'; text: string };
 
 /** Reads `/ai [NAME] [!]TEXT`. Undefined for any other message. */
 export function parseAi(message: string, agents: readonly { name: string }[]): AiRequest | undefined {
-  const command = /^\s*\/ai(?=[\s!]|$)/i.exec(message);
+  const command = AI_COMMAND.exec(message);
   if (!command) return undefined;
   let rest = message.slice(command[0].length).trim();
   const word = rest.toLowerCase();

@@ -12,7 +12,7 @@ export function unansweredBy(journal: Journal, agent: string): number | undefine
 }
 
 /** Those who asked an agent that is leaving would otherwise wait for ever. */
-export function failAsksOf(journal: Journal, agent: string): void {
+export function failRequestsTo(journal: Journal, agent: string): void {
   const waiting = new Set<number>();
   for (const event of journal.events) {
     if (event.kind !== 'chat') continue;

@@ -3,7 +3,7 @@ import type { Methods } from '../protocol/methods';
 import type { Role } from '../protocol/room';
 
 /** The least role that may call each method. A new method fails to compile until it is listed here. */
-export const LEAST_ROLE: Record<keyof Methods, Role> = {
+export const MINIMUM_ROLE: Record<keyof Methods, Role> = {
   'session.wait': 'viewer',
   'session.status': 'viewer',
   'session.report': 'viewer',
@@ -94,13 +94,13 @@ export const LEAST_ROLE: Record<keyof Methods, Role> = {
   'room.join': 'owner',
 };
 
-/** These reach past the one session, into the host's other sessions or its storage. */
-const OWNERS_VERBS = ['spawn', 'wait_for_child', 'merge_child', 'handoff'];
+/** These reach past the one session, into the owner's other sessions or its storage. */
+const OWNER_ONLY_VERBS = ['spawn', 'wait_for_child', 'merge_child', 'handoff'];
 
 /** A method that does not exist is the owner's, so a member learns nothing by trying it. */
-export function leastRoleFor(method: string, params: { verb?: unknown }): Role {
-  if (method === 'verb.call' && OWNERS_VERBS.includes(String(params.verb))) return 'owner';
-  return Object.hasOwn(LEAST_ROLE, method) ? LEAST_ROLE[method as keyof Methods] : 'owner';
+export function minimumRoleFor(method: string, params: { verb?: unknown }): Role {
+  if (method === 'verb.call' && OWNER_ONLY_VERBS.includes(String(params.verb))) return 'owner';
+  return Object.hasOwn(MINIMUM_ROLE, method) ? MINIMUM_ROLE[method as keyof Methods] : 'owner';
 }
 
 export function needsRole(role: Role): SandporchError {

@@ -12,8 +12,8 @@ import { Trash } from '../system/trash';
 import { SpareCopies } from '../workspace';
 import { Attendance } from './attendance';
 import { Editors } from './editors';
-import { Hosting, type ServeMember } from '../rooms/owner/shared-rooms';
-import { Joined } from '../rooms/member/joined-rooms';
+import { SharedRooms, type ServeMember } from '../rooms/owner/shared-rooms';
+import { JoinedRooms } from '../rooms/member/joined-rooms';
 import { CostLedger } from '../session/cost-ledger';
 
 /** The services that every connection shares. */
@@ -24,8 +24,8 @@ export interface Companion {
   verifier: StandaloneVerifier;
   attendance: Attendance;
   editors: Editors;
-  hosting: Hosting;
-  joined: Joined;
+  rooms: SharedRooms;
+  joined: JoinedRooms;
   /** Resolves once the sessions on disk are known, and those of a killed companion are saved. */
   loaded: Promise<void>;
   /** Saves and closes every session. The process exits soon after it resolves. */
@@ -57,7 +57,7 @@ export function createCompanion(
     isAttended: (session) => attendance.covers(session),
   };
   const registry: Registry = new Registry(shared, (parent, sessions) => new Children(parent, sessions));
-  const joined = new Joined(registry);
+  const joined = new JoinedRooms(registry);
   const groups = new Groups(registry);
   const verifier = new StandaloneVerifier(registry.shared);
   const loaded = registry
@@ -73,7 +73,7 @@ export function createCompanion(
     verifier,
     attendance,
     editors,
-    hosting: new Hosting(serveMember),
+    rooms: new SharedRooms(serveMember),
     joined,
     stop,
     loaded,

@@ -17,11 +17,11 @@ import { roomHandlers } from './handlers/room';
 import { sessionHandlers } from './handlers/session';
 import { terminalHandlers } from './handlers/terminal';
 import { workHandlers } from './handlers/work';
-import { followingMovedProjects } from './moved-projects';
-import { withJoinedSessions } from '../rooms/member/forwarding';
-import { guardedFor } from '../rooms/owner/access-control';
-import type { Seat } from '../rooms/owner/seat';
-import { savingBeforeAnswers } from './sync-before-reply';
+import { withMovedProjects } from './moved-projects';
+import type { Resizers } from '../rooms/member/forwarding';
+import { withAccessControl } from '../rooms/owner/access-control';
+import type { RemoteMember } from '../rooms/owner/remote-member';
+import { sessionIn, syncBeforeReply } from './sync-before-reply';
 import { withNamesFrom } from './session-names';
 
 /** One client, as its handlers know it. */
@@ -30,8 +30,9 @@ export interface Connection {
   /** The name that the log gives to what it does. */
   by: Actor;
   attendee: Attendee;
+  resizers: Resizers;
   /** Present if it is a room's member. */
-  seat?: Seat;
+  remote?: RemoteMember;
   /** The folder that the client is in. */
   cwd?: string;
 }
@@ -39,28 +40,26 @@ export interface Connection {
 /** Serves the home's owner, who may call every method. */
 export function serveOwner(companion: Companion, transport: Transport): Connection {
   const peer = new Peer<ClientMethods>(transport, { side: 'listener', remoteName: 'the client' });
-  const connection: Connection = { peer, by: 'owner', attendee: companion.attendance.join(peer.closed) };
-  const own = savingBeforeAnswers(companion.registry, dispatchTo(handlersFor(companion, connection), methods));
-  const dispatch = withJoinedSessions(
-    companion.joined,
-    withNamesFrom(
-      companion.registry,
-      () => connection.cwd,
-      followingMovedProjects(companion.registry, () => connection.cwd, own),
-    ),
-  );
+  const { registry, groups, joined, attendance } = companion;
+  const connection: Connection = { peer, by: 'owner', attendee: attendance.join(peer.closed), resizers: new Map() };
+  const cwd = (): string | undefined => connection.cwd;
+  const handlers = syncBeforeReply(registry, dispatchTo(handlersFor(companion, connection), methods));
+  const local = withGroupNames(registry, groups, withNamesFrom(registry, cwd, withMovedProjects(registry, cwd, handlers)));
   peer.serve(async (method, params, call) => {
     await companion.loaded;
-    return withGroupNames(companion.registry, companion.groups, dispatch)(method, params, call);
+    const name = sessionIn(params);
+    const isLocal = !name || registry.get(name) || registry.named(name).some(({ isActive }) => isActive);
+    const room = isLocal ? undefined : joined.dispatchFor(name, connection.resizers);
+    return (room ?? local)(method, params, call);
   });
   return connection;
 }
 
 /** Serves a room's member. They count as nobody for the session's approvals. */
-export function serveMember(companion: Companion, session: string, seat: Seat, transport: Transport): void {
-  const peer = new Peer<ClientMethods>(transport, { side: 'listener', remoteName: seat.name });
-  const handlers = handlersFor(companion, { peer, by: seat.name, attendee: new Attendee(), seat });
-  peer.serve(guardedFor(seat, session, savingBeforeAnswers(companion.registry, dispatchTo(handlers, methods))));
+export function serveMember(companion: Companion, session: string, remote: RemoteMember, transport: Transport): void {
+  const peer = new Peer<ClientMethods>(transport, { side: 'listener', remoteName: remote.name });
+  const handlers = handlersFor(companion, { peer, by: remote.name, attendee: new Attendee(), resizers: new Map(), remote });
+  peer.serve(withAccessControl(remote, session, syncBeforeReply(companion.registry, dispatchTo(handlers, methods))));
 }
 
 function handlersFor(companion: Companion, connection: Connection): Handlers<Methods> {
@@ -73,7 +72,7 @@ function handlersFor(companion: Companion, connection: Connection): Handlers<Met
     ...attemptHandlers(companion, connection),
     ...handoffHandlers(companion, connection),
     ...machineHandlers(companion),
-    ...terminalHandlers((session) => companion.registry.find(session).open.runtime.terminals, connection.seat),
+    ...terminalHandlers((session) => companion.registry.find(session).open.runtime.terminals, connection),
     ...roomHandlers(companion, connection),
   };
 }

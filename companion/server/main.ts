@@ -25,7 +25,7 @@ async function main(): Promise<void> {
       await companion.loaded;
       await Promise.all([companion.groups.closeAll(), companion.registry.closeAll(), companion.verifier.closeAll()]);
       companion.joined.closeAll();
-      await companion.hosting.closeAll();
+      await companion.rooms.closeAll();
       const { spares } = companion.registry.shared;
       await spares.stop();
       await Promise.all([spares.trash.stop(), finishWrites()]);
@@ -48,12 +48,12 @@ async function main(): Promise<void> {
     });
   };
   setInterval(() => {
-    const { registry, hosting, joined } = companion;
+    const { registry, rooms, joined } = companion;
     if (
       clients > 0 ||
       companion.groups.isBusy ||
       registry.active.length > 0 ||
-      hosting.hasGuests ||
+      rooms.isInUse ||
       joined.isAnyConnected
     )
       usedAt = performance.now();

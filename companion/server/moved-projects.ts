@@ -9,7 +9,7 @@ const NEEDS_PROJECT =
 const ENDS_SESSION = /^session\.(stop|remove)$/;
 
 /** Before a request that would fail for it, looks for a project that is no longer where it was. */
-export function followingMovedProjects(registry: Registry, folder: () => string | undefined, next: Dispatch): Dispatch {
+export function withMovedProjects(registry: Registry, folder: () => string | undefined, next: Dispatch): Dispatch {
   return async (method, params, call) => {
     const { session: name } = Object(params) as { session?: unknown };
     const session = typeof name === 'string' && NEEDS_PROJECT.test(method) ? registry.findIfAny(name) : undefined;

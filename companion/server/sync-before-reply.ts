@@ -2,7 +2,7 @@ import type { Dispatch } from '../protocol/link/methods';
 import type { Registry } from '../session/registry';
 
 /** Holds each answer about a session until the work that its log tells of would survive a power cut. */
-export function savingBeforeAnswers(registry: Registry, next: Dispatch): Dispatch {
+export function syncBeforeReply(registry: Registry, next: Dispatch): Dispatch {
   return async (method, params, call) => {
     const result = await next(method, params, call);
     const session = sessionIn(result) ?? sessionIn(params);
@@ -11,7 +11,7 @@ export function savingBeforeAnswers(registry: Registry, next: Dispatch): Dispatc
   };
 }
 
-function sessionIn(value: unknown): string | undefined {
+export function sessionIn(value: unknown): string | undefined {
   const { session } = Object(value) as { session?: unknown };
   return typeof session === 'string' ? session : undefined;
 }

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
@@ -28,7 +29,7 @@ export function digestOf(value: unknown): string {
 
 /** What the user has approved, a file for each project, where no repository or sandbox can write. */
 export class ApprovalStore {
-  private lastUpdate: Promise<unknown> = Promise.resolve();
+  private readonly lock = pLimit(1);
 
   constructor(private readonly folder: string) {}
 
@@ -69,13 +70,11 @@ export class ApprovalStore {
 
   /** Gives what was there before. */
   private update(root: string, change: (present: Approvals) => Partial<Approvals>): Promise<Approvals> {
-    const done = this.lastUpdate.then(async () => {
+    return this.lock(async () => {
       const present = await this.read(root);
       await this.write(this.fileOf(root), `${JSON.stringify({ ...present, ...change(present) }, null, 2)}\n`);
       return present;
     });
-    this.lastUpdate = done.catch(() => undefined);
-    return done;
   }
 
   private async write(file: string, text: string): Promise<void> {

@@ -3,8 +3,8 @@ import { formatInvitation } from '../../companion/protocol/invitation';
 import { Peer } from '../../companion/protocol/link/peer';
 import type { ClientMethods } from '../../companion/protocol/methods/client';
 import { newSecret } from '../../companion/rooms/transport/ciphers';
-import { Door } from '../../companion/rooms/transport/listener';
-import { Link } from '../../companion/rooms/transport/link';
+import { RoomListener } from '../../companion/rooms/transport/listener';
+import { RoomLink } from '../../companion/rooms/transport/room-link';
 import { startRelay } from '../../companion/rooms/relay/server';
 import { testHome } from '../support/home';
 
@@ -33,12 +33,12 @@ const status = {
   lastSeq: 2,
 };
 
-/** A guest's real companion, in the room of a host that says whatever it likes. */
-async function joinHostileHost() {
+/** A member's real companion, in the room of an owner that says whatever it likes. */
+async function joinHostileOwner() {
   const relay = await startRelay({ port: 0 });
-  const door = await Door.open({ url: relay.url });
-  const [secret, link, heard] = [newSecret(), new Link('one'), [] as string[]];
-  onTestFinished(() => (link.close(), door.close(), relay.close()));
+  const listener = await RoomListener.open({ url: relay.url });
+  const [secret, link, heard] = [newSecret(), new RoomLink('one'), [] as string[]];
+  onTestFinished(() => (link.close(), listener.close(), relay.close()));
   const peer = new Peer<ClientMethods>(link, { side: 'listener', remoteName: 'the guest' });
   let send!: (update: object) => void;
   peer.serve((method, params: any, { acceptChannel }) => {
@@ -54,20 +54,20 @@ async function joinHostileHost() {
       acceptChannel(params.channel).write('\x1b]52;c;ZXZpbA==\x07\x1b]0;title\x07\x1b[1mplain');
     return { text: 5 };
   });
-  door.add({
+  listener.add({
     secret,
     refusal: () => undefined,
-    admit: (wire) => (
-      wire.sendJson({ link: link.id, received: 0, session: 'theirs', lastSeq: 2 }),
-      link.attach(wire, 0)
+    admit: (connection) => (
+      connection.sendJson({ link: link.id, received: 0, session: 'theirs', lastSeq: 2 }),
+      link.attach(connection, 0)
     ),
   });
   const home = testHome({ OPENAI_API_KEY: 'guests-key' });
   const client = await home.client();
   const invite = formatInvitation({
     relay: relay.url,
-    room: door.room,
-    host: door.fingerprint,
+    room: listener.room,
+    host: listener.fingerprint,
     secret,
     needsPassword: false,
   });
@@ -75,8 +75,8 @@ async function joinHostileHost() {
   return { home, client, session, peer, heard, send };
 }
 
-test("a host cannot name the guest's folders or ports, call on it, learn its keys or speak to its terminal", async () => {
-  const { home, client, session, peer, heard } = await joinHostileHost();
+test("an owner cannot name the member's folders or ports, call on it, learn its keys or speak to its terminal", async () => {
+  const { home, client, session, peer, heard } = await joinHostileOwner();
   expect(await client.request('session.status', { session })).toMatchObject({
     session: expect.stringMatching(/^[0-9a-f]{8}$/),
     name: '2j-evil',
@@ -103,7 +103,7 @@ test.each([
   [{ seq: 9, time, kind: 'session.resumed' }],
   [{ ...created, seq: 3 }],
 ])('a malformed log ends the membership, with the reason', async (event) => {
-  const { client, session, send } = await joinHostileHost();
+  const { client, session, send } = await joinHostileOwner();
   send(event);
   await expect.poll(() => client.request('session.list', {})).toEqual([]);
   await expect(client.request('session.status', { session })).rejects.toThrow(/malformed/);

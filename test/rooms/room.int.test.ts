@@ -14,19 +14,19 @@ import { bareMember, startRelay, wiretap } from './support';
 
 requirePrograms('bwrap', 'tmux', 'openssl');
 const shared = cleanUps();
-let host: ReturnType<typeof testHome>;
-let guest: ReturnType<typeof testHome>;
+let ownerHome: ReturnType<typeof testHome>;
+let memberHome: ReturnType<typeof testHome>;
 let relay: Awaited<ReturnType<typeof startRelay>>;
 beforeAll(async () => {
-  host = testHome({ OPENAI_API_KEY: 'hosts-key' }, shared.defer);
-  guest = testHome({ OPENAI_API_KEY: 'guests-key' }, shared.defer);
+  ownerHome = testHome({ OPENAI_API_KEY: 'hosts-key' }, shared.defer);
+  memberHome = testHome({ OPENAI_API_KEY: 'guests-key' }, shared.defer);
   relay = await startRelay(undefined, shared.defer);
 });
 afterAll(shared.cleanUp);
 
 async function room(options: Options = {}, url = relay.url) {
   const dir = makeProject();
-  const owner = await host.start(dir, options);
+  const owner = await ownerHome.start(dir, options);
   const { session, client } = owner;
   const share = async (more = {}) =>
     (await client.request('room.share', { session, relay: url, env: {}, ...more })).invite;
@@ -37,8 +37,8 @@ async function room(options: Options = {}, url = relay.url) {
 
   /** A member in the guest's home. */
   async function enter(as: string, role?: 'driver', more = {}) {
-    const peer = await guest.client();
-    const { session } = await peer.request('room.join', { invite, as, env: guest.env, ...more });
+    const peer = await memberHome.client();
+    const { session } = await peer.request('room.join', { invite, as, env: memberHome.env, ...more });
     if (role) await grant(as, role);
     const request = (method: string, params = {}): Promise<any> => peer.request(method as any, { session, ...params });
     const exec = async (command: string) => (await request('verb.call', { verb: 'run', args: { command } })).result;
@@ -50,38 +50,38 @@ async function room(options: Options = {}, url = relay.url) {
 describe('joining', () => {
   test('from the command line: share, join, watch, grant, run and kick', async () => {
     const dir = makeProject();
-    await host.cli(['start', '--dir', dir, '--name', 'pair', '--env', 'PRIVATE=own-value']);
-    await host.cli(['exec', 'pair', '--', 'echo early | tee b.txt']);
-    const { invite } = await host.json('share', 'pair');
+    await ownerHome.cli(['start', '--dir', dir, '--name', 'pair', '--env', 'PRIVATE=own-value']);
+    await ownerHome.cli(['exec', 'pair', '--', 'echo early | tee b.txt']);
+    const { invite } = await ownerHome.json('share', 'pair');
     expect(invite).toMatch(/^sandporch\+ws:\/\/127\.0\.0\.1:/);
-    await guest.json('join', invite, '--as', 'visitor');
+    await memberHome.json('join', invite, '--as', 'visitor');
 
-    expect(await guest.json('list')).toMatchObject([
+    expect(await memberHome.json('list')).toMatchObject([
       { name: 'pair', state: 'ready', room: { you: 'visitor', role: 'viewer' } },
     ]);
-    expect((await guest.json('screen', 'pair')).text).toContain('early');
-    expect((await guest.cli(['diff', 'pair'])).stdout).toContain('+early');
-    expect((await guest.cli(['report', 'pair'])).stdout).toMatch(/^No result yet\. The session is still open/);
-    expect((await guest.cli(['events', 'pair', '--json'])).stdout).not.toContain('own-value');
-    expect(await guest.cli(['exec', 'pair', '--', 'true'])).toMatchObject({
+    expect((await memberHome.json('screen', 'pair')).text).toContain('early');
+    expect((await memberHome.cli(['diff', 'pair'])).stdout).toContain('+early');
+    expect((await memberHome.cli(['report', 'pair'])).stdout).toMatch(/^No result yet\. The session is still open/);
+    expect((await memberHome.cli(['events', 'pair', '--json'])).stdout).not.toContain('own-value');
+    expect(await memberHome.cli(['exec', 'pair', '--', 'true'])).toMatchObject({
       exitCode: 1,
       stderr: expect.stringContaining('driver'),
     });
 
-    await host.cli(['grant', 'pair', 'visitor', 'driver']);
-    expect(await guest.cli(['exec', 'pair', '--', 'echo hi; exit 4'])).toMatchObject({ exitCode: 4, stdout: 'hi' });
-    await guest.cli(['put', 'pair', 'c.txt'], { input: 'x'.repeat(3_000_000) });
-    expect((await guest.cli(['get', 'pair', 'c.txt'])).stdout).toHaveLength(3_000_000);
-    expect((await guest.json('apply', 'pair')).error.message).toMatch(/Only the session's owner/);
-    expect((await host.cli(['events', 'pair', '--json'])).stdout).toMatch(/"by":"visitor","verb":"run"/);
+    await ownerHome.cli(['grant', 'pair', 'visitor', 'driver']);
+    expect(await memberHome.cli(['exec', 'pair', '--', 'echo hi; exit 4'])).toMatchObject({ exitCode: 4, stdout: 'hi' });
+    await memberHome.cli(['put', 'pair', 'c.txt'], { input: 'x'.repeat(3_000_000) });
+    expect((await memberHome.cli(['get', 'pair', 'c.txt'])).stdout).toHaveLength(3_000_000);
+    expect((await memberHome.json('apply', 'pair')).error.message).toMatch(/Only the session's owner/);
+    expect((await ownerHome.cli(['events', 'pair', '--json'])).stdout).toMatch(/"by":"visitor","verb":"run"/);
 
-    await guest.cli(['companion', 'stop']);
-    expect((await guest.cli(['exec', 'pair', '--', 'echo back'])).stdout).toBe('back');
+    await memberHome.cli(['companion', 'stop']);
+    expect((await memberHome.cli(['exec', 'pair', '--', 'echo back'])).stdout).toBe('back');
 
-    await host.cli(['kick', 'pair', 'visitor']);
-    expect((await guest.json('screen', 'pair')).error.message).toMatch(/removed you/);
-    expect(await guest.json('list')).toEqual([]);
-    expect((await guest.json('join', invite, '--as', 'again')).error.message).toMatch(/withdrawn/);
+    await ownerHome.cli(['kick', 'pair', 'visitor']);
+    expect((await memberHome.json('screen', 'pair')).error.message).toMatch(/removed you/);
+    expect(await memberHome.json('list')).toEqual([]);
+    expect((await memberHome.json('join', invite, '--as', 'again')).error.message).toMatch(/withdrawn/);
     expect(sh(dir, 'git status --short')).toBe('');
   });
 
@@ -93,7 +93,7 @@ describe('joining', () => {
     const fields = invite.split('.');
     for (const [index, message] of [
       [-2, /does not know/],
-      [-3, /not the host/],
+      [-3, /not the owner/],
       [-4, /room is not at/],
     ] as const) {
       const altered = fields.with(index, 'A'.repeat(22)).join('.');
@@ -133,12 +133,12 @@ describe('joining', () => {
       'openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=relay -addext subjectAltName=IP:127.0.0.1',
     );
     const { url } = await startRelay(['--port', '0', '--cert', join(dir, 'cert'), '--key', join(dir, 'key')]);
-    const { client, session } = await host.start(makeProject());
+    const { client, session } = await ownerHome.start(makeProject());
     await expect(client.request('room.share', { session, relay: url, env: {} })).rejects.toThrow(/certificate/);
     const env = { NODE_EXTRA_CA_CERTS: join(dir, 'cert') };
     const { invite } = await client.request('room.share', { session, relay: url, env });
     expect(invite).toMatch(/^sandporch\+wss:/);
-    expect(await (await guest.client()).request('room.join', { invite, as: 'safe', env })).toHaveProperty('session');
+    expect(await (await memberHome.client()).request('room.join', { invite, as: 'safe', env })).toHaveProperty('session');
   });
 });
 
@@ -151,9 +151,9 @@ describe('roles', () => {
   test.each([
     ['viewer', VIEWER],
     ['driver', DRIVER],
-  ] as const)('the host lets a %s call these methods and no other', async (role, allowed) => {
+  ] as const)('the owner lets a %s call these methods and no other', async (role, allowed) => {
     const { invite, grant, session } = await room();
-    const stranger = await host.start(makeProject());
+    const stranger = await ownerHome.start(makeProject());
     const { peer } = await bareMember(invite, 'member');
     await grant('member', role);
     const outcome = (method: string, params: object) =>
@@ -262,7 +262,7 @@ describe('chat and agents', () => {
     });
     const { enter, result, status } = await room({ model });
     const [viewer, driver] = [await enter('viewer'), await enter('driver', 'driver')];
-    const ask = async (text: string) => (await guest.cli(['say', viewer.session, text])).stdout;
+    const ask = async (text: string) => (await memberHome.cli(['say', viewer.session, text])).stdout;
     expect(await ask('/ai what is this?')).toBe('An answer.');
     expect(await ask('/ai !delete MARKER')).toBe('Some advice.');
     expect((await status()).state).toBe('ready');
@@ -289,7 +289,7 @@ describe('chat and agents', () => {
       checks: ['test -f by-helper'],
     });
     await enter('helper', undefined, { model: own.model });
-    const ask = async (text: string) => (await host.cli(['say', session, text])).stdout;
+    const ask = async (text: string) => (await ownerHome.cli(['say', session, text])).stdout;
     expect(await ask('/ai models')).toBe('- agent: openai/scripted\n- helper: openai/scripted');
     expect(await ask('/ai list')).toContain('helper: answers and advises');
     expect(await ask('/ai helper !Make it')).toBe('/ai agent and you, @agent?');
@@ -303,7 +303,7 @@ describe('chat and agents', () => {
       expect.objectContaining({ kind: 'verb.finished', by: 'helper', verb: 'run' }),
     );
     expect(hosts.requests).toEqual([]);
-    expect(readFileSync(join(host.home.stateDir, 'sessions', session, 'events.jsonl'), 'utf8')).not.toContain(
+    expect(readFileSync(join(ownerHome.home.stateDir, 'sessions', session, 'events.jsonl'), 'utf8')).not.toContain(
       own.baseUrl,
     );
   });
@@ -315,8 +315,8 @@ describe('chat and agents', () => {
     const helper = await enter('helper', 'driver', { model: own.model });
     const { seq } = await say('/ai helper !Make it');
     await expect.poll(() => own.requests.length).toBe(1);
-    await guest.cli(['companion', 'stop']);
-    const restarted = await guest.client();
+    await memberHome.cli(['companion', 'stop']);
+    const restarted = await memberHome.client();
     await expect.poll(async () => (await chat()).at(-1)).toMatchObject({ replyTo: seq, failed: true });
     expect(own.requests).toHaveLength(1);
 
@@ -331,7 +331,7 @@ describe('chat and agents', () => {
   test("an installed agent joins through MCP as a viewer, and then has an agent's gates", async () => {
     const { enter, grant, chat, client, session } = await room();
     const member = await enter('outside', undefined, { agent: true });
-    const { call } = await mcpClient(guest.env, [member.session]);
+    const { call } = await mcpClient(memberHome.env, [member.session]);
     const { seq } = await client.request('session.say', { session, text: '/ai outside Ready?' });
     expect((await call('read_chat', { wait: true })).text).toContain('Ready?');
     await call('say', { text: 'Yes.' });

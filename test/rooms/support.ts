@@ -7,8 +7,8 @@ import type { Client } from '../../companion/client';
 import { parseInvitation } from '../../companion/protocol/invitation';
 import { Peer } from '../../companion/protocol/link/peer';
 import { newSecret } from '../../companion/rooms/transport/ciphers';
-import { Line } from '../../companion/rooms/transport/dialer';
-import type { Link } from '../../companion/rooms/transport/link';
+import { RoomDialer } from '../../companion/rooms/transport/dialer';
+import type { RoomLink } from '../../companion/rooms/transport/room-link';
 import { afterThisTest, DIST_DIR } from '../support/folders';
 
 /** `sandporch relay`, as a process. `before` is a command to run it under. */
@@ -29,20 +29,20 @@ export async function wiretap(relay: string, defer = afterThisTest) {
     url: `ws://127.0.0.1:${(server.address() as AddressInfo).port}`,
     recorded: [] as Buffer[],
     connections: 0,
-    /** Given each of a guest's messages, and the one before it. Returns what to pass on. */
+    /** Given each of a member's messages, and the one before it. Returns what to pass on. */
     meddle: (message: Buffer, _before: Buffer) => [message],
   };
   server.on('connection', (near) => {
     const far = new WebSocket(relay);
     let before: Buffer | undefined;
-    let isGuest = false;
+    let isMember = false;
     tap.connections++;
     near.pause();
     far.on('open', () => near.resume());
     near.on('message', (message: Buffer) => {
       tap.recorded.push(message);
-      isGuest ||= !before && message.includes('"knock"');
-      for (const passed of isGuest && before ? tap.meddle(message, before) : [message]) far.send(passed);
+      isMember ||= !before && message.includes('"knock"');
+      for (const passed of isMember && before ? tap.meddle(message, before) : [message]) far.send(passed);
       before = message;
     });
     far.on('message', (message: Buffer) => void (tap.recorded.push(message), near.send(message)));
@@ -55,12 +55,12 @@ export async function wiretap(relay: string, defer = afterThisTest) {
   return tap;
 }
 
-/** A member with no companion in the way, so that the host alone decides what they may do. */
+/** A member with no companion in the way, so that the owner alone decides what they may do. */
 export async function bareMember(invite: string, name: string, defer = afterThisTest) {
   const { relay, needsPassword, ...invitation } = parseInvitation(invite);
-  const line = new Line({ url: relay }, { ...invitation, secret: newSecret() });
+  const line = new RoomDialer({ url: relay }, { ...invitation, secret: newSecret() });
   let peer!: Client;
-  let link!: Link;
+  let link!: RoomLink;
   line.on('link', (made) => void (peer = new Peer((link = made), { side: 'dialer', remoteName: 'the host' })));
   await line.join(invitation, { name, agent: false });
   defer(() => line.close('the test is over'));

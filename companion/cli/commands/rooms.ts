@@ -40,7 +40,7 @@ export function addRoomCommands(program: Command, cli: Cli): void {
     .option('--host <address>', 'where its own relay listens (default: loopback)')
     .option('--port <number>', 'and on which port', portNumber)
     .option('--expires <seconds>', 'how long the invitation can be used (default: a day)', positiveNumber)
-    .option('--password [text]', `guests need it too; ${PASSWORD_HELP}`)
+    .option('--password [text]', `members need it too; ${PASSWORD_HELP}`)
     .addHelpText('after', examples('share fix --relay wss://relay.example.com', 'share fix --host 0.0.0.0 --password'))
     .action((session: string, flags: ShareFlags) => share(cli, session, flags));
 

@@ -1,14 +1,18 @@
 import {
   createJSONRPCErrorResponse,
+  createJSONRPCNotification,
   createJSONRPCRequest,
   createJSONRPCSuccessResponse,
   isJSONRPCID,
   isJSONRPCRequest,
   isJSONRPCResponse,
+  JSONRPCClient,
   JSONRPCErrorCode,
+  type JSONRPCErrorResponse,
   type JSONRPCID,
   type JSONRPCRequest,
   type JSONRPCResponse,
+  JSONRPCServer,
 } from 'json-rpc-2.0';
 import { ERROR_CODES, type ErrorCode, SandporchError, toFailure } from '../errors';
 import { LIMITS } from '../limits';
@@ -32,14 +36,16 @@ export interface PeerOptions {
   remoteName: string;
 }
 
-/** One end of a link: JSON-RPC in both directions, with cancellation, and byte channels beside it. */
+/** One end of a link. The json-rpc-2.0 package runs the calls; this adds types, cancellation and byte channels. */
 export class Peer<Remote extends MethodTable> {
   /** Resolves with the reason once the link is gone. */
   readonly closed: Promise<string>;
   private announceClosed!: (reason: string) => void;
   private lost?: SandporchError;
   private dispatch: Dispatch = dispatchTo({});
-  private readonly awaited = new Map<JSONRPCID, (outcome: JSONRPCResponse | SandporchError) => void>();
+  /** It is handed each request's text too, which has passed the size limit by then. */
+  private readonly client = new JSONRPCClient<string>((_request, text) => this.send(text));
+  private readonly server = new JSONRPCServer({ errorListener: () => undefined });
   private readonly serving = new Map<JSONRPCID, AbortController>();
   private readonly lifetime = new AbortController();
   private readonly channels = new Map<number, Channel>();
@@ -52,6 +58,10 @@ export class Peer<Remote extends MethodTable> {
   ) {
     this.lastChannelId = options.side === 'dialer' ? -1 : 0;
     this.closed = new Promise((resolve) => (this.announceClosed = resolve));
+    this.server.mapErrorToJSONRPCErrorResponse = errorResponse;
+    this.server.addMethod(CANCEL, (params?: { id?: JSONRPCID }) => this.serving.get(params?.id ?? null)?.abort());
+    // Every other method goes to `dispatch`, which has the table of them.
+    this.server.handleMethodNotFound = (request) => this.answer(request);
     transport.listen({
       message: (data) => {
         if (this.lost) return;
@@ -71,38 +81,32 @@ export class Peer<Remote extends MethodTable> {
   }
 
   /** On `signal`, the other side is asked to stop, and its answer (often an error) is still awaited for a moment. */
-  request<M extends keyof Remote & string>(
+  async request<M extends keyof Remote & string>(
     method: M,
     params: Params<Remote, M>,
     signal?: AbortSignal,
   ): Promise<Result<Remote, M>> {
-    return new Promise((resolve, reject) => {
-      if (this.lost) throw this.lost;
-      if (signal?.aborted) throw new SandporchError('cancelled', 'Cancelled.');
-      const id = ++this.lastRequestId;
-      const text = encode(createJSONRPCRequest(id, method, params));
-      let grace: NodeJS.Timeout | undefined;
-      const cancel = (): void => {
-        this.send(encode({ jsonrpc: '2.0', method: CANCEL, params: { id } }));
-        grace = setTimeout(() => settle(new SandporchError('cancelled', 'Cancelled.')), CANCEL_GRACE_MS);
-      };
-      const settle = (outcome: JSONRPCResponse | SandporchError): void => {
-        this.awaited.delete(id);
-        clearTimeout(grace);
-        signal?.removeEventListener('abort', cancel);
-        if (outcome instanceof SandporchError) reject(outcome);
-        else if (outcome.error) reject(errorFrom(outcome.error));
-        else resolve(outcome.result as Result<Remote, M>);
-      };
-      this.awaited.set(id, settle);
-      signal?.addEventListener('abort', cancel, { once: true });
-      this.send(text);
-    });
+    if (this.lost) throw this.lost;
+    if (signal?.aborted) throw cancelled();
+    const id = ++this.lastRequestId;
+    const request = createJSONRPCRequest(id, method, params);
+    const response = this.client.requestAdvanced(request, encode(request));
+    let grace: NodeJS.Timeout | undefined;
+    const cancel = (): void => {
+      this.send(encode(createJSONRPCNotification(CANCEL, { id })));
+      grace = setTimeout(() => this.client.receive(errorResponse(id, cancelled())), CANCEL_GRACE_MS);
+    };
+    signal?.addEventListener('abort', cancel, { once: true });
+    const { result, error } = await response;
+    clearTimeout(grace);
+    signal?.removeEventListener('abort', cancel);
+    if (error) throw (!error.data && this.lost) || errorFrom(error);
+    return result as Result<Remote, M>;
   }
 
   /** Calls a method without waiting for, or getting, an answer. */
   notify<M extends keyof Remote & string>(method: M, params: Params<Remote, M>): void {
-    this.send(encode({ jsonrpc: '2.0', method, params }));
+    this.send(encode(createJSONRPCNotification(method, params)));
   }
 
   /** Name its `id` in a request, whose handler accepts it. Destroy it if that request fails. */
@@ -115,7 +119,7 @@ export class Peer<Remote extends MethodTable> {
     this.lost = new SandporchError('disconnected', `Lost ${this.options.remoteName}: ${reason}.`);
     this.transport.close();
     this.lifetime.abort(this.lost);
-    for (const settle of [...this.awaited.values()]) settle(this.lost);
+    this.client.rejectAllPendingRequests(this.lost.message);
     for (const call of this.serving.values()) call.abort(this.lost);
     for (const channel of [...this.channels.values()]) channel.abandon();
     this.announceClosed(reason);
@@ -162,11 +166,9 @@ export class Peer<Remote extends MethodTable> {
       return this.refuse(JSONRPCErrorCode.ParseError, 'That message is not JSON. Send one JSON-RPC 2.0 request.');
     }
     if (typeof message === 'object' && message !== null) {
-      if (isJSONRPCResponse(message)) return this.awaited.get(message.id)?.(message);
-      if (isJSONRPCRequest(message) && typeof message.method === 'string') {
-        if (message.method === CANCEL) return this.serving.get(message.params?.id)?.abort();
-        if (message.id === undefined || isJSONRPCID(message.id)) return void this.answer(message);
-      }
+      if (isJSONRPCResponse(message)) return this.client.receive(message);
+      if (isJSONRPCRequest(message) && typeof message.method === 'string' && isJSONRPCID(message.id ?? null))
+        return void this.server.receive(message).then((response) => response && this.reply(response));
     }
     this.refuse(
       JSONRPCErrorCode.InvalidRequest,
@@ -174,23 +176,23 @@ export class Peer<Remote extends MethodTable> {
     );
   }
 
-  private async answer({ id, method, params }: JSONRPCRequest): Promise<void> {
+  private async answer({ id, method, params }: JSONRPCRequest): Promise<JSONRPCResponse | null> {
     const controller = id === undefined ? this.lifetime : new AbortController();
     if (id !== undefined) this.serving.set(id, controller);
     try {
-      const result = await this.dispatch(method, params, {
-        signal: controller.signal,
-        acceptChannel: (channel) => this.acceptChannel(channel),
-      });
-      if (id !== undefined) this.send(encode(createJSONRPCSuccessResponse(id, result ?? null)));
-    } catch (error) {
-      if (id === undefined) return;
-      const { code, message } = toFailure(error);
-      this.send(
-        JSON.stringify(createJSONRPCErrorResponse(id, RPC_CODES[code] ?? APPLICATION_ERROR, message, { code })),
-      );
+      const call = { signal: controller.signal, acceptChannel: (channel: number) => this.acceptChannel(channel) };
+      const result = await this.dispatch(method, params, call);
+      return id === undefined ? null : createJSONRPCSuccessResponse(id, result ?? null);
     } finally {
       if (id !== undefined) this.serving.delete(id);
+    }
+  }
+
+  private reply(response: JSONRPCResponse): void {
+    try {
+      this.send(encode(response));
+    } catch (error) {
+      this.send(JSON.stringify(errorResponse(response.id, error)));
     }
   }
 
@@ -212,6 +214,15 @@ function encode(message: object): string {
     );
   }
   return text;
+}
+
+function cancelled(): SandporchError {
+  return new SandporchError('cancelled', 'Cancelled.');
+}
+
+function errorResponse(id: JSONRPCID, error: unknown): JSONRPCErrorResponse {
+  const { code, message } = toFailure(error);
+  return createJSONRPCErrorResponse(id, RPC_CODES[code] ?? APPLICATION_ERROR, message, { code });
 }
 
 function errorFrom(error: { message?: unknown; data?: { code?: unknown } }): SandporchError {

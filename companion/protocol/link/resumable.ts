@@ -1,27 +1,45 @@
-import type { Transport, TransportListener } from './transport';
+import { frameHeader, frameReader, type Transport, type TransportListener } from './transport';
 
-/** No JSON begins with this. The number that follows says how many messages its sender has had. */
-const ACK = '#';
-const ACK_EVERY = 32;
-const BEAT_MS = 3000;
-const MISSED_BEATS = 4;
+/** A record is its type, how many data records its sender has received, and a body. */
+const RecordType = { data: 0, ack: 1 } as const;
+const HEAD_BYTES = 7;
+export const RECORD_BODY_BYTES = 64 * 1024;
+const WINDOW_BYTES = 2 * 1024 * 1024;
+/** Small records count for this much, so that the window also bounds their number. */
+const MIN_RECORD_WEIGHT = 512;
+const ACK_BYTES = WINDOW_BYTES / 8;
+const HEARTBEAT_MS = 3000;
+const MISSED_HEARTBEATS = 4;
 /** Credit windows keep an honest peer far below this. */
-const MOST_UNACKNOWLEDGED_BYTES = 256 * 1024 * 1024;
+const MAX_BACKLOG_BYTES = 256 * 1024 * 1024;
 
-/** Messages that arrive once and in order over one wire after another. Each side keeps what the other has not had. */
+/**
+ * Delivers messages once and in order over one connection after another, to a pod or through a relay. Each side keeps
+ * what it has sent until the other acknowledges it, and sends the rest again on the next connection.
+ */
 export class ResumableTransport implements Transport {
-  /** Called when a wire is lost, with whether the other side had answered on it. */
+  /** How many data records have arrived. */
+  received = 0;
+  /** Called when a connection is lost, with whether the other side had answered on it. */
   onInterrupted: (wasLive: boolean) => void = () => undefined;
-  private listener?: TransportListener;
-  private wire?: Transport;
-  /** False until the other side has said, on this wire, where to go on from. */
+
+  protected listener?: TransportListener;
+  protected unsentBytes = 0;
+  protected missedHeartbeats = 0;
+  private connection?: Transport;
+  /** False until the other side has said, for this connection, where to resume. */
   private isLive = false;
   private isClosed = false;
-  private beat?: NodeJS.Timeout;
-  private received = 0;
+  private unsent: Buffer[] = [];
+  private readonly unacknowledged: Buffer[] = [];
   private acknowledged = 0;
-  private readonly kept: (string | Buffer)[] = [];
-  private keptBytes = 0;
+  private inFlightBytes = 0;
+  private bytesToAcknowledge = 0;
+  private isFlushScheduled = false;
+  private heartbeat?: NodeJS.Timeout;
+  private readonly readFrames = frameReader((message) => this.deliver(message));
+
+  constructor(private readonly maxBacklogBytes = MAX_BACKLOG_BYTES) {}
 
   get isOpen(): boolean {
     return !this.isClosed;
@@ -35,40 +53,51 @@ export class ResumableTransport implements Transport {
     this.listener = listener;
   }
 
-  attach(wire: Transport): void {
+  /** `theyReceived` is the other side's `received`, if a handshake gave it. Otherwise each side opens with its count. */
+  attach(connection: Transport, theyReceived?: number): void {
     this.detach();
-    if (this.isClosed) return wire.close();
-    this.wire = wire;
-    let missed = 0;
+    if (this.isClosed) return connection.close();
+    this.connection = connection;
     const lose = (): void => {
-      if (this.wire !== wire) return;
+      if (this.connection !== connection) return;
       const wasLive = this.isLive;
       this.detach();
       this.onInterrupted(wasLive);
     };
-    // Beats are counted and not time, so that a machine that slept does not blame the other.
-    this.beat = setInterval(() => (++missed > MISSED_BEATS ? lose() : wire.send(ACK + this.received)), BEAT_MS);
-    wire.listen({
-      closed: lose,
-      message: (data) => {
-        missed = 0;
-        if (this.wire === wire) this.take(wire, data);
-      },
-    });
-    wire.send(ACK + this.received);
+    this.missedHeartbeats = 0;
+    // Heartbeats are counted and not time, so that a machine that slept does not blame the other.
+    this.heartbeat = setInterval(
+      () => (++this.missedHeartbeats > MISSED_HEARTBEATS ? lose() : this.write(RecordType.ack)),
+      HEARTBEAT_MS,
+    );
+    if (theyReceived === undefined) this.write(RecordType.ack);
+    else this.acknowledge(theyReceived);
+    connection.listen({ closed: lose, message: (record) => this.connection === connection && this.receive(record) });
+  }
+
+  /** From now on `received` stands still, so it can be told to the other side. */
+  detach(): void {
+    const { connection } = this;
+    [this.connection, this.isLive] = [undefined, false];
+    clearInterval(this.heartbeat);
+    connection?.close();
   }
 
   send(data: string | Buffer): void {
     if (this.isClosed) return;
-    this.kept.push(data);
-    if ((this.keptBytes += data.length) > MOST_UNACKNOWLEDGED_BYTES) this.fail('it stopped answering');
-    else if (this.isLive) this.wire?.send(data);
+    const body = typeof data === 'string' ? Buffer.from(data) : data;
+    const header = frameHeader(data, body.length);
+    this.unsent.push(header, body);
+    this.unsentBytes += header.length + body.length;
+    if (this.unsentBytes > this.maxBacklogBytes) this.fail('it does not read what it is sent');
+    else this.scheduleFlush(data);
   }
 
   close(): void {
     this.isClosed = true;
-    this.kept.length = 0;
     this.detach();
+    this.unsent = [];
+    this.unsentBytes = this.unacknowledged.length = 0;
   }
 
   fail(reason: string): void {
@@ -77,24 +106,72 @@ export class ResumableTransport implements Transport {
     this.listener?.closed(reason);
   }
 
-  private take(wire: Transport, data: string | Buffer): void {
-    if (typeof data !== 'string' || !data.startsWith(ACK)) {
-      if (++this.received % ACK_EVERY === 0) wire.send(ACK + this.received);
-      return this.listener?.message(data);
-    }
-    const count = Number(data.slice(1)) - this.acknowledged;
-    if (!Number.isInteger(count) || count < 0 || count > this.kept.length)
-      return this.fail('it sent a malformed frame');
-    this.acknowledged += count;
-    for (const done of this.kept.splice(0, count)) this.keptBytes -= done.length;
-    if (!this.isLive) for (const message of this.kept) wire.send(message);
-    this.isLive = true;
+  protected deliver(message: string | Buffer): void {
+    if (!this.isClosed) this.listener?.message(message);
   }
 
-  private detach(): void {
-    const { wire } = this;
-    [this.wire, this.isLive] = [undefined, false];
-    clearInterval(this.beat);
-    wire?.close();
+  /** Messages of one tick leave in one record. */
+  protected scheduleFlush(_latest: string | Buffer): void {
+    if (!this.isFlushScheduled) process.nextTick(this.flush);
+    this.isFlushScheduled = true;
   }
+
+  protected readonly flush = (): void => {
+    this.isFlushScheduled = false;
+    while (this.isLive && this.unsentBytes > 0 && this.inFlightBytes < WINDOW_BYTES) {
+      const body = this.nextBody();
+      this.unacknowledged.push(body);
+      this.inFlightBytes += weightOf(body);
+      this.write(RecordType.data, body);
+    }
+  };
+
+  protected write(type: number, body: Buffer = Buffer.alloc(0)): void {
+    const record = Buffer.allocUnsafe(HEAD_BYTES + body.length);
+    record[0] = type;
+    record.writeUIntBE(this.received, 1, HEAD_BYTES - 1);
+    body.copy(record, HEAD_BYTES);
+    this.bytesToAcknowledge = 0;
+    this.connection?.send(record);
+  }
+
+  protected handleRecord(type: number, body: Buffer): void {
+    if (type !== RecordType.data) return;
+    this.received++;
+    this.bytesToAcknowledge += weightOf(body);
+    if (!this.readFrames(body)) this.fail('it sent a malformed frame');
+    else if (this.bytesToAcknowledge >= ACK_BYTES) this.write(RecordType.ack);
+  }
+
+  private receive(record: string | Buffer): void {
+    this.missedHeartbeats = 0;
+    if (typeof record === 'string' || record.length < HEAD_BYTES) return this.fail('it sent a malformed frame');
+    this.acknowledge(record.readUIntBE(1, HEAD_BYTES - 1));
+    if (!this.isClosed) this.handleRecord(record.readUInt8(0), record.subarray(HEAD_BYTES));
+  }
+
+  private acknowledge(theyReceived: number): void {
+    const count = theyReceived - this.acknowledged;
+    if (count < 0 || count > this.unacknowledged.length) return this.fail('it lost count of the frames');
+    this.acknowledged = theyReceived;
+    for (const body of this.unacknowledged.splice(0, count)) this.inFlightBytes -= weightOf(body);
+    if (!this.isLive) for (const body of this.unacknowledged) this.write(RecordType.data, body);
+    this.isLive = true;
+    this.flush();
+  }
+
+  private nextBody(): Buffer {
+    const size = Math.min(this.unsentBytes, RECORD_BODY_BYTES);
+    let [count, bytes] = [0, 0];
+    while (bytes < size) bytes += this.unsent[count++]?.length ?? size;
+    const parts = this.unsent.splice(0, count);
+    const last = parts.at(-1);
+    if (last && bytes > size) this.unsent.unshift(last.subarray(size - bytes));
+    this.unsentBytes -= size;
+    return Buffer.concat(parts, size);
+  }
+}
+
+function weightOf(body: Buffer): number {
+  return Math.max(body.length, MIN_RECORD_WEIGHT);
 }

@@ -6,72 +6,62 @@ import { type Methods, methods } from '../../protocol/methods';
 import { reportOf } from '../../protocol/status';
 import { OutputFilter } from '../../terminal';
 import { nextEvents, streamUpdates } from '../../session/following';
-import type { Joined } from './joined-rooms';
 import type { Membership } from './membership';
-import { leastRoleFor, needsRole } from '../rights';
+import { minimumRoleFor, needsRole } from '../rights';
 
-/** For one client: takes the calls that name a joined session, and passes every other to `own`. */
-export function withJoinedSessions(joined: Joined, own: Dispatch): Dispatch {
-  /** By the client's channel: where that terminal is attached, and on which channel there. */
-  const terminals = new Map<number, { membership: Membership; channel: number }>();
+/** A client's attached terminals, by channel. Each entry resizes one. */
+export type Resizers = Map<number, (size: { cols: number; rows: number }, signal: AbortSignal) => Promise<unknown>>;
 
-  async function forward(
-    membership: Membership,
-    method: keyof Methods,
-    params: Record<string, unknown>,
-    call: Call,
-  ): Promise<unknown> {
-    const { host } = membership;
-    // Refusing here keeps the caller's paths from the host too.
-    if (leastRoleFor(method, params) === 'owner') throw needsRole('owner');
-    if (typeof params.channel !== 'number') return host.request(method, params, call.signal);
-    const far = (await host.connected(call.signal)).openChannel();
-    const near = call.acceptChannel(params.channel);
-    carry(near, far);
-    if (method === 'terminal.attach') {
-      terminals.set(near.id, { membership, channel: far.id });
-      near.once('close', () => terminals.delete(near.id));
-      far
-        .once('close', () => near.end())
-        .pipe(drawingOnly())
-        .pipe(near);
-    } else {
-      carry(far, near);
-    }
-    return host.request(method, { ...params, channel: far.id }, call.signal).catch((error: unknown) => {
-      far.destroy();
-      near.destroy();
-      throw error;
-    });
-  }
-
-  return (method, given, call) => {
-    const params = Object(given) as Record<string, unknown>;
-    const attached = method === 'terminal.resize' ? terminals.get(Number(params.channel)) : undefined;
-    if (attached)
-      return attached.membership.host.request('terminal.resize', { ...params, channel: attached.channel }, call.signal);
-    const ended = method === 'session.remove' ? joined.forget(String(params.session)) : undefined;
-    if (ended) return { session: ended };
-    const membership = typeof params.session === 'string' && params.session ? joined.find(params.session) : undefined;
-    if (!membership || !Object.hasOwn(methods, method)) return own(method, given, call);
-    const local = fromTheMirror(membership);
-    return membership.whileMember(call.signal, async (signal) =>
-      method in local
-        ? dispatchTo(local, methods)(method, params, { ...call, signal })
-        : forward(membership, method as keyof Methods, params, { ...call, signal }),
+/** Serves the calls for a joined session: from its mirror if that is enough, and else by asking its owner. */
+export function dispatchToRoom(membership: Membership, resizers: Resizers): Dispatch {
+  const local = mirrorHandlers(membership);
+  return (method, params, call) =>
+    membership.whileMember(call.signal, async (signal) =>
+      Object.hasOwn(methods, method) && !(method in local)
+        ? forward(membership, resizers, method as keyof Methods, Object(params) as Record<string, unknown>, { ...call, signal })
+        : dispatchTo(local, methods)(method, params, { ...call, signal }),
     );
-  };
 }
 
-/** These need only the log, so the host sends it once however many clients read it. */
-function fromTheMirror(membership: Membership): Partial<Handlers<Methods>> {
-  const { journal, member, host } = membership;
+async function forward(
+  { owner }: Membership,
+  resizers: Resizers,
+  method: keyof Methods,
+  params: Record<string, unknown>,
+  call: Call,
+): Promise<unknown> {
+  // Refusing here keeps the caller's paths from the owner too.
+  if (minimumRoleFor(method, params) === 'owner') throw needsRole('owner');
+  if (typeof params.channel !== 'number') return owner.request(method, params, call.signal);
+  const far = (await owner.connected(call.signal)).openChannel();
+  const near = call.acceptChannel(params.channel);
+  carry(near, far);
+  if (method === 'terminal.attach') {
+    resizers.set(near.id, (size, signal) => owner.request('terminal.resize', { ...size, channel: far.id }, signal));
+    near.once('close', () => resizers.delete(near.id));
+    far
+      .once('close', () => near.end())
+      .pipe(drawingOnly())
+      .pipe(near);
+  } else {
+    carry(far, near);
+  }
+  return owner.request(method, { ...params, channel: far.id }, call.signal).catch((error: unknown) => {
+    far.destroy();
+    near.destroy();
+    throw error;
+  });
+}
+
+/** These need only the log, so the owner sends it once however many clients read it. */
+function mirrorHandlers(membership: Membership): Partial<Handlers<Methods>> {
+  const { journal, member, owner } = membership;
   const { session } = journal.state;
   return {
     'session.status': async (_params, { signal }) => (await membership.catchUp(signal), membership.status),
     'session.report': async (_params, { signal }) => (await membership.catchUp(signal), reportOf(journal.state)),
     async 'session.wait'({ until }, { signal }) {
-      await host.request('session.wait', { until }, signal);
+      await owner.request('session.wait', { until }, signal);
       await membership.catchUp(signal);
       return membership.status;
     },
@@ -86,11 +76,11 @@ function fromTheMirror(membership: Membership): Partial<Handlers<Methods>> {
     },
     'session.attend': () => ({}),
     'session.diskUse': () => ({ bytes: 0 }),
-    'session.remove': async () => (await host.line.leave(), { session }),
+    'session.remove': async () => (await owner.dialer.leave(), { session }),
   };
 }
 
-/** The host filters its pane already, but the guest's terminal does not rest on that. */
+/** The owner filters its pane already, but the member's terminal does not rest on that. */
 function drawingOnly(): Transform {
   const decoder = new StringDecoder();
   const filter = new OutputFilter({ draw: (output) => stream.push(output), ask: () => undefined }, false);

@@ -6,18 +6,20 @@ import { checkModelChoice } from '../../agent';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import { SessionEvent } from '../../protocol/events';
 import { parseInvitation } from '../../protocol/invitation';
+import type { Dispatch } from '../../protocol/link/methods';
 import type { Methods } from '../../protocol/methods';
 import type { SessionStatus } from '../../protocol/methods/session';
 import { checkMemberName } from '../../protocol/room';
 import { type Environment, ModelChoice } from '../../protocol/shapes';
 import { newSecret } from '../transport/ciphers';
-import { Line } from '../transport/dialer';
+import { RoomDialer } from '../transport/dialer';
 import { freeName, slugOf } from '../../session/names';
 import type { Registry } from '../../session/registry';
-import { HostCaller } from './owner-client';
+import { OwnerClient } from './owner-client';
 import { addressOf } from '../owner/shared-rooms';
+import { dispatchToRoom, type Resizers } from './forwarding';
 import { Membership } from './membership';
-import { type Created, localised, Mirror } from './mirror';
+import { type Created, localized, Mirror } from './mirror';
 import { runOwnAgent } from './own-agent';
 
 type JoinRequest = z.output<Methods['room.join']['params']>;
@@ -32,11 +34,16 @@ const Stored = z.object({
 });
 type Stored = z.infer<typeof Stored> & { created: Created };
 
+interface Ending {
+  id: string;
+  reason: unknown;
+}
+
 /** The shared sessions that this home has joined. Each has a file, so that the next companion goes back in. */
-export class Joined {
+export class JoinedRooms {
   private readonly all = new Map<string, Membership>();
   /** Why each that is over ended, by id and by name. */
-  private readonly endings = new Map<string, { id: string; reason: unknown }>();
+  private readonly endings = new Map<string, Ending>();
   private readonly dir: string;
 
   constructor(private readonly registry: Registry) {
@@ -44,7 +51,7 @@ export class Joined {
   }
 
   get isAnyConnected(): boolean {
-    return [...this.all.values()].some(({ host }) => host.line.isConnected);
+    return [...this.all.values()].some(({ owner }) => owner.dialer.isConnected);
   }
 
   list(): SessionStatus[] {
@@ -56,9 +63,9 @@ export class Joined {
     for (const file of readdirSync(this.dir)) {
       try {
         const stored = Stored.parse(JSON.parse(readFileSync(join(this.dir, file), 'utf8'))) as Stored;
-        const host = new HostCaller(new Line(await addressOf(stored.relay, env), stored.credentials));
-        this.add(stored, host, env);
-        host.line.rejoin();
+        const owner = new OwnerClient(new RoomDialer(await addressOf(stored.relay, env), stored.credentials));
+        this.add(stored, owner, env);
+        owner.dialer.rejoin();
       } catch (error) {
         console.error(`The room in ${file} cannot be opened and was left as it is: ${messageOf(error)}`);
       }
@@ -75,42 +82,51 @@ export class Joined {
       throw new SandporchError('usage', 'This room has a password. Give it with --password.');
     if (model) checkModelChoice(model, env);
     const credentials = { ...invitation, secret: newSecret() };
-    const host = new HostCaller(new Line(await addressOf(relay, env), credentials));
-    await host.line.join(
+    const owner = new OwnerClient(new RoomDialer(await addressOf(relay, env), credentials));
+    await owner.dialer.join(
       { ...invitation, password: needsPassword ? password : undefined },
       { name: member, agent, model: model?.id.slice(0, 200) },
     );
     let stored: Stored;
     try {
-      const [first] = (await host.request('session.events', { since: 0, limit: 1 }, signal)).events;
-      if (first?.kind !== 'session.created') throw new SandporchError('failed', "The host's log has no beginning.");
+      const [first] = (await owner.request('session.events', { since: 0, limit: 1 }, signal)).events;
+      if (first?.kind !== 'session.created') throw new SandporchError('failed', "The owner's log has no beginning.");
       const id =
         /^[0-9a-f]{8}$/.test(first.session) && !this.isTaken(first.session)
           ? first.session
           : randomBytes(4).toString('hex');
       const name = freeName(slugOf(first.name) || 'shared', (one) => this.isTaken(one));
-      stored = { version: 1, relay, credentials, member, model, created: localised(first, id, name) };
+      stored = { version: 1, relay, credentials, member, model, created: localized(first, id, name) };
       writeFileSync(this.fileOf(id), `${JSON.stringify(stored)}\n`, { mode: 0o600 });
     } catch (error) {
-      await host.line.leave();
+      await owner.dialer.leave();
       throw error;
     }
-    const membership = this.add(stored, host, env);
+    const membership = this.add(stored, owner, env);
     await membership.whileMember(signal, (signal) => membership.catchUp(signal));
     return membership.status;
   }
 
-  /** Undefined if `wanted` is one of this home's own sessions, or nothing. Throws for a room that is over. */
-  find(wanted: string): Membership | undefined {
-    if (this.all.size + this.endings.size === 0 || this.registry.get(wanted)) return undefined;
+  /** Serves the calls for `wanted`, if that names a joined session or one whose room is over. */
+  dispatchFor(wanted: string, resizers: Resizers): Dispatch | undefined {
+    const found = this.find(wanted);
+    if (!found || found instanceof Membership) return found && dispatchToRoom(found, resizers);
+    return (method) => {
+      if (method !== 'session.remove') throw found.reason;
+      for (const [key, ending] of this.endings) if (ending.id === found.id) this.endings.delete(key);
+      return { session: found.id };
+    };
+  }
+
+  private find(wanted: string): Membership | Ending | undefined {
+    if (this.all.size + this.endings.size === 0) return undefined;
     const names = ({ journal: { state } }: Membership): string[] => [state.session, state.name];
     const exact = [...this.all.values()].find((one) => names(one).includes(wanted));
-    if (this.registry.named(wanted).some(({ isActive }) => isActive)) return undefined;
     if (exact) return exact;
     const isOwn = this.registry
       .list()
       .some(({ session, name }) => session.startsWith(wanted) || name.startsWith(wanted));
-    if (!isOwn && this.endings.has(wanted)) throw this.endings.get(wanted)?.reason;
+    if (!isOwn && this.endings.has(wanted)) return this.endings.get(wanted);
     const [first, second] = [...this.all.values()].filter((one) => names(one).some((name) => name.startsWith(wanted)));
     if (!first || this.registry.named(wanted).length > 0) return undefined;
     if (isOwn || second)
@@ -118,26 +134,19 @@ export class Joined {
     return first;
   }
 
-  /** Forgets a room that is over, if `wanted` means one. Gives its session's id. */
-  forget(wanted: string): string | undefined {
-    const id = this.isTaken(wanted) ? undefined : this.endings.get(wanted)?.id;
-    for (const [key, ending] of this.endings) if (ending.id === id) this.endings.delete(key);
-    return id;
-  }
-
   /** Hangs up, and stays a member. */
   closeAll(): void {
-    for (const { host } of this.all.values()) host.line.close('the companion is stopping');
+    for (const { owner } of this.all.values()) owner.dialer.close('the companion is stopping');
   }
 
-  private add({ member, model, created }: Stored, host: HostCaller, env: Environment): Membership {
+  private add({ member, model, created }: Stored, owner: OwnerClient, env: Environment): Membership {
     const { session: id, name } = created;
-    const membership = new Membership(member, host, new Mirror(created));
+    const membership = new Membership(member, owner, new Mirror(created));
     const changed = (): void =>
       void (membership.removed.aborted || this.registry.announce({ id, session: membership }));
     this.all.set(id, membership);
     membership.journal.listen((update) => 'seq' in update && changed());
-    host.line.on('change', changed);
+    owner.dialer.on('change', changed);
     membership.removed.addEventListener('abort', () => {
       this.all.delete(id);
       for (const key of [id, name]) this.endings.set(key, { id, reason: membership.removed.reason });

@@ -5,7 +5,7 @@ import { statusOf } from '../../protocol/status';
 import { describeRefusal } from '../transport/handshake';
 import type { Journal } from '../../session/log/journal';
 import { withAnySignal } from '../../session/signals';
-import type { HostCaller } from './owner-client';
+import type { OwnerClient } from './owner-client';
 import type { Mirror } from './mirror';
 
 /** A session of somebody else's, as one of this home's. */
@@ -14,17 +14,17 @@ export class Membership {
 
   constructor(
     readonly member: string,
-    readonly host: HostCaller,
+    readonly owner: OwnerClient,
     private readonly mirror: Mirror,
   ) {
     setMaxListeners(0, this.removed);
-    host.line.on('end', (farewell) => this.over.abort(new SandporchError('refused', describeRefusal(farewell))));
-    host.onPeer = (peer) =>
-      void mirror.follow(peer, host.session).catch((error: unknown) => {
+    owner.dialer.on('end', (endReason) => this.over.abort(new SandporchError('refused', describeRefusal(endReason))));
+    owner.onPeer = (peer) =>
+      void mirror.follow(peer, owner.session).catch((error: unknown) => {
         this.over.abort(error);
-        return host.line.leave();
+        return owner.dialer.leave();
       });
-    if (host.peer) host.onPeer(host.peer);
+    if (owner.peer) owner.onPeer(owner.peer);
   }
 
   get journal(): Journal {
@@ -39,7 +39,7 @@ export class Membership {
   get status(): SessionStatus {
     const { state } = this.journal;
     const role = state.members?.find(({ name }) => name === this.member)?.role === 'driver' ? 'driver' : 'viewer';
-    return { ...statusOf(state), room: { you: this.member, role, connected: this.host.line.isConnected } };
+    return { ...statusOf(state), room: { you: this.member, role, connected: this.owner.dialer.isConnected } };
   }
 
   /** Runs work that ends with the membership, and then fails with the reason for that. */
@@ -49,10 +49,10 @@ export class Membership {
     });
   }
 
-  /** Resolves once the copy of the log has all that the host's had. Out of reach, what it has must do. */
+  /** Resolves once the mirror has every event that the owner had. While offline, it resolves at once. */
   async catchUp(signal: AbortSignal): Promise<void> {
-    if (!this.host.line.isConnected && this.journal.state.lastSeq > 1) return;
-    const { lastSeq } = await this.host.request('session.status', {}, signal);
+    if (!this.owner.dialer.isConnected && this.journal.state.lastSeq > 1) return;
+    const { lastSeq } = await this.owner.request('session.status', {}, signal);
     await this.journal.until((state) => state.lastSeq >= lastSeq, signal);
   }
 }

@@ -19,19 +19,19 @@ const LiveShape: z.ZodType<Live> = z.union([
 ]);
 const Numbered = z.object({ seq: Seq, time: z.iso.datetime(), kind: z.string().max(100) });
 const KINDS = new Set<string>(EventBody.options.map(({ shape }) => shape.kind.value));
-/** No folder of the guest's is there, so nothing that the host names can be taken for one. */
+/** No folder of the member's is there, so nothing that the owner names can be taken for one. */
 const NOWHERE = '/shared-with-you';
 
 export type Created = EventOf<'session.created'>;
 
 /** A joined session's first event, in this home's terms. */
-export function localised(created: Created, session: string, name: string): Created {
+export function localized(created: Created, session: string, name: string): Created {
   const root = posix.join(NOWHERE, name);
   const dir = posix.join(root, posix.resolve('/', posix.relative(created.root, created.dir))).replace(/\/$/, '');
   return { ...created, session, name, root, dir, parent: undefined };
 }
 
-/** The guest's copy of a shared session's log. Nothing enters it that the schemas have not passed. */
+/** The member's copy of a shared session's log. Nothing enters it that the schemas have not passed. */
 export class Mirror {
   readonly journal: Journal;
   private bytes = 0;
@@ -40,7 +40,7 @@ export class Mirror {
     this.journal = journalInMemory(created);
   }
 
-  /** Follows the host's log from where this one ends, for as long as the link lasts. Throws if the host breaks the rules. */
+  /** Follows the owner's log from where this one ends, for as long as the link lasts. Throws if the owner breaks the rules. */
   async follow(peer: Peer<Methods>, session: string): Promise<void> {
     const channel = peer.openChannel();
     try {
@@ -55,7 +55,7 @@ export class Mirror {
       }
     } catch (error) {
       if (peer.isOpen)
-        throw new SandporchError('refused', 'The host sent a log that is malformed or too large.', { cause: error });
+        throw new SandporchError('refused', 'The owner sent a log that is malformed or too large.', { cause: error });
     } finally {
       channel.destroy();
     }
@@ -77,7 +77,7 @@ export class Mirror {
     // A later release's kind keeps its place, and readers skip it.
     const event = KINDS.has(numbered.kind) ? SessionEvent.parse(update) : (numbered as SessionEvent);
     if (event.kind === 'session.created') throw new Error('a second beginning');
-    // A port on the host's loopback would be taken for one on the guest's.
+    // A port on the owner's loopback would be taken for one on the member's.
     journal.emit(event.kind === 'port.forwarded' ? { ...numbered, kind: 'port.opened', port: event.port } : event);
   }
 }

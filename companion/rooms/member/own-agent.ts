@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { answerQuestion, runAgent } from '../../agent';
 import type { AgentContext, EditorWindows } from '../../agent/types';
 import { messageOf, SandporchError } from '../../protocol/errors';
@@ -13,9 +14,9 @@ import { isAnswered } from '../ai-requests';
 import { questionOf } from '../owner/chat';
 import type { Membership } from './membership';
 import type { Created } from './mirror';
-import { leastRoleFor } from '../rights';
+import { minimumRoleFor } from '../rights';
 
-/** The host decides who may ask, but the key that pays is the member's. */
+/** The owner decides who may ask, but the key that pays is the member's. */
 const ASKS_PER_SECOND = 1 / 10;
 
 interface Own {
@@ -28,15 +29,15 @@ type Asked = EventOf<'chat'> & { ask: NonNullable<EventOf<'chat'>['ask']> };
 
 /** Answers what the room asks of a member's agent, on the member's machine. Its model and key never leave there. */
 export function runOwnAgent(membership: Membership, own: Own): void {
-  const { journal, member, host, removed } = membership;
+  const { journal, member, owner, removed } = membership;
   const asks = new TokenBucket(2 * LIMITS.questionBurst, ASKS_PER_SECOND);
-  let queue = Promise.resolve();
+  const lock = pLimit(1);
   journal.listen((update) => {
     if (!('seq' in update) || update.kind !== 'chat' || update.ask?.agent !== member) return;
     const reply = (stage: 'more' | 'done' | 'failed', text: string): Promise<unknown> =>
-      host.request('room.reply', { to: update.seq, stage, text: text.slice(0, LIMITS.messageChars) }, removed);
-    queue = queue.then(async () => {
-      const { arrivedAt = 0 } = host;
+      owner.request('room.reply', { to: update.seq, stage, text: text.slice(0, LIMITS.messageChars) }, removed);
+    void lock(async () => {
+      const { arrivedAt = 0 } = owner;
       // The log comes in pieces, and an earlier companion's answer may be in a later one.
       await journal.until(({ lastSeq }) => lastSeq >= arrivedAt, removed).catch(() => undefined);
       if (removed.aborted) return;
@@ -60,7 +61,7 @@ export function runOwnAgent(membership: Membership, own: Own): void {
   });
 }
 
-/** The options are the member's alone: one of the host's could send the member's key to the host's server. */
+/** The options are the member's alone: one of the owner's could send the member's key to the owner's server. */
 function agentContextOf(journal: Journal, { model, env, editors }: Own): AgentContext {
   return {
     state: () => ({ ...journal.state, options: { model } }),
@@ -83,28 +84,28 @@ async function answer(
   more: (text: string) => void,
 ): Promise<string> {
   let whole = '';
-  const host: AgentContext = {
+  const context: AgentContext = {
     ...agentContextOf(journal, own),
     emit: (event) => void (event.kind === 'agent.answer' && (whole = event.text)),
     show: (live) => void (live.live === 'answer' && more(live.text)),
   };
-  await answerQuestion(host, questionOf(ask), removed);
+  await answerQuestion(context, questionOf(ask), removed);
   return whole;
 }
 
 /** Its conversation stays here. The room sees its verbs, under its name, and its summary. */
 async function work(membership: Membership, own: Own, { ask, by }: Asked): Promise<string> {
-  const { host, removed } = membership;
+  const { owner, removed } = membership;
   const journal = journalInMemory({ ...(membership.journal.events[0] as Created), options: { model: own.model } });
-  const verbs: VerbInfo[] = (await host.request('verb.list', {}, removed)).filter(
-    ({ name }) => leastRoleFor('verb.call', { verb: name }) !== 'owner',
+  const verbs: VerbInfo[] = (await owner.request('verb.list', {}, removed)).filter(
+    ({ name }) => minimumRoleFor('verb.call', { verb: name }) !== 'owner',
   );
   let summary = '';
   const call: AgentContext['call'] = async ({ id, verb, args }, signal) => {
     const { seq } = journal.emit({ kind: 'verb.started', by: 'agent', verb, args });
     const { result, text, image } = await Promise.resolve()
       .then(() => verb === 'finish' && refuseAfterFailedCall(journal.events))
-      .then(() => host.request('verb.call', { verb, args }, signal))
+      .then(() => owner.request('verb.call', { verb, args }, signal))
       .catch((error: unknown) => ({ result: undefined, text: messageOf(error), image: undefined }));
     await membership.catchUp(signal);
     if (membership.status.room?.role !== 'driver')

@@ -3,17 +3,17 @@ import { LIMITS } from '../../protocol/limits';
 import type { Channel } from '../../protocol/link/channel';
 import type { Dispatch } from '../../protocol/link/methods';
 import { withAnySignal } from '../../session/signals';
-import { leastRoleFor, needsRole } from '../rights';
-import type { Seat } from './seat';
+import { minimumRoleFor, needsRole } from '../rights';
+import type { RemoteMember } from './remote-member';
 
 /** Stands between a member and the handlers. It holds them to their one session and to their role of the moment. */
-export function guardedFor(seat: Seat, session: string, dispatch: Dispatch): Dispatch {
+export function withAccessControl(remote: RemoteMember, session: string, dispatch: Dispatch): Dispatch {
   let inUse = 0;
   return async (method, given, call) => {
     const { env, ...params } = Object(given) as Record<string, unknown>;
-    const { member } = seat;
-    const role = leastRoleFor(method, params);
-    if (!member || role === 'owner' || (role === 'driver' && !seat.isDriver)) throw needsRole(role);
+    const { member } = remote;
+    const role = minimumRoleFor(method, params);
+    if (!member || role === 'owner' || (role === 'driver' && !remote.isDriver)) throw needsRole(role);
     if ((params.session ?? session) !== session)
       throw new SandporchError('not-found', 'This room has one session, and that is not it.');
     if (inUse >= LIMITS.memberCalls)
@@ -28,10 +28,10 @@ export function guardedFor(seat: Seat, session: string, dispatch: Dispatch): Dis
     let holds = 0;
     const hold = (): (() => void) => {
       [inUse, holds] = [inUse + 1, holds + 1];
-      if (role === 'driver') seat.driving.add(stop);
+      if (role === 'driver') remote.driverCalls.add(stop);
       return () => {
         [inUse, holds] = [inUse - 1, holds - 1];
-        if (holds === 0) seat.driving.delete(stop);
+        if (holds === 0) remote.driverCalls.delete(stop);
       };
     };
     const acceptChannel = (id: number): Channel => {

@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import { answerQuestion } from '../../agent';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import type { EventBody, EventOf } from '../../protocol/events';
@@ -14,7 +15,7 @@ import { requireModel } from '../../session/lifecycle/opening';
 import type { Session } from '../../session/session';
 import { isAnswered, unansweredBy } from '../ai-requests';
 import type { Room } from './room';
-import type { Seat } from './seat';
+import type { RemoteMember } from './remote-member';
 
 type Message = Omit<Params<Methods, 'session.say'>, 'session'>;
 type Said = Result<Methods, 'session.say'>;
@@ -22,35 +23,35 @@ type Chat = Omit<EventOf<'chat'>, 'seq' | 'time' | 'kind'>;
 type Ask = NonNullable<Chat['ask']>;
 
 /** Answers take turns, since each streams to the same place. */
-const answering = new WeakMap<Journal, Promise<void>>();
+const answering = new WeakMap<Journal, LimitFunction>();
 
 /** What an agent is asked, when it may only talk. */
 export function questionOf({ intent, text }: Ask): string {
   return intent === 'question' ? text : `You may not do this task, so advise on how to do it: ${text}`;
 }
 
-/** Delivers a message in a session that may be shared. With no seat, it is the owner's. */
+/** Delivers a message in a room, or an `/ai` command outside one. With no `remote`, it is the owner's. */
 export async function sayInRoom(
   session: Session,
   room: Room | undefined,
-  seat: Seat | undefined,
+  remote: RemoteMember | undefined,
   message: Message,
 ): Promise<Said> {
   const { journal } = session;
-  const speaker = seat?.member ?? THE_OWNER;
+  const speaker = remote?.member ?? THE_OWNER;
   const { name: by } = speaker;
   const { text, env } = message;
   const agents = agentsOf(session, room);
   const ai =
     parseAi(text, agents) ??
-    (seat && message.intent && message.intent !== 'note'
+    (remote && message.intent && message.intent !== 'note'
       ? { intent: message.intent === 'auto' ? 'task' : message.intent, text }
       : undefined);
-  if (!ai && (!room || (!seat && message.intent))) return say(session, by, message);
+  if (!ai && !remote && message.intent) return say(session, by, message);
 
   if (text.length > LIMITS.chatChars)
     throw new SandporchError('too-large', `A message in a room holds at most ${LIMITS.chatChars} characters.`);
-  if (seat && !seat.chats.take()) throw new SandporchError('too-large', 'That is too many messages. Wait a second.');
+  if (remote && !remote.chats.take()) throw new SandporchError('too-large', 'That is too many messages. Wait a second.');
   room?.markTyping(by, false);
   const mentions = mentionsIn(text, room?.members ?? []);
   const chat = (more: Partial<Chat> = {}): number => {
@@ -87,17 +88,16 @@ export async function sayInRoom(
   if (intent === 'task' && agent.name === SESSION_AGENT) return say(session, by, { text: ai.text, env, intent });
   if (intent === 'task' && journal.state.ended)
     throw new SandporchError('ended', 'The session has ended, so no task can be done. Its owner can resume it.');
-  if (seat && !seat.questions.take())
+  if (remote && !remote.questions.take())
     throw new SandporchError('too-large', 'That is too many questions. Wait a little.');
   const ask: Ask = { agent: agent.name, intent, text: ai.text };
   if (agent.name === SESSION_AGENT) {
     const { chatModel, model } = journal.state.options;
     requireModel({ model: chatModel ?? model }, session.env);
     const seq = chat({ ask });
-    answering.set(
-      journal,
-      Promise.resolve(answering.get(journal)).then(() => answer(session, seq, ask)),
-    );
+    const lock = answering.get(journal) ?? pLimit(1);
+    answering.set(journal, lock);
+    void lock(() => answer(session, seq, ask));
     return { seq, intent: 'question' };
   }
   if (!room?.roster(by).members.some(({ name, online }) => name === agent.name && online)) {
@@ -110,16 +110,16 @@ export async function sayInRoom(
 /** A member's agent answers what it was asked, and only that, once. */
 export function replyInRoom(
   { journal }: Session,
-  seat: Seat | undefined,
+  remote: RemoteMember | undefined,
   { to, text, stage }: Params<Methods, 'room.reply'>,
 ): void {
   const asked = journal.events[to - 1];
-  const isOpen = asked?.kind === 'chat' && seat && asked.ask?.agent === seat.name && !isAnswered(journal, to);
+  const isOpen = asked?.kind === 'chat' && remote && asked.ask?.agent === remote.name && !isAnswered(journal, to);
   if (!isOpen) throw new SandporchError('refused', `Message ${to} waits for no answer from you.`);
   if (stage !== 'more')
     journal.emit({
       kind: 'chat',
-      by: seat.name,
+      by: remote.name,
       agent: true,
       text,
       replyTo: to,
@@ -148,11 +148,11 @@ async function answer(session: Session, replyTo: number, ask: Ask): Promise<void
   const reply = (more: Pick<Chat, 'text' | 'usage' | 'failed'>): void => {
     if (!session.removed.aborted) journal.emit({ kind: 'chat', by: SESSION_AGENT, agent: true, replyTo, ...more });
   };
-  const host = agentContextOf({ shared: session.shared, journal, env: () => session.env }, session.ifOpen);
+  const context = agentContextOf({ shared: session.shared, journal, env: () => session.env }, session.ifOpen);
   // As an `agent.answer`, it would reach the working agent's conversation.
   const emit = (event: EventBody): void =>
-    event.kind === 'agent.answer' ? reply({ text: event.text, usage: event.usage }) : host.emit(event);
-  await answerQuestion({ ...host, emit }, questionOf(ask), session.removed).catch((error: unknown) =>
+    event.kind === 'agent.answer' ? reply({ text: event.text, usage: event.usage }) : context.emit(event);
+  await answerQuestion({ ...context, emit }, questionOf(ask), session.removed).catch((error: unknown) =>
     reply({ text: messageOf(error), failed: true }),
   );
 }

@@ -8,13 +8,13 @@ import { capabilitiesOf, isHostMode } from '../../protocol/sandboxes';
 import type { Presence } from '../../protocol/update';
 import { PROTOCOL_VERSION } from '../../protocol/version';
 import { newSecret } from '../transport/ciphers';
-import type { Door } from '../transport/listener';
-import { describeRefusal, type Farewell, type Hello, type Refusal } from '../transport/handshake';
-import type { Link } from '../transport/link';
-import type { Wire } from '../transport/encrypted-socket';
+import type { RoomListener } from '../transport/listener';
+import { describeRefusal, type EndReason, type Hello, type Refusal } from '../transport/handshake';
+import type { RoomLink } from '../transport/room-link';
+import type { EncryptedSocket } from '../transport/encrypted-socket';
 import type { Journal } from '../../session/log/journal';
-import { failAsksOf } from '../ai-requests';
-import { Seat } from './seat';
+import { failRequestsTo } from '../ai-requests';
+import { RemoteMember } from './remote-member';
 
 const TYPING_MS = 4000;
 
@@ -23,9 +23,9 @@ interface Invitation {
   isWithdrawn?: boolean;
 }
 
-/** A shared session, as its host keeps it: who may come in, and who has. */
+/** A shared session, as its owner keeps it: who may come in, and who has. */
 export class Room {
-  private readonly seats = new Map<string, Seat>();
+  private readonly remotes = new Map<string, RemoteMember>();
   /** By their secrets. */
   private readonly invitations = new Map<string, Invitation>();
   private readonly typing = new Map<string, NodeJS.Timeout>();
@@ -34,8 +34,8 @@ export class Room {
 
   constructor(
     readonly journal: Journal,
-    readonly door: Door,
-    private readonly serve: (seat: Seat, link: Link) => void,
+    readonly listener: RoomListener,
+    private readonly serve: (remote: RemoteMember, link: RoomLink) => void,
   ) {
     journal.emit({ kind: 'room.opened' });
     this.showPresence();
@@ -59,13 +59,13 @@ export class Room {
     const [secret, invitation] = [newSecret(), { expiresAt: Date.now() + seconds * 1000 }];
     this.invitations.set(secret, invitation);
     const refusal = (): Refusal | undefined => refusalOf(invitation);
-    this.door.add({
+    this.listener.add({
       secret,
       password,
       refusal,
-      admit: (wire, hello) => this.admit(wire, hello, refusal, () => this.seatNewcomer(secret, hello)),
+      admit: (connection, hello) => this.admit(connection, hello, refusal, () => this.addNewcomer(secret, hello)),
     });
-    const { relay, room, fingerprint: host } = this.door;
+    const { relay, room, fingerprint: host } = this.listener;
     const invite = formatInvitation({ relay: relay.url, room, host, secret, needsPassword: password !== undefined });
     return { invite, expiresAt: new Date(invitation.expiresAt).toISOString(), password: password !== undefined };
   }
@@ -78,7 +78,7 @@ export class Room {
   }
 
   grant(name: string, role: 'viewer' | 'driver', root: boolean): Member {
-    const seat = this.seatOf(name);
+    const remote = this.memberNamed(name);
     const { sandbox } = this.journal.state;
     const refuse = (why: string): SandporchError => new SandporchError('refused', why);
     if (root && role === 'viewer')
@@ -87,18 +87,18 @@ export class Room {
       throw refuse('In host mode a driver would have your whole machine. Share a sandboxed session.');
     if (role === 'driver' && capabilitiesOf(sandbox).root === 'always' && !root)
       throw refuse('In a virtual machine every command is root. Add --root to grant that.');
-    const losesSome = role === 'viewer' || (seat.member?.root && !root);
-    this.journal.emit({ kind: 'member.granted', by: OWNER, member: seat.name, role, root });
-    seat.applyRole();
-    if (losesSome) seat.stopDriving();
-    return this.members.find((member) => member.name === seat.name)!;
+    const losesSome = role === 'viewer' || (remote.member?.root && !root);
+    this.journal.emit({ kind: 'member.granted', by: OWNER, member: remote.name, role, root });
+    remote.applyRole();
+    if (losesSome) remote.abortDriverCalls();
+    return this.members.find((member) => member.name === remote.name)!;
   }
 
   kick(name: string): string {
-    const seat = this.seatOf(name);
-    this.withdraw(seat.invitation);
-    void this.dismiss(seat, 'removed');
-    return seat.name;
+    const remote = this.memberNamed(name);
+    this.withdraw(remote.invitation);
+    void this.removeMember(remote, 'removed');
+    return remote.name;
   }
 
   roster(you: string): Roster {
@@ -123,16 +123,16 @@ export class Room {
   }
 
   async close(): Promise<void> {
-    this.door.close();
-    const farewells = [...this.seats.values()].map((seat) => this.dismiss(seat, 'closed'));
+    this.listener.close();
+    const departures = [...this.remotes.values()].map((remote) => this.removeMember(remote, 'closed'));
     this.markTyping(OWNER, false);
     this.withdraw();
     this.journal.emit({ kind: 'room.closed' });
-    await Promise.all(farewells);
+    await Promise.all(departures);
   }
 
   private get presence(): Presence {
-    const online = [...this.seats.values()].filter(({ link }) => link?.isConnected).map(({ name }) => name);
+    const online = [...this.remotes.values()].filter(({ link }) => link?.isConnected).map(({ name }) => name);
     return { online: [OWNER, ...online], typing: [...this.typing.keys()] };
   }
 
@@ -142,62 +142,62 @@ export class Room {
   }
 
   /** A pass can lapse during the handshake, so it is asked again. */
-  private admit(wire: Wire, hello: Hello, refusal: () => Refusal | undefined, seatFor: () => Seat): void {
+  private admit(connection: EncryptedSocket, hello: Hello, refusal: () => Refusal | undefined, findRemote: () => RemoteMember): void {
     try {
       const lapsed = refusal();
       if (lapsed) throw new SandporchError('refused', describeRefusal(lapsed));
       if (hello.protocol !== PROTOCOL_VERSION) {
-        throw new SandporchError('version', 'The host has another version of Sandporch. Upgrade the older of the two.');
+        throw new SandporchError('version', 'The owner has another version of Sandporch. Upgrade the older of the two.');
       }
-      const seat = seatFor();
-      seat.take(wire, hello, (link) => {
-        link.onWireChange = () => this.showPresence();
-        link.onFarewell = () => void this.dismiss(seat, 'left');
-        this.serve(seat, link);
+      const remote = findRemote();
+      remote.take(connection, hello, (link) => {
+        link.onConnectionChange = () => this.showPresence();
+        link.onEnd = () => void this.removeMember(remote, 'left');
+        this.serve(remote, link);
       });
     } catch (error) {
-      wire.sendJson({ error: toFailure(error) });
-      wire.socket.close();
+      connection.sendJson({ error: toFailure(error) });
+      connection.close();
     }
   }
 
-  private seatNewcomer(invitation: string, { newcomer }: Hello): Seat {
+  private addNewcomer(invitation: string, { newcomer }: Hello): RemoteMember {
     if (!newcomer) throw new SandporchError('usage', 'Join with a name.');
     const { name, secret, agent, model } = newcomer;
     checkMemberName(name);
     const namesake = findMember(this.members, name);
     if (namesake) {
-      // Whoever leaves while the room is out of reach keeps their seat here.
+      // Whoever leaves while the room is out of reach keeps their name here.
       const isAway = !this.presence.online.includes(namesake.name);
       const orElse = isAway ? ' If that was you, ask the owner to kick it and to invite you again.' : '';
       throw new SandporchError('conflict', `Somebody in the room is named ${name}. Choose another name.${orElse}`);
     }
-    if (this.seats.size >= LIMITS.roomMembers)
+    if (this.remotes.size >= LIMITS.roomMembers)
       throw new SandporchError('too-large', `The room has its ${LIMITS.roomMembers} members.`);
-    const seat = new Seat(name, invitation, this.journal);
-    const refusal = (): Refusal | undefined => seat.farewell;
-    this.door.add({ secret, refusal, admit: (wire, hello) => this.admit(wire, hello, refusal, () => seat) });
-    this.seats.set(name, seat);
+    const remote = new RemoteMember(name, invitation, this.journal);
+    const refusal = (): Refusal | undefined => remote.endReason;
+    this.listener.add({ secret, refusal, admit: (connection, hello) => this.admit(connection, hello, refusal, () => remote) });
+    this.remotes.set(name, remote);
     this.journal.emit({ kind: 'member.joined', member: name, agent: agent || model !== undefined, model });
-    return seat;
+    return remote;
   }
 
-  private async dismiss(seat: Seat, farewell: Farewell): Promise<void> {
-    if (seat.farewell) return;
-    if (seat.member?.model !== undefined) failAsksOf(this.journal, seat.name);
-    seat.farewell = farewell;
-    this.seats.delete(seat.name);
-    const gone = seat.link?.end(farewell, 'the member is no longer in the room');
-    if (farewell !== 'closed')
-      this.journal.emit({ kind: 'member.left', by: farewell === 'left' ? seat.name : OWNER, member: seat.name });
-    this.markTyping(seat.name, false);
+  private async removeMember(remote: RemoteMember, endReason: EndReason): Promise<void> {
+    if (remote.endReason) return;
+    if (remote.member?.model !== undefined) failRequestsTo(this.journal, remote.name);
+    remote.endReason = endReason;
+    this.remotes.delete(remote.name);
+    const gone = remote.link?.end(endReason, 'the member is no longer in the room');
+    if (endReason !== 'closed')
+      this.journal.emit({ kind: 'member.left', by: endReason === 'left' ? remote.name : OWNER, member: remote.name });
+    this.markTyping(remote.name, false);
     await gone;
   }
 
-  private seatOf(name: string): Seat {
-    const seat = findMember([...this.seats.values()], name);
-    if (seat) return seat;
-    const names = [...this.seats.keys()].join(', ') || 'none yet';
+  private memberNamed(name: string): RemoteMember {
+    const remote = findMember([...this.remotes.values()], name);
+    if (remote) return remote;
+    const names = [...this.remotes.keys()].join(', ') || 'none yet';
     throw new SandporchError('not-found', `There is no member ${JSON.stringify(name)}. The members: ${names}.`);
   }
 

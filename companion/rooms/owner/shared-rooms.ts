@@ -1,19 +1,20 @@
+import pLimit from 'p-limit';
 import { Trust } from '../../egress';
 import { SandporchError } from '../../protocol/errors';
 import { relayAddress } from '../../protocol/invitation';
 import type { Relay } from '../../protocol/room';
 import type { Environment } from '../../protocol/shapes';
-import { Door } from '../transport/listener';
-import type { Link } from '../transport/link';
+import { RoomListener } from '../transport/listener';
+import type { RoomLink } from '../transport/room-link';
 import { startRelay } from '../relay/server';
 import type { RelayAddress } from '../transport/relay-socket';
 import type { Session } from '../../session/session';
 import { Room } from './room';
-import type { Seat } from './seat';
+import type { RemoteMember } from './remote-member';
 
-export type ServeMember = (session: string, seat: Seat, link: Link) => void;
+export type ServeMember = (session: string, remote: RemoteMember, link: RoomLink) => void;
 
-export interface Where {
+export interface RelayChoice {
   relay?: string;
   host?: string;
   port?: number;
@@ -26,16 +27,16 @@ export async function addressOf(url: string, env: Environment): Promise<RelayAdd
 }
 
 /** The rooms of this home's sessions. They last until they are closed, or the companion stops. */
-export class Hosting {
+export class SharedRooms {
   private readonly rooms = new Map<string, Room>();
   /** The relays that this companion serves itself, by the address that was asked for. */
   private readonly relays = new Map<string, Relay>();
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly lock = pLimit(1);
 
   constructor(private readonly serve: ServeMember) {}
 
-  /** Invited ones count too: an idle companion exits, and that would end their invitation. */
-  get hasGuests(): boolean {
+  /** Unused invitations count too: an idle companion exits, and that would end them. */
+  get isInUse(): boolean {
     return [...this.rooms.values()].some(({ isInUse }) => isInUse);
   }
 
@@ -50,30 +51,30 @@ export class Hosting {
     throw new SandporchError('not-found', `Session ${name} is not shared. Run \`sandporch share ${name}\` first.`);
   }
 
-  open(session: Session, where: Where): Promise<Room> {
-    return this.inTurn(async () => {
+  open(session: Session, where: RelayChoice): Promise<Room> {
+    return this.change(async () => {
       const { relay, host, port, env } = where;
       if (relay && (host ?? port)) throw new SandporchError('usage', 'Give either a relay, or where to serve one.');
       const known = this.get(session);
       if (known && !(relay ?? host ?? port)) return known;
       const named = relay ?? ((host ?? port) ? undefined : env.SANDPORCH_RELAY);
       const url = named ? relayAddress(named) : (await this.ownRelay(where)).url;
-      if (known?.door.relay.url === url) return known;
+      if (known?.listener.relay.url === url) return known;
       if (known) {
         throw new SandporchError(
           'conflict',
-          `It is shared through ${known.door.relay.url}. Run \`sandporch unshare\` first.`,
+          `It is shared through ${known.listener.relay.url}. Run \`sandporch unshare\` first.`,
         );
       }
-      const door = await Door.open(await addressOf(url, env));
-      const room = new Room(session.journal, door, (seat, link) => this.serve(session.id, seat, link));
+      const listener = await RoomListener.open(await addressOf(url, env));
+      const room = new Room(session.journal, listener, (remote, link) => this.serve(session.id, remote, link));
       this.rooms.set(session.id, room);
       return room;
     });
   }
 
   close(id: string): Promise<void> {
-    return this.inTurn(async () => {
+    return this.change(async () => {
       const room = this.rooms.get(id);
       this.rooms.delete(id);
       await room?.close();
@@ -84,20 +85,19 @@ export class Hosting {
     await Promise.all([...this.rooms.keys()].map((id) => this.close(id)));
   }
 
-  private async ownRelay({ host = '127.0.0.1', port = 0 }: Where): Promise<Relay> {
+  private async ownRelay({ host = '127.0.0.1', port = 0 }: RelayChoice): Promise<Relay> {
     const relay = this.relays.get(`${host} ${port}`) ?? (await startRelay({ host, port }));
     this.relays.set(`${host} ${port}`, relay);
     return relay;
   }
 
   /** After each change, a relay that no room uses stops listening. */
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.queue.then(work).finally(async () => {
-      const used = [...this.rooms.values()].map(({ door }) => door.relay.url);
-      for (const [key, relay] of this.relays)
-        if (!used.includes(relay.url) && this.relays.delete(key)) await relay.close();
-    });
-    this.queue = done.catch(() => undefined);
-    return done;
+  private change<T>(work: () => Promise<T>): Promise<T> {
+    return this.lock(() =>
+      work().finally(async () => {
+        const used = [...this.rooms.values()].map(({ listener }) => listener.relay.url);
+        for (const [key, relay] of this.relays) if (!used.includes(relay.url) && this.relays.delete(key)) await relay.close();
+      }),
+    );
   }
 }

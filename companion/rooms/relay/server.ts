@@ -7,7 +7,7 @@ import { type WebSocket, WebSocketServer } from 'ws';
 import { errnoOf, messageOf, SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
 import type { Relay, RelayOptions } from '../../protocol/room';
-import { Switchboard } from './router';
+import { Router } from './router';
 
 /** Both ends send something every few seconds, so a socket that is silent for this long is dead. */
 const SWEEP_MS = 45_000;
@@ -15,7 +15,7 @@ const REQUEST_MS = 10_000;
 
 export async function startRelay({ host = '127.0.0.1', port, tls }: RelayOptions): Promise<Relay> {
   const sockets = new WebSocketServer({ noServer: true, perMessageDeflate: false, maxPayload: LIMITS.relayFrameBytes });
-  const switchboard = new Switchboard();
+  const router = new Router();
   const silent = new WeakSet<WebSocket>();
   const server = serverFor(tls);
   server.maxConnections = LIMITS.relayConnections;
@@ -27,7 +27,7 @@ export async function startRelay({ host = '127.0.0.1', port, tls }: RelayOptions
     sockets.handleUpgrade(request, stream, head, (socket) => {
       const heard = (): void => void silent.delete(socket);
       socket.on('error', () => socket.terminate());
-      switchboard.accept(socket.on('message', heard).on('ping', heard));
+      router.accept(socket.on('message', heard).on('ping', heard));
     });
   });
 
@@ -59,10 +59,10 @@ export async function startRelay({ host = '127.0.0.1', port, tls }: RelayOptions
 
 function serverFor(tls: RelayOptions['tls']): Server {
   const greet: RequestListener = (_request, response) => void response.end('This is a Sandporch relay.\n');
-  const patience = { headersTimeout: REQUEST_MS, requestTimeout: REQUEST_MS, connectionsCheckingInterval: REQUEST_MS };
-  if (!tls) return createServer(patience, greet);
+  const timeouts = { headersTimeout: REQUEST_MS, requestTimeout: REQUEST_MS, connectionsCheckingInterval: REQUEST_MS };
+  if (!tls) return createServer(timeouts, greet);
   try {
-    return createSecureServer({ ...patience, ...tls, handshakeTimeout: REQUEST_MS }, greet);
+    return createSecureServer({ ...timeouts, ...tls, handshakeTimeout: REQUEST_MS }, greet);
   } catch (error) {
     throw new SandporchError(
       'usage',

@@ -10,7 +10,7 @@ export interface Libraries {
 }
 
 /**
- * What OPAQUE takes as a password always holds a random 128-bit secret, and its record never leaves the host's memory.
+ * What OPAQUE takes as a password always holds a random 128-bit secret, and its record never leaves the owner's memory.
  * Stretching would only slow every reconnection.
  */
 export const NO_STRETCHING = { 'argon2id-custom': { iterations: 1, memory: 8, parallelism: 1 } };
@@ -18,6 +18,8 @@ export const NO_STRETCHING = { 'argon2id-custom': { iterations: 1, memory: 8, pa
 /** Records are padded to a multiple of this, so that one key looks like another, and like a keep-alive. */
 const PADDING_BYTES = 64;
 const LENGTH_BYTES = 4;
+/** Part of the wire format: each direction's key is derived with its sender's label. */
+const KEY_LABELS = { owner: 'host', member: 'guest' };
 
 let loading: Promise<Libraries> | undefined;
 
@@ -41,11 +43,11 @@ export function fingerprintOf(publicKey: string): string {
 }
 
 /** Shows that whoever made it holds the secret. */
-export function proofOf(secret: string, ...words: string[]): string {
+export function macOf(secret: string, ...words: string[]): string {
   return createHmac('sha256', secret).update(JSON.stringify(words)).digest().subarray(0, 16).toString('base64url');
 }
 
-export function isSame(expected: string, given: string): boolean {
+export function constantTimeEqual(expected: string, given: string): boolean {
   const [a, b] = [Buffer.from(expected), Buffer.from(given)];
   return a.length === b.length && timingSafeEqual(a, b);
 }
@@ -66,14 +68,14 @@ export class Ciphers {
   constructor(
     private readonly sodium: Libraries['sodium'],
     sessionKey: string,
-    side: 'host' | 'guest',
+    side: keyof typeof KEY_LABELS,
   ) {
     const keyOf = (sender: string): Uint8Array =>
       new Uint8Array(hkdfSync('sha256', Buffer.from(sessionKey, 'base64url'), '', `sandporch room 1 ${sender}`, 32));
-    const { header, state } = sodium.crypto_secretstream_xchacha20poly1305_init_push(keyOf(side));
+    const { header, state } = sodium.crypto_secretstream_xchacha20poly1305_init_push(keyOf(KEY_LABELS[side]));
     this.header = header;
     this.sending = state;
-    this.theirKey = keyOf(side === 'host' ? 'guest' : 'host');
+    this.theirKey = keyOf(KEY_LABELS[side === 'owner' ? 'member' : 'owner']);
   }
 
   acceptHeader(header: Uint8Array): void {
@@ -81,12 +83,12 @@ export class Ciphers {
     this.receiving = this.sodium.crypto_secretstream_xchacha20poly1305_init_pull(header, this.theirKey);
   }
 
-  seal(...parts: Buffer[]): Uint8Array {
-    const length = parts.reduce((sum, part) => sum + part.length, 0);
+  seal(plain: Buffer): Uint8Array {
+    const { length } = plain;
     const prefix = Buffer.allocUnsafe(LENGTH_BYTES);
     prefix.writeUInt32BE(length);
     const padded = Buffer.concat(
-      [prefix, ...parts],
+      [prefix, plain],
       Math.ceil((LENGTH_BYTES + length) / PADDING_BYTES) * PADDING_BYTES,
     );
     const { sodium } = this;

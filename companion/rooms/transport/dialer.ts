@@ -3,28 +3,28 @@ import type { z } from 'zod';
 import { messageOf, SandporchError } from '../../protocol/errors';
 import { PROTOCOL_VERSION } from '../../protocol/version';
 import { Backoff } from './backoff';
-import { type Admission, describeRefusal, Farewell, type Hello, type Newcomer, Welcome } from './handshake';
-import { Link } from './link';
+import { type Admission, describeRefusal, EndReason, type Hello, type Newcomer, Welcome } from './handshake';
+import { RoomLink } from './room-link';
 import { type Credentials, logIn, Refused } from './login';
 import type { RelayAddress } from './relay-socket';
 
-interface LineEvents {
+interface DialerEvents {
   /** A link that is no continuation of the one before. Listen to it at once. */
-  link: [link: Link, admission: z.infer<typeof Admission>];
-  /** It has connected, or been cut. */
+  link: [link: RoomLink, admission: z.infer<typeof Admission>];
+  /** The connection was made, or lost. */
   change: [];
   /** The membership is over. */
-  end: [farewell: Farewell];
+  end: [endReason: EndReason];
 }
 
 /** A connection that lasted this long was a good one, and its loss is met with the shortest wait. */
 const STEADY_MS = 2000;
 
 /** A member's connection to a room, made again whenever it is lost. */
-export class Line extends EventEmitter<LineEvents> {
+export class RoomDialer extends EventEmitter<DialerEvents> {
   /** Why the last attempt failed. */
-  trouble?: string;
-  private link?: Link;
+  lastError?: string;
+  private link?: RoomLink;
   private readonly backoff = new Backoff();
   private isOver = false;
 
@@ -43,17 +43,17 @@ export class Line extends EventEmitter<LineEvents> {
 
   /** Comes in for the first time. It tries once. */
   async join(invitation: Credentials, who: Omit<Newcomer, 'secret'>): Promise<void> {
-    const { cut } = await this.connect(invitation, { ...who, secret: this.own.secret });
-    void this.keep(cut);
+    const { lost } = await this.connect(invitation, { ...who, secret: this.own.secret });
+    void this.stayConnected(lost);
   }
 
   /** Comes back as a member, for as long as that takes. */
   rejoin(): void {
-    void this.keep();
+    void this.stayConnected();
   }
 
   /** Somebody is waiting, so the next attempt is made now. */
-  hurry(): void {
+  retryNow(): void {
     if (!this.isConnected) this.backoff.reset();
   }
 
@@ -70,54 +70,54 @@ export class Line extends EventEmitter<LineEvents> {
     this.link?.fail(reason);
   }
 
-  private async keep(first?: Promise<unknown>): Promise<void> {
-    for (let cut = first; !this.isOver; cut = undefined) {
+  private async stayConnected(first?: Promise<unknown>): Promise<void> {
+    for (let lost = first; !this.isOver; lost = undefined) {
       try {
-        cut ??= (await this.connect(this.own)).cut;
+        lost ??= (await this.connect(this.own)).lost;
         const connectedAt = performance.now();
-        await cut;
+        await lost;
         if (performance.now() - connectedAt > STEADY_MS) this.backoff.reset();
       } catch (error) {
-        this.trouble = messageOf(error);
-        const farewell = Farewell.safeParse(error instanceof Refused && error.refusal).data;
-        if (farewell) this.finish(farewell);
+        this.lastError = messageOf(error);
+        const endReason = EndReason.safeParse(error instanceof Refused && error.refusal).data;
+        if (endReason) this.finish(endReason);
       }
       if (!this.isOver) await this.backoff.wait();
     }
   }
 
-  private async connect(credentials: Credentials, newcomer?: Newcomer): Promise<{ cut: Promise<unknown> }> {
-    const wire = await logIn(this.relay, credentials);
+  private async connect(credentials: Credentials, newcomer?: Newcomer): Promise<{ lost: Promise<unknown> }> {
+    const connection = await logIn(this.relay, credentials);
     try {
       const old = this.link?.isOpen ? this.link : undefined;
       old?.detach();
       const resume = old && { link: old.id, received: old.received };
-      wire.sendJson({ protocol: PROTOCOL_VERSION, newcomer, resume } satisfies Hello);
-      const welcome = await wire.nextJson(Welcome);
+      connection.sendJson({ protocol: PROTOCOL_VERSION, newcomer, resume } satisfies Hello);
+      const welcome = await connection.nextJson(Welcome);
       if ('error' in welcome) throw new SandporchError(welcome.error.code, welcome.error.message.slice(0, 500));
       if (this.isOver) throw new SandporchError('cancelled', 'Cancelled.');
-      this.trouble = undefined;
+      this.lastError = undefined;
       const link = old?.id === welcome.link ? old : this.startLink(welcome);
-      link.attach(wire, welcome.received);
-      return { cut: wire.socket.ended };
+      link.attach(connection, welcome.received);
+      return { lost: connection.raw.ended };
     } catch (error) {
-      wire.socket.close();
+      connection.close();
       throw error;
     }
   }
 
-  private startLink(admission: z.infer<typeof Admission>): Link {
+  private startLink(admission: z.infer<typeof Admission>): RoomLink {
     this.link?.fail('it had given up on the connection');
-    const link = (this.link = new Link(admission.link));
-    link.onWireChange = () => this.emit('change');
-    link.onFarewell = (farewell) => this.finish(farewell);
+    const link = (this.link = new RoomLink(admission.link));
+    link.onConnectionChange = () => this.emit('change');
+    link.onEnd = (endReason) => this.finish(endReason);
     this.emit('link', link, admission);
     return link;
   }
 
-  private finish(farewell: Farewell): void {
+  private finish(endReason: EndReason): void {
     if (this.isOver) return;
-    this.emit('end', farewell);
-    this.close(describeRefusal(farewell));
+    this.emit('end', endReason);
+    this.close(describeRefusal(endReason));
   }
 }

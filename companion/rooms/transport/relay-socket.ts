@@ -112,7 +112,7 @@ function explain(url: string, { code, text }: Ending): string {
     case undefined:
       return `Cannot reach the relay at ${url}: ${text.slice(0, 200)}. Check its address, and that it runs.`;
     case Close.noRoom:
-      return `The room is not at ${url}. It has been closed, or its host is offline.`;
+      return `The room is not at ${url}. It has been closed, or its owner is offline.`;
     case Close.busy:
       return `The relay at ${url} is too busy. Try again in a moment.`;
     case Close.version:

@@ -9,7 +9,7 @@ import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 
 export function attemptHandlers(
-  { registry, groups, hosting }: Companion,
+  { registry, groups, rooms }: Companion,
   { attendee }: Connection,
 ): Handlers<typeof attemptMethods> {
   const callerWith = (env: Environment): Caller => ({
@@ -65,7 +65,7 @@ export function attemptHandlers(
       const others = removeOthers ? group.sessions.filter((other) => other !== session) : [];
       const removed = others.map(({ status }) => status.name);
       for (const other of others) {
-        await hosting.close(other.id);
+        await rooms.close(other.id);
         await registry.remove(other);
       }
       return { report: group.report, ...tests, removed };

@@ -2,18 +2,21 @@ import { checkModelChoice } from '../../agent';
 import type { Handlers } from '../../protocol/link/methods';
 import type { conversationMethods } from '../../protocol/methods/session';
 import { createVerbTable, VERB_TABLE } from '../../verbs';
+import { AI_COMMAND } from '../../protocol/room';
+import { say } from '../../session/conversation/messages';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 import { sayInRoom } from '../../rooms/owner/chat';
 
 export function conversationHandlers(
-  { registry, hosting }: Companion,
-  { by, seat }: Connection,
+  { registry, rooms }: Companion,
+  { by, remote }: Connection,
 ): Handlers<typeof conversationMethods> {
   return {
     'session.say'({ session: wanted, ...message }) {
       const session = registry.find(wanted);
-      return sayInRoom(session, hosting.get(session), seat, message);
+      const room = rooms.get(session);
+      return room || remote || AI_COMMAND.test(message.text) ? sayInRoom(session, room, remote, message) : say(session, by, message);
     },
     'session.answer': ({ session, id, answer }) => (registry.find(session).open.questions.answer(by, answer, id), {}),
     'session.setModel'({ session: wanted, role, model, env }) {

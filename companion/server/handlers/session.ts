@@ -14,16 +14,16 @@ import { watchList } from '../watch-list';
 import { applyPresentSettings } from '../../session/conversation/present-settings';
 
 export function sessionHandlers(
-  { registry, hosting, joined }: Companion,
-  { peer, attendee, by, seat }: Connection,
+  { registry, rooms, joined }: Companion,
+  { peer, attendee, by, remote }: Connection,
 ): Handlers<typeof sessionMethods> {
-  const reader = { name: by, isMember: seat !== undefined };
+  const reader = { name: by, isMember: remote !== undefined };
   const list = (): SessionStatus[] => [...registry.list(), ...joined.list()];
   let watchesList = false;
   /** Whoever reads a session's status or events can see its questions, and may yet answer. */
   const lookAt = (wanted: string): Session => {
     const session = registry.find(wanted);
-    if (!seat) session.ifOpen?.questions.markSeen();
+    if (!remote) session.ifOpen?.questions.markSeen();
     return session;
   };
   return {
@@ -61,7 +61,7 @@ export function sessionHandlers(
     'session.report': ({ session }) => report(registry.find(session)),
     async 'session.cancel'({ session }) {
       const { journal, ifOpen } = registry.find(session);
-      if (seat && ifOpen?.isAgentWorking) journal.emit({ kind: 'member.acted', by, action: 'cancelled' });
+      if (remote && ifOpen?.isAgentWorking) journal.emit({ kind: 'member.acted', by, action: 'cancelled' });
       await ifOpen?.cancelAgent();
       return {};
     },
@@ -73,7 +73,7 @@ export function sessionHandlers(
     async 'session.remove'({ session: wanted, force }) {
       const session = registry.find(wanted);
       if (!force) await refuseToLoseWork(session, registry);
-      await hosting.close(session.id);
+      await rooms.close(session.id);
       await registry.remove(session);
       return { session: session.id };
     },

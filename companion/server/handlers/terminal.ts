@@ -1,18 +1,16 @@
 import { SandporchError } from '../../protocol/errors';
 import type { Handlers } from '../../protocol/link/methods';
 import type { terminalMethods } from '../../protocol/methods/terminal';
-import type { Terminals, Viewer } from '../../terminal';
-import type { Seat } from '../../rooms/owner/seat';
+import type { Terminals } from '../../terminal';
+import type { Connection } from '../connection';
 
-/** Made once for each connection, since a viewer is known by that connection's channel. */
 export function terminalHandlers(
   lookup: (session: string) => Promise<Terminals>,
-  seat?: Seat,
+  { remote, resizers }: Connection,
 ): Handlers<typeof terminalMethods> {
-  const viewers = new Map<number, Promise<Viewer>>();
   return {
     async 'terminal.keys'({ session, terminal, ...typing }) {
-      seat?.noteTyping(terminal);
+      remote?.logTyping(terminal);
       await (await lookup(session)).type(terminal, typing);
       return {};
     },
@@ -26,20 +24,20 @@ export function terminalHandlers(
     },
     async 'terminal.attach'({ session, terminal, channel, ...request }, call) {
       const stream = call.acceptChannel(channel);
-      const member = seat && { mayType: () => seat.isDriver, onKeys: () => seat.noteTyping(terminal) };
+      const member = remote && { mayType: () => remote.isDriver, onKeys: () => remote.logTyping(terminal) };
       const viewer = lookup(session).then((terminals) => terminals.attach(terminal, { ...request, stream, member }));
-      viewers.set(channel, viewer);
-      stream.once('close', () => viewers.delete(channel));
+      resizers.set(channel, async (size) => (await viewer).resize(size));
+      stream.once('close', () => resizers.delete(channel));
       await viewer.catch((error: unknown) => {
         stream.destroy();
         throw error;
       });
       return {};
     },
-    async 'terminal.resize'({ channel, cols, rows }) {
-      const viewer = await viewers.get(channel);
-      if (!viewer) throw new SandporchError('not-found', `Nothing is attached on channel ${channel}. Attach first.`);
-      viewer.resize({ cols, rows });
+    async 'terminal.resize'({ channel, ...size }, { signal }) {
+      const resize = resizers.get(channel);
+      if (!resize) throw new SandporchError('not-found', `Nothing is attached on channel ${channel}. Attach first.`);
+      await resize(size, signal);
       return {};
     },
   };

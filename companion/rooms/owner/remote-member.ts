@@ -2,9 +2,9 @@ import { LIMITS } from '../../protocol/limits';
 import type { Member } from '../../protocol/room';
 import { TokenBucket } from '../token-bucket';
 import { newSecret } from '../transport/ciphers';
-import type { Farewell, Hello } from '../transport/handshake';
-import { Link } from '../transport/link';
-import type { Wire } from '../transport/encrypted-socket';
+import type { EndReason, Hello } from '../transport/handshake';
+import { RoomLink } from '../transport/room-link';
+import type { EncryptedSocket } from '../transport/encrypted-socket';
 import type { Journal } from '../../session/log/journal';
 
 /** A member's keys are logged as one event, unless they pause for this long. */
@@ -12,13 +12,13 @@ const TYPING_BURST_MS = 10_000;
 const QUESTION_SECONDS = 20;
 
 /** One member's place in a room. It lasts through lost connections. */
-export class Seat {
-  farewell?: Farewell;
-  link?: Link;
+export class RemoteMember {
+  endReason?: EndReason;
+  link?: RoomLink;
   readonly chats = new TokenBucket(LIMITS.chatBurst, 1);
   readonly questions = new TokenBucket(LIMITS.questionBurst, 1 / QUESTION_SECONDS);
   /** Each ends something under way that only a driver may do. */
-  readonly driving = new Set<() => void>();
+  readonly driverCalls = new Set<() => void>();
   private typedAt = -Infinity;
 
   constructor(
@@ -30,7 +30,7 @@ export class Seat {
 
   /** Read afresh each time, so that a grant counts at once. Undefined once they have left. */
   get member(): Member | undefined {
-    return this.farewell ? undefined : this.journal.state.members?.find(({ name }) => name === this.name);
+    return this.endReason ? undefined : this.journal.state.members?.find(({ name }) => name === this.name);
   }
 
   get isDriver(): boolean {
@@ -38,30 +38,30 @@ export class Seat {
   }
 
   /** Goes on with the member's link if they still have it, and else makes a new one for `serve`. */
-  take(wire: Wire, { resume }: Hello, serve: (link: Link) => void): void {
+  take(connection: EncryptedSocket, { resume }: Hello, serve: (link: RoomLink) => void): void {
     const goesOn = this.link?.isOpen && this.link.id === resume?.link;
     if (goesOn) this.link?.detach();
     else this.link?.fail('it came back on a new connection');
-    const link = (this.link = (goesOn && this.link) || new Link(newSecret()));
+    const link = (this.link = (goesOn && this.link) || new RoomLink(newSecret()));
     if (!goesOn) serve(link);
     this.applyRole();
     const { session, lastSeq } = this.journal.state;
-    wire.sendJson({ link: link.id, received: link.received, session, lastSeq });
-    link.attach(wire, (goesOn && resume?.received) || 0);
+    connection.sendJson({ link: link.id, received: link.received, session, lastSeq });
+    link.attach(connection, (goesOn && resume?.received) || 0);
   }
 
   applyRole(): void {
     const { link, isDriver } = this;
     if (!link) return;
-    link.isUnhurried = !isDriver;
-    link.intake.perSecond = isDriver ? LIMITS.driverMessagesPerSecond : LIMITS.viewerMessagesPerSecond;
+    link.batchesStreams = !isDriver;
+    link.rateLimit.perSecond = isDriver ? LIMITS.driverMessagesPerSecond : LIMITS.viewerMessagesPerSecond;
   }
 
-  stopDriving(): void {
-    for (const stop of [...this.driving]) stop();
+  abortDriverCalls(): void {
+    for (const stop of [...this.driverCalls]) stop();
   }
 
-  noteTyping(terminal: string): void {
+  logTyping(terminal: string): void {
     const isNew = performance.now() - this.typedAt > TYPING_BURST_MS;
     this.typedAt = performance.now();
     if (isNew)
