@@ -44,7 +44,11 @@ export function serveOwner(companion: Companion, transport: Transport): Connecti
   const connection: Connection = { peer, by: 'owner', attendee: attendance.join(peer.closed), resizers: new Map() };
   const cwd = (): string | undefined => connection.cwd;
   const handlers = syncBeforeReply(registry, dispatchTo(handlersFor(companion, connection), methods));
-  const local = withGroupNames(registry, groups, withNamesFrom(registry, cwd, withMovedProjects(registry, cwd, handlers)));
+  const local = withGroupNames(
+    registry,
+    groups,
+    withNamesFrom(registry, cwd, withMovedProjects(registry, cwd, handlers)),
+  );
   peer.serve(async (method, params, call) => {
     await companion.loaded;
     const name = sessionIn(params);
@@ -58,7 +62,13 @@ export function serveOwner(companion: Companion, transport: Transport): Connecti
 /** Serves a room's member. They count as nobody for the session's approvals. */
 export function serveMember(companion: Companion, session: string, remote: RemoteMember, transport: Transport): void {
   const peer = new Peer<ClientMethods>(transport, { side: 'listener', remoteName: remote.name });
-  const handlers = handlersFor(companion, { peer, by: remote.name, attendee: new Attendee(), resizers: new Map(), remote });
+  const handlers = handlersFor(companion, {
+    peer,
+    by: remote.name,
+    attendee: new Attendee(),
+    resizers: new Map(),
+    remote,
+  });
   peer.serve(withAccessControl(remote, session, syncBeforeReply(companion.registry, dispatchTo(handlers, methods))));
 }
 

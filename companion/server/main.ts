@@ -49,13 +49,7 @@ async function main(): Promise<void> {
   };
   setInterval(() => {
     const { registry, rooms, joined } = companion;
-    if (
-      clients > 0 ||
-      companion.groups.isBusy ||
-      registry.active.length > 0 ||
-      rooms.isInUse ||
-      joined.isAnyConnected
-    )
+    if (clients > 0 || companion.groups.isBusy || registry.active.length > 0 || rooms.isInUse || joined.isAnyConnected)
       usedAt = performance.now();
     if (!claim.isIntact() || performance.now() - usedAt > IDLE_EXIT_MS) void stop();
   }, IDLE_CHECK_MS);

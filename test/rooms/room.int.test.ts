@@ -69,7 +69,10 @@ describe('joining', () => {
     });
 
     await ownerHome.cli(['grant', 'pair', 'visitor', 'driver']);
-    expect(await memberHome.cli(['exec', 'pair', '--', 'echo hi; exit 4'])).toMatchObject({ exitCode: 4, stdout: 'hi' });
+    expect(await memberHome.cli(['exec', 'pair', '--', 'echo hi; exit 4'])).toMatchObject({
+      exitCode: 4,
+      stdout: 'hi',
+    });
     await memberHome.cli(['put', 'pair', 'c.txt'], { input: 'x'.repeat(3_000_000) });
     expect((await memberHome.cli(['get', 'pair', 'c.txt'])).stdout).toHaveLength(3_000_000);
     expect((await memberHome.json('apply', 'pair')).error.message).toMatch(/Only the session's owner/);
@@ -138,7 +141,9 @@ describe('joining', () => {
     const env = { NODE_EXTRA_CA_CERTS: join(dir, 'cert') };
     const { invite } = await client.request('room.share', { session, relay: url, env });
     expect(invite).toMatch(/^sandporch\+wss:/);
-    expect(await (await memberHome.client()).request('room.join', { invite, as: 'safe', env })).toHaveProperty('session');
+    expect(await (await memberHome.client()).request('room.join', { invite, as: 'safe', env })).toHaveProperty(
+      'session',
+    );
   });
 });
 

@@ -18,7 +18,10 @@ export function dispatchToRoom(membership: Membership, resizers: Resizers): Disp
   return (method, params, call) =>
     membership.whileMember(call.signal, async (signal) =>
       Object.hasOwn(methods, method) && !(method in local)
-        ? forward(membership, resizers, method as keyof Methods, Object(params) as Record<string, unknown>, { ...call, signal })
+        ? forward(membership, resizers, method as keyof Methods, Object(params) as Record<string, unknown>, {
+            ...call,
+            signal,
+          })
         : dispatchTo(local, methods)(method, params, { ...call, signal }),
     );
 }

@@ -7,6 +7,7 @@ import { VerbDetail } from '../../protocol/events/session';
 import { LIMITS } from '../../protocol/limits';
 import type { VerbInfo } from '../../protocol/methods/session';
 import type { Environment, ModelChoice } from '../../protocol/shapes';
+import type { SessionState } from '../../protocol/state';
 import { TokenBucket } from '../token-bucket';
 import { type Journal, journalInMemory } from '../../session/log/journal';
 import { refuseAfterFailedCall } from '../../session/verification/finish-gates';
@@ -63,10 +64,11 @@ export function runOwnAgent(membership: Membership, own: Own): void {
 
 /** The options are the member's alone: one of the owner's could send the member's key to the owner's server. */
 function agentContextOf(journal: Journal, { model, env, editors }: Own): AgentContext {
+  const withOwnOptions = (state: SessionState): SessionState => ({ ...state, options: { model } });
   return {
-    state: () => ({ ...journal.state, options: { model } }),
+    state: () => withOwnOptions(journal.state),
     events: () => journal.events,
-    until: (condition, signal) => journal.until(condition, signal),
+    until: (condition, signal) => journal.until((state) => condition(withOwnOptions(state)), signal),
     emit: () => undefined,
     show: () => undefined,
     env: () => env,

@@ -33,7 +33,10 @@ export class OwnerClient {
     dialer.retryNow();
     for (const deadline = performance.now() + RECONNECT_MS; !dialer.isConnected || !this.peer;) {
       if (performance.now() > deadline) {
-        throw new SandporchError('network', `Nothing was done: the room is out of reach. ${dialer.lastError ?? ''}`.trim());
+        throw new SandporchError(
+          'network',
+          `Nothing was done: the room is out of reach. ${dialer.lastError ?? ''}`.trim(),
+        );
       }
       await sleep(POLL_MS, undefined, { signal });
     }
@@ -48,7 +51,10 @@ export class OwnerClient {
       .catch((error: unknown) => Promise.reject(rewordForMember(error)));
     const checked = methods[method].result.safeParse(answer);
     if (checked.success) return checked.data as Result<Methods, M>;
-    throw new SandporchError('failed', `The owner's answer to ${method} is malformed: ${describeIssues(checked.error)}`);
+    throw new SandporchError(
+      'failed',
+      `The owner's answer to ${method} is malformed: ${describeIssues(checked.error)}`,
+    );
   }
 }
 

@@ -51,7 +51,8 @@ export async function sayInRoom(
 
   if (text.length > LIMITS.chatChars)
     throw new SandporchError('too-large', `A message in a room holds at most ${LIMITS.chatChars} characters.`);
-  if (remote && !remote.chats.take()) throw new SandporchError('too-large', 'That is too many messages. Wait a second.');
+  if (remote && !remote.chats.take())
+    throw new SandporchError('too-large', 'That is too many messages. Wait a second.');
   room?.markTyping(by, false);
   const mentions = mentionsIn(text, room?.members ?? []);
   const chat = (more: Partial<Chat> = {}): number => {

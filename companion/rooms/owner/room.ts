@@ -142,12 +142,20 @@ export class Room {
   }
 
   /** A pass can lapse during the handshake, so it is asked again. */
-  private admit(connection: EncryptedSocket, hello: Hello, refusal: () => Refusal | undefined, findRemote: () => RemoteMember): void {
+  private admit(
+    connection: EncryptedSocket,
+    hello: Hello,
+    refusal: () => Refusal | undefined,
+    findRemote: () => RemoteMember,
+  ): void {
     try {
       const lapsed = refusal();
       if (lapsed) throw new SandporchError('refused', describeRefusal(lapsed));
       if (hello.protocol !== PROTOCOL_VERSION) {
-        throw new SandporchError('version', 'The owner has another version of Sandporch. Upgrade the older of the two.');
+        throw new SandporchError(
+          'version',
+          'The owner has another version of Sandporch. Upgrade the older of the two.',
+        );
       }
       const remote = findRemote();
       remote.take(connection, hello, (link) => {
@@ -176,7 +184,11 @@ export class Room {
       throw new SandporchError('too-large', `The room has its ${LIMITS.roomMembers} members.`);
     const remote = new RemoteMember(name, invitation, this.journal);
     const refusal = (): Refusal | undefined => remote.endReason;
-    this.listener.add({ secret, refusal, admit: (connection, hello) => this.admit(connection, hello, refusal, () => remote) });
+    this.listener.add({
+      secret,
+      refusal,
+      admit: (connection, hello) => this.admit(connection, hello, refusal, () => remote),
+    });
     this.remotes.set(name, remote);
     this.journal.emit({ kind: 'member.joined', member: name, agent: agent || model !== undefined, model });
     return remote;

@@ -96,7 +96,8 @@ export class SharedRooms {
     return this.lock(() =>
       work().finally(async () => {
         const used = [...this.rooms.values()].map(({ listener }) => listener.relay.url);
-        for (const [key, relay] of this.relays) if (!used.includes(relay.url) && this.relays.delete(key)) await relay.close();
+        for (const [key, relay] of this.relays)
+          if (!used.includes(relay.url) && this.relays.delete(key)) await relay.close();
       }),
     );
   }

@@ -87,10 +87,7 @@ export class Ciphers {
     const { length } = plain;
     const prefix = Buffer.allocUnsafe(LENGTH_BYTES);
     prefix.writeUInt32BE(length);
-    const padded = Buffer.concat(
-      [prefix, plain],
-      Math.ceil((LENGTH_BYTES + length) / PADDING_BYTES) * PADDING_BYTES,
-    );
+    const padded = Buffer.concat([prefix, plain], Math.ceil((LENGTH_BYTES + length) / PADDING_BYTES) * PADDING_BYTES);
     const { sodium } = this;
     const tag = sodium.crypto_secretstream_xchacha20poly1305_TAG_MESSAGE;
     return sodium.crypto_secretstream_xchacha20poly1305_push(this.sending, padded, null, tag);

@@ -66,5 +66,7 @@ export function refusalProof(secret: string, request: string, refusal: Refusal):
 }
 
 export function refusalIn(proof: string, secret: string, request: string): Refusal | undefined {
-  return (Object.keys(REFUSALS) as Refusal[]).find((one) => constantTimeEqual(refusalProof(secret, request, one), proof));
+  return (Object.keys(REFUSALS) as Refusal[]).find((one) =>
+    constantTimeEqual(refusalProof(secret, request, one), proof),
+  );
 }

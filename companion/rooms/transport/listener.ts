@@ -150,7 +150,11 @@ export class RoomListener {
     });
   }
 
-  private async logIn(ticket: string, { credential, record }: Registration, startLoginRequest: string): Promise<boolean> {
+  private async logIn(
+    ticket: string,
+    { credential, record }: Registration,
+    startLoginRequest: string,
+  ): Promise<boolean> {
     if (this.isClosed) return false;
     const { opaque, sodium } = this.libraries;
     const socket = new RelaySocket(this.relay, { answer: ticket });

@@ -50,7 +50,10 @@ export class RoomLink extends ResumableTransport {
     this.socket = undefined;
     if (!wasConnected || !this.isOpen) return;
     const seconds = LIMITS.roomOutageSeconds;
-    this.outageTimer = setTimeout(() => this.fail(`it has been out of reach for ${seconds / 60} minutes`), seconds * 1000);
+    this.outageTimer = setTimeout(
+      () => this.fail(`it has been out of reach for ${seconds / 60} minutes`),
+      seconds * 1000,
+    );
     this.onConnectionChange();
   }
 
@@ -71,7 +74,8 @@ export class RoomLink extends ResumableTransport {
   }
 
   protected override scheduleFlush(latest: string | Buffer): void {
-    if (this.batchesStreams && typeof latest !== 'string' && this.unsentBytes < RECORD_BODY_BYTES) flushLater(this.flush);
+    if (this.batchesStreams && typeof latest !== 'string' && this.unsentBytes < RECORD_BODY_BYTES)
+      flushLater(this.flush);
     else super.scheduleFlush(latest);
   }
 
@@ -91,7 +95,7 @@ export class RoomLink extends ResumableTransport {
     // A paused socket reads no heartbeats, which is not the other side's fault.
     this.missedHeartbeats = 0;
     this.throttleTimer = undefined;
-    for (let message; this.rateLimit.waitMs === 0 && (message = this.inbox.shift()) !== undefined; ) {
+    for (let message; this.rateLimit.waitMs === 0 && (message = this.inbox.shift()) !== undefined;) {
       this.rateLimit.charge(1);
       super.deliver(message);
     }

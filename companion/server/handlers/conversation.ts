@@ -16,7 +16,9 @@ export function conversationHandlers(
     'session.say'({ session: wanted, ...message }) {
       const session = registry.find(wanted);
       const room = rooms.get(session);
-      return room || remote || AI_COMMAND.test(message.text) ? sayInRoom(session, room, remote, message) : say(session, by, message);
+      return room || remote || AI_COMMAND.test(message.text)
+        ? sayInRoom(session, room, remote, message)
+        : say(session, by, message);
     },
     'session.answer': ({ session, id, answer }) => (registry.find(session).open.questions.answer(by, answer, id), {}),
     'session.setModel'({ session: wanted, role, model, env }) {
