@@ -1,7 +1,8 @@
 export { hasInterruptedApply } from './apply';
 export { moveIntoPlace } from './apply/artifacts';
 export { createWorkspace } from './copy/create';
-export { restoreDependencies, saveDependencies } from './copy/dependency-cache';
+export { readLocalFile } from './copy/local-files';
+export { addSavedFolders, restoreDependencies, saveDependencies } from './copy/dependency-cache';
 export { HISTORY_CACHE } from './copy/history-cache';
 export { createWorkspaceAt } from './copy/from-start-point';
 export { findStartPoint } from './copy/start-point';

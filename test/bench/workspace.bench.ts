@@ -1,4 +1,4 @@
-import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -7,35 +7,67 @@ import { testHome } from '../support/home';
 import { begin } from '../workspace/support';
 import { medians, record } from './support/measure';
 
-const FILES = Number(process.env.BENCH_FILES ?? 50_000);
-const SIZE = `${FILES.toLocaleString('en')} files and as many in node_modules`;
-
 /** Files of about 1 KB, twenty to a folder. */
-function fill(dir: string) {
-  for (let n = 0; n < FILES; n++) {
+function fill(dir: string, files: number) {
+  for (let n = 0; n < files; n++) {
     const folder = join(dir, `package${Math.floor(n / 500)}`, `folder${Math.floor(n / 20) % 25}`);
     if (n % 20 === 0) mkdirSync(folder, { recursive: true });
     writeFileSync(join(folder, `file${n}.js`), `export const value = ${n};\n`.repeat(40));
   }
 }
 
-test('a large project', async () => {
+function projectOf(files: number, installed: number) {
   const dir = makeProject({ '.gitignore': 'node_modules\n' });
-  fill(join(dir, 'src'));
-  fill(join(dir, 'node_modules'));
+  fill(join(dir, 'src'), files);
+  fill(join(dir, 'node_modules'), installed);
   // Git reads every file again that is not older than its index.
   sh(dir, 'git add -A && git -c gc.auto=0 commit -qm files && git repack -adq && sleep 1 && git status');
-  const git = (...args: string[]) => execa('git', args, { cwd: dir, env: TEST_ENV, extendEnv: false });
+  return { dir, git: (...args: string[]) => execa('git', args, { cwd: dir, env: TEST_ENV, extendEnv: false }) };
+}
 
-  // Nothing is deleted between runs: ext4 is slow to reuse inodes that were just freed, which would fall on the next run.
-  const porch = testHome();
-  const start = await medians(
-    { ours: () => porch.start(dir), peer: () => git('worktree', 'add', '-q', '--detach', join(tempDir(), 'tree')) },
-    { runs: 3, warmUps: 1 },
+// Nothing is deleted between runs: ext4 is slow to reuse inodes that were just freed, which would fall on the next run.
+test('5,000 files with 50,000 installed', async () => {
+  const { dir, git } = projectOf(5000, 50_000);
+  const spareCopies = ({ home }: ReturnType<typeof testHome>) => {
+    const folder = join(home.stateDir, 'spares');
+    return expect.poll(() => existsSync(folder) && readdirSync(folder).length).toBe(3);
+  };
+  const porches = [testHome(), testHome(), testHome()];
+  for (const porch of porches) await porch.client();
+  const unused = [...porches];
+  const first = await medians(
+    {
+      ours: { run: () => unused.at(-1)!.start(dir), after: () => spareCopies(unused.pop()!) },
+      peer: () => execa('cp', ['-a', dir, tempDir()]),
+    },
+    { runs: porches.length, warmUps: 0 },
   );
-  const worktree = { name: 'git worktree add', value: start.peer };
-  record({ what: `session start, ${SIZE}`, value: start.ours, peer: worktree, goal: 2 });
+  const size = '5,000 files with 50,000 installed';
+  record({ what: `first start, ${size}`, value: first.ours, peer: { name: 'cp -a', value: first.peer }, goal: 0.5 });
 
+  const porch = porches[0]!;
+  const session = await porch.start(dir);
+  await spareCopies(porch);
+  let forks = 0;
+  const later = await medians(
+    {
+      start: { run: () => porch.start(dir), after: () => spareCopies(porch) },
+      // A forked terminal gets the same clean sandbox as a proof run.
+      clean: {
+        run: () => session.call('open_terminal', { name: `fork${++forks}`, fork: true }),
+        after: () => spareCopies(porch),
+      },
+      peer: () => git('worktree', 'add', '-q', '--detach', join(tempDir(), 'tree')),
+    },
+    { runs: 7, warmUps: 1 },
+  );
+  const peer = { name: 'git worktree add', value: later.peer };
+  record({ what: 'each later start there', value: later.start, peer, goal: 1 });
+  record({ what: 'a clean sandbox there', value: later.clean, peer, goal: 1 });
+});
+
+test('a checkpoint among 50,000 files', async () => {
+  const { dir, git } = projectOf(50_000, 0);
   const { workspace } = await begin(dir);
   const times = await medians({
     peer: () => git('status', '--porcelain'),
@@ -47,7 +79,7 @@ test('a large project', async () => {
     full: () => workspace.checkpoint({ full: true }),
   });
   const peer = { name: 'git status', value: times.peer };
-  record({ what: 'a checkpoint there after a one-file change', value: times.changed, peer, goal: 0.25 });
+  record({ what: 'a checkpoint of one change among 50,000 files', value: times.changed, peer, goal: 0.25 });
   record({ what: 'a checkpoint there of nothing', value: times.unchanged, peer });
   record({ what: 'a full rescan there', value: times.full, peer });
 });

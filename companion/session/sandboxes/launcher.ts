@@ -48,7 +48,7 @@ export class SandboxLauncher {
     await mkdir(scratchDir, { recursive: true });
     let sharedHome: string | undefined;
     const fillHome: SandboxSpec['fillHome'] = async (homeDir, programs) => {
-      await new BuildCache(shared, journal.state).restore((sharedHome = homeDir));
+      await new BuildCache(shared, journal.state).restore('home', (sharedHome = homeDir));
       return ((await filled) ?? copy).fillHome?.({ homeDir, programs, signal });
     };
     const spec: SandboxSpec = {

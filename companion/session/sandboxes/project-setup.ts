@@ -53,7 +53,7 @@ export class ProjectSetup {
       this.entry = join(this.shared.cacheDir, SETUP_CACHE, project, key);
       if (!existsSync(this.entry)) return;
       await utimes(this.entry, new Date(), new Date());
-      await restoreDependencies(join(this.entry, 'files'), copyDir);
+      await restoreDependencies(join(this.entry, 'files'), copyDir, this.shared.spares);
       this.restored = true;
     } catch (error) {
       console.error(error);

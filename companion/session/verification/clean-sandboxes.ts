@@ -32,7 +32,8 @@ export interface CleanSandboxParts {
 export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
   const { shared, journal, launcher, workspace, setupSteps } = parts;
   return async (revision, isWatched, signal): Promise<CleanSandbox> => {
-    const { options, root, dir } = journal.state;
+    const { options, root, dir, sandbox } = journal.state;
+    const buildCache = new BuildCache(shared, journal.state);
     const hidden: Run = (guest, command, seconds) =>
       runCommand(guest, { command, timeoutMs: seconds * 1000, signal, noInput: true });
     const run = (isWatched && parts.inPane?.(signal)) || hidden;
@@ -40,6 +41,7 @@ export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
     const box = await launcher.launchClean(workspace, { revision }, signal, async (copy) => {
       if (isWatched) await parts.inspect?.(join(copy.copyDir, relative(root, dir)));
       await setup.restore(copy.copyDir);
+      if (capabilitiesOf(sandbox).sharesCopy) await buildCache.restore('checkout', copy.copyDir);
     });
     try {
       const undone = await replaySteps(parts, box, revision, (steps) =>
@@ -60,7 +62,7 @@ export function cleanSandboxes(parts: CleanSandboxParts): OpenSandbox {
         },
         async close() {
           const fills = revision === parts.usersOwn && setupSteps.length === 0 && !signal.aborted;
-          if (fills && box.homeDir) await new BuildCache(shared, journal.state).save(box.homeDir);
+          if (fills && box.homeDir) await buildCache.save({ home: box.homeDir, checkout: box.copyDir });
           await box.stop();
         },
       };

@@ -22,6 +22,7 @@ import { removeTree } from '../../system/remove';
 import { copyPaths } from './copy';
 import { TRACKED_DEPENDENCIES_FILE } from './inner-git';
 import { readLocalFile } from './local-files';
+import { copyWith, type SpareCopies } from '../spares';
 import { forEach } from '../parallel';
 
 const VERSION = 1;
@@ -36,12 +37,12 @@ const OPEN_FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | (IS_LINUX ? const
 
 /**
  * Keeps a copy's dependency folders in `cacheDir`, which appears whole or not at all. One that is filled already stays.
- * The sandbox may still be running: a folder that it swaps for a link meanwhile is not followed.
+ * With `backdate`, its files seem to be from 1970. The sandbox may still be running: a folder that it swaps for a link meanwhile is not followed.
  */
 export async function saveDependencies(
   copyDir: string,
   cacheDir: string,
-  isWanted = isDependencyFolder,
+  { isWanted = isDependencyFolder, backdate = false } = {},
 ): Promise<string[]> {
   const draft = `${cacheDir}.${randomBytes(6).toString('hex')}`;
   const to = join(draft, 'files');
@@ -55,7 +56,9 @@ export async function saveDependencies(
         if (!isInside) folders.push(path);
         await mkdir(onDisk(to, path), { recursive: true });
         const leaves = [...entries].filter(([, entry]) => !entry.isDirectory());
-        await forEach(leaves, ([name, entry]) => copyLeaf(`${pinned}/${name}`, entry, onDisk(to, childOf(path, name))));
+        await forEach(leaves, ([name, entry]) =>
+          copyLeaf(`${pinned}/${name}`, entry, onDisk(to, childOf(path, name)), backdate),
+        );
       }
       for (const [name, entry] of entries) {
         if (entry.isDirectory() && (isDependency || name !== '.git'))
@@ -81,27 +84,36 @@ export async function saveDependencies(
  * Puts cached folders in place of a copy's own, before any command has run in it. Gives their paths: none if there is no
  * such cache.
  */
-export async function restoreDependencies(cacheDir: string, copyDir: string): Promise<string[]> {
-  const list = await readFile(join(cacheDir, LIST_FILE), 'utf8').catch(() => '{}');
-  const { version, folders = [] } = JSON.parse(list) as { version?: number; folders?: string[] };
-  if (version !== VERSION) return [];
+export async function restoreDependencies(cacheDir: string, copyDir: string, spares?: SpareCopies): Promise<string[]> {
+  const folders = await savedFolders(cacheDir);
   const tracked = (await readLocalFile(copyDir, TRACKED_DEPENDENCIES_FILE))?.content.toString() ?? '';
   const restored: string[] = [];
   for (const folder of folders) {
     if (tracked.includes(JSON.stringify(folder)) || (await obstacleAbove(copyDir, folder)) !== undefined) continue;
     if (!(await statOf(copyDir, parentOf(folder)))) continue;
-    await removeTree(join(copyDir, folder));
+    await (spares?.trash.discard(join(copyDir, folder)) ?? removeTree(join(copyDir, folder)));
     restored.push(folder);
   }
-  await copyPaths({ from: join(cacheDir, 'files'), to: copyDir, folders: restored });
+  await copyWith(spares, { from: join(cacheDir, 'files'), to: copyDir, folders: restored });
   return restored.sort();
+}
+
+/** Adds the cached folders that `dir` lacks, with the folders above them. */
+export async function addSavedFolders(cacheDir: string, dir: string): Promise<void> {
+  await copyPaths({ from: join(cacheDir, 'files'), to: dir, folders: await savedFolders(cacheDir) });
+}
+
+async function savedFolders(cacheDir: string): Promise<string[]> {
+  const list = await readFile(join(cacheDir, LIST_FILE), 'utf8').catch(() => '{}');
+  const { version, folders = [] } = JSON.parse(list) as { version?: number; folders?: string[] };
+  return version === VERSION ? folders : [];
 }
 
 function isDependencyFolder(path: string, entries: Map<string, FolderEntry>): boolean {
   return DEPENDENCY_FOLDERS.has(path.slice(path.lastIndexOf('/') + 1)) || MARKERS.some((name) => entries.has(name));
 }
 
-async function copyLeaf(source: string, entry: FolderEntry, target: string | Buffer): Promise<void> {
+async function copyLeaf(source: string, entry: FolderEntry, target: string | Buffer, backdate: boolean): Promise<void> {
   if (entry.isSymbolicLink()) return symlink(await readlink(onDisk(source, ''), 'buffer'), target);
   if (!entry.isFile()) return;
   await withOpen(source, async (handle, pinned) => {
@@ -109,7 +121,7 @@ async function copyLeaf(source: string, entry: FolderEntry, target: string | Buf
     if (!stats.isFile()) return;
     if (IS_LINUX) await copyFile(pinned, target, constants.COPYFILE_FICLONE);
     else await writeFile(target, handle.createReadStream({ autoClose: false }), { mode: stats.mode & 0o777 });
-    await utimes(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+    await utimes(target, stats.atimeMs / 1000, backdate ? 1 : stats.mtimeMs / 1000);
   });
 }
 
