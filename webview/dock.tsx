@@ -2,12 +2,14 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { PanelState } from '../companion/protocol/panel';
 import type { Question } from '../companion/protocol/shapes';
+import { AttachZone } from './attach-zone';
+import { FileMentions, mentionOf } from './file-mentions';
 import { Markdown } from './markdown';
 import { MessageBox } from './message-box';
 import { Icon, Output } from './parts';
 import { PressGuard } from './press-guard';
 import { catchUp } from './scroller';
-import { post, run, setAnswer, setDraft, useRole, useStore } from './store';
+import { changeAttachments, post, run, setAnswer, setDraft, useRole, useStore } from './store';
 import { exactly } from './text';
 import { Button } from './toolkit';
 
@@ -156,6 +158,9 @@ function QuestionCard({ question: { id, topic, text, subject, choices } }: { que
 function Composer({ state }: { state: PanelState }): VNode {
   const box = useRef<HTMLTextAreaElement>(null);
   const draft = useStore((store) => store.draft);
+  const attachments = useStore((store) => store.attachments);
+  const mention = (paths: string[]): void =>
+    setDraft(draft.replace(/\S$/, '$& ') + paths.map((path) => mentionOf(path.replace(`${state.dir}/`, ''))).join(''));
   const toldAt = useRef(0);
   const type = (text: string): void => {
     setDraft(text);
@@ -164,7 +169,8 @@ function Composer({ state }: { state: PanelState }): VNode {
     post({ type: 'typing' });
   };
   const send = (text: string): void => {
-    post({ type: 'say', text });
+    post({ type: 'say', text, attachments });
+    changeAttachments(() => []);
     setDraft('');
     catchUp();
   };
@@ -176,15 +182,19 @@ function Composer({ state }: { state: PanelState }): VNode {
     return () => removeEventListener('focus', takeFocus);
   }, []);
   return (
-    <MessageBox
-      inputRef={box}
-      label={state.room ? 'Message to the room' : 'Message to the agent'}
-      placeholder={placeholderFor(state)}
-      sendLabel="Send"
-      text={draft}
-      onInput={type}
-      onSend={send}
-    />
+    <AttachZone onPaths={mention}>
+      <FileMentions isOn={!state.room}>
+        <MessageBox
+          inputRef={box}
+          label={state.room ? 'Message to the room' : 'Message to the agent'}
+          placeholder={placeholderFor(state)}
+          sendLabel="Send"
+          text={draft}
+          onInput={type}
+          onSend={send}
+        />
+      </FileMentions>
+    </AttachZone>
   );
 }
 

@@ -9,6 +9,7 @@ import type {
   Target,
   ToPanel,
 } from '../companion/protocol/panel';
+import type { Upload } from '../companion/protocol/attachments';
 import type { Role } from '../companion/protocol/room';
 
 /** What outlives a reload. The extension reads `session` from it to restore the panel. */
@@ -36,6 +37,8 @@ interface Store {
   pictures: Record<number, string | null>;
   /** What is typed in the message box. */
   draft: string;
+  attachments: Upload[];
+  projectFiles: string[];
   /** What is typed in each question's own box, by the question's id. */
   answers: Record<string, string>;
 }
@@ -46,6 +49,8 @@ const store: Store = {
   rows: [],
   earlier: 0,
   pictures: {},
+  attachments: [],
+  projectFiles: [],
   live: { reply: '', answer: '', outputs: {} },
   draft: editor.getState()?.draft ?? '',
   answers: editor.getState()?.answers ?? {},
@@ -85,7 +90,10 @@ export function receive(message: ToPanel): void {
       return change({ unavailable: message.reason });
     case 'picture':
       return change({ pictures: { ...store.pictures, [message.call]: message.url ?? null } });
+    case 'files':
+      return change({ projectFiles: message.paths });
     case 'unsent':
+      changeAttachments((later) => [...(message.attachments ?? []), ...later]);
       return setDraft([message.text, store.draft].filter(Boolean).join('\n'));
   }
 }
@@ -98,6 +106,10 @@ export function useRole(): Role {
 export function setDraft(draft: string): void {
   editor.setState({ ...editor.getState(), draft });
   change({ draft });
+}
+
+export function changeAttachments(edit: (attachments: Upload[]) => Upload[]): void {
+  change({ attachments: edit(store.attachments) });
 }
 
 export function setAnswer(question: string, text: string): void {

@@ -7,6 +7,8 @@ import { phaseOf, reportOf } from '../protocol/status';
 import { VERB_TABLE } from '../verbs';
 import { describeTasks } from '../verbs/tasks';
 import { type Answer, Caller, type SizedPrompt } from './caller';
+import { present } from './given-files';
+import { bytesOf, messagesOf } from './memory/turn';
 import { passagesOf, recall, type Embedder, type Passage } from './memory/recall';
 import { providerOf } from './models';
 import { describeFacts } from './prompt';
@@ -84,7 +86,12 @@ async function respond(
   const lastSeen = events.findLast((event) => event.kind === 'agent.reply')?.seen ?? 0;
   const unheard = events.filter(outdatesCalls).filter(({ seq }) => seq > lastSeen);
 
+  const files = (asked?.kind === 'message' && (await context.files?.read(asked, signal))) || [];
+  const parts = files.map((file) => present(file, context.files));
+
   const build = ({ budget, style }: Caller): SizedPrompt => {
+    const said = [{ text: question, byPerson: true }, ...parts.map((part) => ({ ...part, byPerson: false }))];
+    const messages = messagesOf({ said, results: new Map(), keep: budget.bytes / 3 / said.length }, style);
     const head = paragraphs(
       mayWork ? answerOrPlan(style.tools) : ANSWER_ONLY,
       describeFacts(context.facts()),
@@ -92,13 +99,13 @@ async function respond(
       abridge(paragraphs(...unheard.map(describePersonEdit)), budget.bytes / 8),
     );
     const tools = mayWork && style.tools ? [VERB_TABLE.get(PLAN)!.info] : [];
-    const fixedBytes = Buffer.byteLength(question) + JSON.stringify(tools).length;
+    const fixedBytes = bytesOf(messages) + JSON.stringify(tools).length;
     const room = Math.min(LARGEST_RECORD_BYTES, budget.bytes - Buffer.byteLength(head) - fixedBytes - 200);
     const system = paragraphs(head, `Parts of the record, oldest first:\n\n${choose(passages, recalled, room)}`);
     return {
       system,
       tools,
-      messages: [{ role: 'user', text: question }],
+      messages,
       bytes: Buffer.byteLength(system) + fixedBytes,
     };
   };

@@ -5,6 +5,7 @@ import { Caller, type SizedPrompt } from './caller';
 import { CostLimitError } from './cost';
 import { RunLimits } from './limits';
 import { Conversation } from './memory/conversation';
+import { writeNotes } from './memory/notes';
 import { Progress, type Verdict } from './progress';
 import { systemPrompt, verbsThatFit } from './prompt';
 import { readReply, type Reading } from './replies';
@@ -41,7 +42,7 @@ export async function runAgent(context: AgentContext, cancelled: AbortSignal): P
 }
 
 class Run {
-  private readonly conversation = new Conversation();
+  private readonly conversation: Conversation;
   private readonly progress = new Progress();
   private readonly announced = new Set<string>();
   private caller?: Caller;
@@ -51,7 +52,9 @@ class Run {
     private readonly context: AgentContext,
     private readonly limits: RunLimits,
     private readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.conversation = new Conversation(context.files);
+  }
 
   async toEnd(): Promise<AgentStop> {
     if (this.isAdviser)
@@ -86,8 +89,12 @@ class Run {
     const { context, conversation } = this;
     const ask = async (signal: AbortSignal, heard: () => void): Promise<Reading> => {
       const caller = await this.currentCaller(signal);
+      await context.files?.deliver(signal);
+      const fitted = [this.promptFor(caller)];
+      const dropped = conversation.context.takeDropped();
+      if (dropped) await writeNotes(context, caller, dropped, signal);
       const reply = await caller.reply(
-        () => this.promptFor(caller),
+        () => (!dropped && fitted.pop()) || this.promptFor(caller),
         (text) => (heard(), context.show({ live: 'reply', text })),
         signal,
       );
@@ -153,6 +160,8 @@ class Run {
     const tools = style.tools ? verbsThatFit(context.verbs(), budget.steadyBytes) : [];
     const fixedBytes = Buffer.byteLength(system) + JSON.stringify(tools).length;
     const { messages, bytes } = conversation.context.fit(budget.bytes - fixedBytes, style, tasks);
+    if (!style.images && conversation.context.hasAttachedImages)
+      this.announce(`${choice.id} cannot see pictures, so it is only told where the attached ones are.`);
     const dropReasoning = (): void => conversation.context.dropReasoning();
     return {
       system,

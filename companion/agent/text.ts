@@ -33,3 +33,14 @@ export function oneLine(text: string, characters: number): string {
 export function paragraphs(...parts: (string | false | undefined)[]): string {
   return parts.filter(Boolean).join('\n\n');
 }
+
+/** The largest length to which the texts can be cut so that they fit together. Short ones stay whole. */
+export function fairShare(lengths: number[], total: number): number {
+  let left = total;
+  for (const [index, length] of lengths.toSorted((one, other) => one - other).entries()) {
+    const share = left / (lengths.length - index);
+    if (length > share) return Math.floor(share);
+    left -= length;
+  }
+  return total;
+}

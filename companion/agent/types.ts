@@ -1,4 +1,5 @@
-import type { Emit, SessionEvent } from '../protocol/events';
+import type { GivenFile, PictureType } from '../protocol/attachments';
+import type { Emit, EventOf, SessionEvent } from '../protocol/events';
 import type { Peer } from '../protocol/link/peer';
 import type { ClientMethods } from '../protocol/methods/client';
 import type { VerbInfo } from '../protocol/methods/session';
@@ -22,13 +23,22 @@ export interface PromptFacts {
   system?: string;
   tools?: string[];
   network: string;
-  /** The project's AGENTS.md as it was at the start. */
+  /** The project's instruction files and a list of its skills. */
   instructions?: string;
 }
 
 export interface Image {
-  mediaType: 'image/png' | 'image/jpeg';
+  mediaType: PictureType;
   base64: string;
+}
+
+/** The files that come with people's messages. */
+export interface MessageFiles {
+  /** Logs a `message.files` for each message to the agent that lacks one. It may wait for the sandbox. */
+  deliver(signal: AbortSignal): Promise<void>;
+  /** One message's files. Nothing is logged. */
+  read(message: EventOf<'message'>, signal: AbortSignal): Promise<GivenFile[]>;
+  base64Of(id: string): string | undefined;
 }
 
 /** What an agent may use of its session. Its model and limits are in `state().options`, and may change. */
@@ -46,6 +56,7 @@ export interface AgentContext {
   editors: EditorWindows;
   /** Absent where the session's owner does not pay for the model. */
   account?: Account;
+  files?: MessageFiles;
   /** The verbs to offer at this step. */
   verbs(): VerbInfo[];
   /**

@@ -31,6 +31,7 @@ interface RenamedFlags extends ModelFlags {
   secret?: Secret[];
   hostPort?: number[];
   env?: [string, string][];
+  attach?: string[];
   maxCost?: number;
   memory?: number;
   processes?: number;
@@ -142,7 +143,7 @@ export function givenModelFlags(flags: ModelFlags): ModelFlags {
 /** Only what was asked for, so that the settings fill in the rest. */
 export function optionsFrom(flags: SessionFlags): Options {
   const { dir, project, name, json, model, baseUrl, contextTokens, api, effort, price, ...others } = flags;
-  const { agent, agentMode, agentLogin, maxCost, ...rest } = others;
+  const { agent, agentMode, agentLogin, maxCost, attach, ...rest } = others;
   const { check, checkTimeout, secret, hostPort, env, memory, processes, cpus, publish, ...sameNames } = rest;
   return {
     ...sameNames,

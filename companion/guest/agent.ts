@@ -37,6 +37,12 @@ export function agentHandlers(context: GuestContext): Handlers<typeof agentMetho
       await (installed ??= installCommand(context, session));
       return { dir };
     },
+    'agent.saveAttachment'({ path: name, base64 }) {
+      const path = join(dir, 'attachments', name);
+      mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+      writeFileSync(path, base64, 'base64');
+      return { path };
+    },
   };
 }
 

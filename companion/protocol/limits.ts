@@ -24,6 +24,11 @@ export const LIMITS = {
   agentWriteBytes: 16 * KIB,
   messageChars: 200_000,
   tasks: 200,
+  /** The files attached to one message, their size together, one picture's, and what a model is shown of a text. */
+  attachments: 20,
+  attachedBytes: 20 * MIB,
+  pictureBytes: 3.75 * MIB,
+  attachedTextChars: 60_000,
   taskChars: 2000,
   waitMaxSeconds: 900,
   defaultSteps: 100,
@@ -153,7 +158,7 @@ export const LIMITS = {
   settingsDepth: 32,
   /** For each project. */
   rememberedHosts: 500,
-  /** How much of a project's AGENTS.md the agent is given. */
+  /** How much of a project's instructions the agent is given at one time. */
   instructionBytes: 32 * KIB,
   /** Under the size that can be read back. */
   manifestBytes: 250 * KIB,

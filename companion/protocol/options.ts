@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { ForgeKind } from './forges';
+import { Hooks } from './hooks';
 import { LIMITS } from './limits';
 import { AgentChoice, Runner } from './runners';
 import { ModelChoice, SandboxKind } from './shapes';
@@ -114,6 +115,7 @@ export const Options = z.strictObject({
   env: z.record(z.string(), z.string()).optional(),
   setup: Command.optional(),
   services: z.array(Service).max(20).optional(),
+  hooks: Hooks.optional(),
   checks: z.array(Command).max(20).optional(),
   /** Tests that were red before the work may stay red. */
   allowFailing: z.boolean().optional(),

@@ -1,3 +1,4 @@
+import type { Upload } from './attachments';
 import type { SessionStatus } from './methods/session';
 import type { Report, Verification } from './report';
 import type { Member } from './room';
@@ -115,8 +116,9 @@ export type ToPanel =
   | { type: 'unavailable'; reason: string }
   /** With no `url`, the picture is gone. */
   | { type: 'picture'; call: number; url?: string }
+  | { type: 'files'; paths: string[] }
   /** Hands back a message that could not be delivered. */
-  | { type: 'unsent'; text: string };
+  | { type: 'unsent'; text: string; attachments?: Upload[] };
 
 /** What a command acts on. With no `session`, it is the one that the views show. */
 export interface Target {
@@ -174,7 +176,8 @@ export type FromPanel =
   | { type: 'earlier' }
   | { type: 'typing' }
   | { type: 'picture'; call: number }
-  | { type: 'say'; text: string }
+  | { type: 'say'; text: string; attachments?: Upload[] }
+  | { type: 'listFiles' }
   | { type: 'answer'; id: string; answer: string }
   | { type: 'command'; name: PanelCommand; target?: Omit<Target, 'session'> };
 

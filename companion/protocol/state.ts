@@ -230,6 +230,7 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     case 'agent.reply':
       return { agent: 'working', steps: state.steps + 1, usage: addUsage(state.usage, event.usage) };
     case 'agent.answer':
+    case 'agent.summarised':
     case 'chat':
       return { usage: addUsage(state.usage, event.usage) };
     case 'agent.paused':

@@ -1,5 +1,6 @@
 import { dirname, join } from 'node:path';
 import { SandporchError } from '../protocol/errors';
+import { joinHooks } from '../protocol/hooks';
 import type { PendingSettings } from '../protocol/methods/companion';
 import type { Options, SettingKey } from '../protocol/options';
 import { capabilitiesOf, isHostMode } from '../protocol/sandboxes';
@@ -115,11 +116,12 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
 function runFromAbove(options: Options, levels: number): Options {
   if (levels === 0) return options;
   const there = (command: string): string => `cd ${Array(levels).fill('..').join('/')}; ${command}`;
-  const { setup, checks, services } = options;
+  const { setup, checks, services, hooks } = options;
   return {
     ...options,
     setup: setup && there(setup),
     checks: checks?.map(there),
+    hooks: hooks && joinHooks([hooks], (hook) => ({ ...hook, command: there(hook.command) })),
     services: services?.map(({ command, ready, ...rest }) => ({
       ...rest,
       command: there(command),

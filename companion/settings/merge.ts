@@ -1,4 +1,5 @@
 import { SandporchError } from '../protocol/errors';
+import { type Hooks, joinHooks } from '../protocol/hooks';
 import { describeIssues } from '../protocol/link/methods';
 import { Options } from '../protocol/options';
 
@@ -14,6 +15,7 @@ export function mergeOptions(...layers: Options[]): Options {
     for (const [key, value] of Object.entries(layer)) {
       if (value === undefined) continue;
       if (Array.isArray(value)) merged[key] = distinct(key, [...((merged[key] as unknown[]) ?? []), ...value]);
+      else if (key === 'hooks') merged.hooks = joinHooks([merged.hooks as Hooks | undefined, layer.hooks]);
       else if (BY_NAME.has(key)) merged[key] = { ...(merged[key] as object), ...(value as object) };
       else merged[key] = value;
     }

@@ -22,6 +22,8 @@ const DESCRIPTIONS: Record<SettingKey, string> = {
   env: 'Variables for every command in the sandbox. The agent can read them, so put keys under "secrets".',
   setup: 'A command that installs and builds. It runs in each new sandbox, before the agent and the checks.',
   services: 'Commands that are started and awaited in every sandbox, such as a database.',
+  hooks:
+    'Commands, such as a formatter, to run in the sandbox "afterEdit" and "beforeFinish". "$@" is the changed files.',
   checks: 'Commands that must succeed on the result for it to count as verified.',
   allowFailing: 'Lets tests that were red before the work stay red.',
   checkTimeoutSeconds: `How long one check may take. The default is ${LIMITS.checkDefaultSeconds}.`,

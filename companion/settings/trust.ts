@@ -1,3 +1,4 @@
+import { hooksAt } from '../protocol/hooks';
 import { LIMITS } from '../protocol/limits';
 import type { HostRule, Options, PublishTarget, SettingKey } from '../protocol/options';
 import { BUILT_IN } from '../protocol/agent-choice';
@@ -82,6 +83,13 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
     says: (all) => all.map(({ command, ready }) => `Start: ${command}${ready ? ` (ready by: ${ready})` : ''}`),
   },
   checks: { free: ifSandboxed, says: (all) => all.map((command) => `Check with: ${command}`) },
+  hooks: {
+    free: never,
+    says: (hooks) => [
+      ...hooksAt('afterEdit', hooks).map(({ command }) => `After each edit, run: ${command}`),
+      ...hooksAt('beforeFinish', hooks).map(({ command }) => `Before the agent finishes, run: ${command}`),
+    ],
+  },
   allowFailing: harmless,
   checkTimeoutSeconds: harmless,
   mutants: harmless,

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import type { Upload } from '../../companion/protocol/attachments';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { type FromPanel, PANEL_COMMANDS, type ToPanel } from '../../companion/protocol/panel';
 import type { SessionState } from '../../companion/protocol/state';
@@ -12,6 +13,7 @@ import { Owner } from '../owner';
 import { type Sessions, titleOf } from '../sessions';
 import { loadPanelPage } from './page';
 import { Presenter } from './presenter';
+import { listProjectFiles } from './project-files';
 
 /** Streamed text reaches the page at most this often. */
 const FLUSH_MS = 30;
@@ -93,7 +95,11 @@ export class SessionPanel extends Owner {
       case 'picture':
         return this.sendPicture(message.call);
       case 'say':
-        return this.say(message.text);
+        return this.say(message.text, message.attachments);
+      case 'listFiles': {
+        const { dir } = await this.services.companion.request('session.status', { session });
+        return this.post({ type: 'files', paths: await listProjectFiles(dir) });
+      }
       case 'answer':
         return this.services.companion.request('session.answer', { session, id: message.id, answer: message.answer });
       case 'command':
@@ -127,15 +133,21 @@ export class SessionPanel extends Owner {
     this.post({ type: 'picture', call, url: image && `data:${image.mediaType};base64,${image.base64}` });
   }
 
-  private async say(text: string): Promise<void> {
+  private async say(text: string, attachments?: Upload[]): Promise<void> {
     const { companion, keys } = this.services;
     try {
       requireTrust();
       // In a room, the companion tells chat from a message for the agent.
       const intent = this.room ? undefined : 'auto';
-      await companion.request('session.say', { session: this.session, text, intent, env: await keys.environment() });
+      await companion.request('session.say', {
+        session: this.session,
+        text,
+        attachments,
+        intent,
+        env: await keys.environment(),
+      });
     } catch (error) {
-      this.post({ type: 'unsent', text });
+      this.post({ type: 'unsent', text, attachments });
       throw error;
     }
   }

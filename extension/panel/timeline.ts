@@ -62,7 +62,12 @@ export class Timeline {
       case 'message':
         if (event.intent === 'task') this.task = undefined;
         if (event.restates) return;
-        return void this.push(event, { kind: 'person', by: event.by, text: event.text, isOwn: event.by === this.you });
+        return void this.push(event, {
+          kind: 'person',
+          by: event.by,
+          text: [event.text, ...(event.attachments ?? []).map(({ name }) => `Attached: ${name}`)].join('\n'),
+          isOwn: event.by === this.you,
+        });
       case 'chat': {
         const { by, text, mentionsYou, agent } = event;
         return void this.push(event, {

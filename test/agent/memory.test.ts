@@ -21,7 +21,7 @@ test('a long session stays within the budget, and keeps the task, the plan and a
     session.say('Never touch the gutter.'),
     { calls: [['ask_operator', { question: 'Colour?' }]] as any }
   );
-  const { model, requests } = await scriptedModel([PLAN, speak, ...steps(150), FINISH]);
+  const { model, requests, summaries } = await scriptedModel([PLAN, speak, ...steps(150), FINISH, FINISH]);
   const session = deskSession({ model: { ...model, contextTokens: 12_000 }, maxSteps: 200 }, { output: chatter });
   expect(await session.work()).toEqual({ reason: 'finished' });
   for (const request of requests.slice(2)) {
@@ -37,6 +37,21 @@ test('a long session stays within the budget, and keeps the task, the plan and a
     .slice(1)
     .filter((request, index) => !textOf(request).startsWith(textOf(requests[index]!).slice(0, -1)));
   expect(rewrites.length).toBeLessThan(requests.length / 2);
+
+  // Each summary is asked for from the steps that leave and the notes before, and a later run starts from the last.
+  const editions = summaries.length;
+  expect(editions).toBeGreaterThan(1);
+  expect(editions).toBeLessThan(requests.length / 6);
+  expect(Math.max(...summaries.map(bytesOf))).toBeLessThan(12_000 * 3);
+  expect(textOf(summaries[0]!)).toContain('step-0 lorem');
+  expect(textOf(summaries[1]!)).toMatch(/edition 1\./);
+  expect(textOf(summaries[1]!)).not.toContain('step-0 lorem');
+  expect(textOf(requests.at(-1)!)).toContain(`edition ${editions}.`);
+  expect(session.host.state().usage.outputTokens).toBeGreaterThan(10 * editions);
+  await session.work();
+  for (const kept of ['Mend the porch', 'Do it', 'gutter', 'teal', 'edition'])
+    expect(textOf(requests.at(-1)!)).toContain(kept);
+  for (const later of summaries.slice(editions)) expect(textOf(later)).not.toContain('step-0 lorem');
 });
 
 test('whatever the sizes of its turns, a context fits', () => {

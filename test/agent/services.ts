@@ -51,7 +51,7 @@ const halves = (text: string) => [text.slice(0, text.length >> 1), text.slice(te
 
 const responses: Service = {
   path: /\/responses$/,
-  refuse({ body: { input, tools, store } }) {
+  refuse({ body: { input, tools = [], store } }) {
     if (store !== false) return 'This organisation has zero data retention.';
     if (tools.some((tool: any) => tool.strict !== false))
       return 'A strict schema must list every property as required.';
@@ -196,7 +196,7 @@ const messages: Service = {
 
 const gemini: Service = {
   path: /\/models\/[^/]+:streamGenerateContent\?alt=sse$/,
-  refuse({ url, body: { contents, tools, generationConfig }, text }) {
+  refuse({ url, body: { contents, tools = [], generationConfig }, text }) {
     const { thinkingBudget, thinkingLevel } = generationConfig?.thinkingConfig ?? {};
     if (url.includes('gemini-2.5') && thinkingLevel) return 'Thinking level is not supported for this model.';
     if (url.includes('2.5-pro') && thinkingBudget === 0) return 'Budget 0 is invalid.';
@@ -288,6 +288,7 @@ export type ServiceReply = Reply & { edit?(events: unknown[]): unknown[] };
 export function serviceOf(api: Api, replies: ServiceReply[]) {
   const service = SERVICES[api];
   const requests: Received[] = [];
+  let used = 0;
   const listener: RequestListener = async (incoming, response) => {
     const text = await readText(incoming);
     const request = { url: incoming.url!, headers: incoming.headers, body: JSON.parse(text), text };
@@ -299,7 +300,9 @@ export function serviceOf(api: Api, replies: ServiceReply[]) {
       return void response.writeHead(400, { 'content-type': 'application/json' }).end(JSON.stringify({ error }));
     }
     const step = requests.push(request);
-    const { calls = [], edit = (events: unknown[]) => events } = replies[step - 1] ?? {};
+    const { calls = [], edit = (events: unknown[]) => events } = text.includes('You summarise')
+      ? {}
+      : (replies[used++] ?? {});
     const named = calls.map(([name, args], index) => ({ id: `call_${step}_${index}`, name, args }));
     response.writeHead(200, {
       'content-type': api === 'converse' ? 'application/vnd.amazon.eventstream' : 'text/event-stream',

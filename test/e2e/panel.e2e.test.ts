@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { makeProject } from '../support/folders';
-import { serve } from '../support/model';
+import { type ModelRequest, serve } from '../support/model';
 import { camera } from './support/camera';
 import { finish, gate, plan, run, shows, useEditor, write } from './support/editor';
 import { chooseTheme, seriousFaults, spilled, THEMES } from './support/looks';
@@ -12,6 +12,7 @@ const editor = useEditor();
 const streamed = gate();
 const fetched: (string | undefined)[] = [];
 let window: EditorWindow;
+let requests: ModelRequest[];
 const body = () => window.panel.locator('body');
 
 beforeAll(async () => {
@@ -23,7 +24,7 @@ beforeAll(async () => {
     "[a command](command:workbench.action.openSettings) [a script](javascript:document.title='ran')",
     `[a page](${web}/page) and a \`${'very-long-'.repeat(12)}word\``,
   ].join('\n\n');
-  await editor.script(
+  ({ requests } = await editor.script(
     [
       plan('Make a change that has a rather long description'),
       { ...run('echo "<b>not bold</b>"; exit 3'), text: hostile },
@@ -35,7 +36,7 @@ beforeAll(async () => {
       run('git reset --hard && git clean -fdx'),
     ],
     { checks: ['echo "expected 3, got 2"; false'] },
-  );
+  ));
   window = await editor.open({
     path: makeProject({ 'src/a.txt': 'one\n', 'test/a.test.js': '// a test\n' }, editor.defer),
   });
@@ -110,8 +111,28 @@ test('at 250 px nothing spills over, and an approval can be reached', async () =
   await camera.frame(window.page, 0, 'narrow-result');
   expect(await spilled(window)).toEqual([]);
 
-  await window.say('Now clean up');
+  await window.composer.evaluate((box) => {
+    const holding = (name: string, content: BlobPart) => {
+      const data = new DataTransfer();
+      data.items.add(new File([content], name));
+      return data;
+    };
+    const clipboardData = holding('shot.gif', 'GIF89a');
+    box.dispatchEvent(new ClipboardEvent('paste', { clipboardData, bubbles: true, cancelable: true }));
+    const dataTransfer = holding('notes.txt', 'Dropped words');
+    box.dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true, cancelable: true }));
+  });
+  await expect.poll(() => window.panel.locator('.attachments li').count()).toBe(2);
+  await window.composer.fill('Now clean up @a.tx');
+  await window.panel.getByRole('option', { name: 'src/a.txt' }).waitFor();
+  await camera.frame(window.page, 0, 'narrow-attachments');
+  expect([await spilled(window), await seriousFaults(window)]).toEqual([[], []]);
+  await window.composer.press('Enter');
+  expect(await window.composer.inputValue()).toBe('Now clean up @src/a.txt ');
+  await window.composer.press('Enter');
   await window.panel.getByRole('region', { name: 'Approval needed' }).waitFor();
+  for (const given of ['data:image/gif;base64,', 'Dropped words', 'refers to src/a.txt'])
+    expect(JSON.stringify(requests.at(-1)?.messages)).toContain(given);
   expect(await spilled(window)).toEqual([]);
   await camera.frame(window.page, 0, 'narrow-approval');
   expect(await seriousFaults(window)).toEqual([]);

@@ -42,22 +42,25 @@ export async function serve(listener: RequestListener, defer = afterThisTest) {
 
 /**
  * A Chat Completions server that gives one reply a request, in order. Past the end it only talks, so the agent
- * stalls. A single function answers every request.
+ * stalls. A single function answers every request. A request for a summary takes no reply from the script.
  */
 export async function scriptedModel(replies: ScriptedReply[] | Exclude<ScriptedReply, Reply>, defer = afterThisTest) {
   const requests: ModelRequest[] = [];
+  const summaries: ModelRequest[] = [];
   const address = await serve(async (incoming, response) => {
     if (!incoming.url?.endsWith('/chat/completions')) return void response.writeHead(404).end();
     const body = await json(incoming).catch(() => undefined);
     if (!body) return void response.destroy();
     const request = { ...(body as ModelRequest), headers: incoming.headers };
+    if (String(request.messages[0]?.content).startsWith('You summarise'))
+      return send(response, { text: `Notes, edition ${summaries.push(request)}.` }, 0);
     const step = requests.push(request);
     const next = Array.isArray(replies) ? (replies[step - 1] ?? { text: 'The script has ended.' }) : replies;
     await send(response, typeof next === 'function' ? await next(request) : next, step);
   }, defer);
   const baseUrl = `${address}/v1`;
   const model: ModelChoice = { id: 'openai/scripted', baseUrl };
-  return { model, baseUrl, requests };
+  return { model, baseUrl, requests, summaries };
 }
 
 async function send(response: ServerResponse, reply: Reply, step: number) {

@@ -7,12 +7,13 @@ import type { AgentChoice } from '../../protocol/runners';
 import { effectiveEvents } from '../../protocol/state';
 import { createVerbTable } from '../../verbs';
 import { parseArguments } from '../../verbs/arguments';
+import { locate } from '../given-files';
 import { launchAgent, type Launched } from './launch';
 import type { InstalledAgentContext } from './types';
 import { Watchdog } from './watchdog';
 
 /** Time for the answer to `finish` to reach an agent whose interface is about to be closed. */
-const FAREWELL_MS = 300;
+const CLOSE_DELAY_MS = 300;
 const FINISHED = new SandporchError('cancelled', 'It has finished.');
 
 /** Gives an installed agent turns until the checks accept its work, or it fails. It never rejects. */
@@ -53,6 +54,7 @@ class Turns {
     const { context } = this;
     for (let refusals = 0; ;) {
       await context.until(({ heldBy }) => heldBy === undefined, signal);
+      await context.files?.deliver(signal);
       const lastWords = await this.takeOne(signal);
       await context.checkpoint();
       if (this.newsSince(this.told).length > 0) continue;
@@ -81,7 +83,7 @@ class Turns {
     const cancel = (): void => turn.abort(signal.reason);
     signal.addEventListener('abort', cancel);
     // An interface that is quiet waits for a person.
-    const endVigil = this.watchdog.keep(mode === 'terminal' ? Infinity : runner.silenceSeconds, (why) =>
+    const stopWatching = this.watchdog.watch(mode === 'terminal' ? Infinity : runner.silenceSeconds, (why) =>
       turn.abort(why),
     );
     this.context.guest.handle({ 'agent.call': ({ verb, args }, call) => this.serve(verb, args, turn, call.signal) });
@@ -91,7 +93,7 @@ class Turns {
       if (turn.signal.reason === FINISHED) return '';
       throw turn.signal.aborted ? turn.signal.reason : error;
     } finally {
-      endVigil();
+      stopWatching();
       signal.removeEventListener('abort', cancel);
       turn.abort(FINISHED);
     }
@@ -115,7 +117,7 @@ class Turns {
     }
     // The checks must not run while the agent can still change the files.
     this.finish = parseArguments(createVerbTable().find(verb, this.context.state()), args);
-    if (this.launched.mode === 'terminal') setTimeout(() => turn.abort(FINISHED), FAREWELL_MS);
+    if (this.launched.mode === 'terminal') setTimeout(() => turn.abort(FINISHED), CLOSE_DELAY_MS);
     return { text: 'Noted. End your turn now, and the checks will run.' };
   }
 
@@ -125,6 +127,7 @@ class Turns {
       if (event.seq <= seq) return [];
       if (event.kind === 'agent.told' || (event.kind === 'message' && event.intent !== 'question')) return event.text;
       if (outdatesCalls(event)) return describePersonEdit(event);
+      if (event.kind === 'message.files') return event.files.filter(({ copy }) => copy).map(locate);
       const isEarlierResult = seq === 0 && event.kind === 'verification.finished' && event.accepted;
       return isEarlierResult ? `(That has been done: ${event.summary})` : [];
     });

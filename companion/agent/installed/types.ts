@@ -5,7 +5,7 @@ import type { AgentContext } from '../types';
 /** What an installed agent's driver may use of its session, once the sandbox is ready. */
 export interface InstalledAgentContext extends Pick<
   AgentContext,
-  'state' | 'events' | 'until' | 'emit' | 'show' | 'env' | 'call'
+  'state' | 'events' | 'until' | 'emit' | 'show' | 'env' | 'call' | 'files'
 > {
   guest: GuestLink;
   /** Where commands start, as the guest sees it. */

@@ -2,11 +2,11 @@ import { SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
 import type { InstalledAgentContext } from './types';
 
-const LOOK_MS = 1000;
+const TICK_MS = 1000;
 
-/** Keeps an eye on an installed agent's turn: takes checkpoints, and gives up on one that hangs or runs too long. */
+/** Watches an installed agent's turn: takes checkpoints, and gives up on one that hangs or runs too long. */
 export class Watchdog {
-  /** Counted in looks and not by the clock, so that a laptop's sleep is not taken for silence. */
+  /** Counted in ticks and not by the clock, so that a laptop's sleep is not taken for silence. */
   private silentMs = 0;
   private workedMs = 0;
   private callsOpen = 0;
@@ -24,7 +24,7 @@ export class Watchdog {
   }
 
   /** Returns the function that ends the watch. */
-  keep(silenceSeconds: number = LIMITS.agentSilenceSeconds, giveUp: (why: SandporchError) => void): () => void {
+  watch(silenceSeconds: number = LIMITS.agentSilenceSeconds, giveUp: (why: SandporchError) => void): () => void {
     const { context } = this;
     let traffic = context.traffic();
     let checkpoint: Promise<unknown> | undefined;
@@ -37,8 +37,8 @@ export class Watchdog {
         .then((changed) => changed && this.noteActivity(), this.noteActivity)
         .finally(() => (checkpoint = undefined));
       const isBusy = traffic !== (traffic = context.traffic());
-      this.silentMs = isBusy || this.callsOpen > 0 ? 0 : this.silentMs + LOOK_MS;
-      this.workedMs += LOOK_MS;
+      this.silentMs = isBusy || this.callsOpen > 0 ? 0 : this.silentMs + TICK_MS;
+      this.workedMs += TICK_MS;
       if (this.workedMs >= (options.maxSeconds ?? Infinity) * 1000) {
         giveUp(new SandporchError('too-large', `The agent reached its limit of ${options.maxSeconds} s.`));
       } else if (this.silentMs > silenceSeconds * 1000) {
@@ -46,7 +46,7 @@ export class Watchdog {
           new SandporchError('failed', `The agent gave no sign of life for ${silenceSeconds} s, so it was ended.`),
         );
       }
-    }, LOOK_MS);
+    }, TICK_MS);
     return () => clearInterval(timer);
   }
 }

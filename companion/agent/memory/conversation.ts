@@ -4,7 +4,8 @@ import type { Task } from '../../protocol/shapes';
 import { effectiveEvents } from '../../protocol/state';
 import { describeTasks } from '../../verbs/tasks';
 import { abridge } from '../text';
-import type { Image } from '../types';
+import { present } from '../given-files';
+import type { Image, MessageFiles } from '../types';
 import { Context } from './context';
 import type { Said, Turn } from './turn';
 
@@ -17,13 +18,17 @@ export class Conversation {
   steps = 0;
   /** The number of the last event that was folded in. */
   seen = 0;
-  private fold = new Fold(this.context);
+  private fold: Fold;
   private withImages: Turn[] = [];
+
+  constructor(private readonly files?: MessageFiles) {
+    this.fold = new Fold(this.context, files);
+  }
 
   /** Forgets what was shrunk and summarised, as for a model with another budget. */
   restart(): void {
     this.context = new Context();
-    this.fold = new Fold(this.context);
+    this.fold = new Fold(this.context, this.files);
     this.steps = 0;
     this.seen = 0;
     this.withImages = [];
@@ -72,7 +77,10 @@ class Fold {
   private exchange?: string;
   private wasAnswered = false;
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly context: Context,
+    private readonly files: MessageFiles | undefined,
+  ) {}
 
   add(event: SessionEvent): void {
     switch (event.kind) {
@@ -91,11 +99,20 @@ class Fold {
       case 'tasks.changed':
         this.tasks = event.tasks;
         return;
+      case 'message.files':
+        for (const file of event.files)
+          this.say(event.seq, { ...present(file, this.files), byPerson: false, lasts: true });
+        return;
+      case 'agent.summarised':
+        if (event.text) this.context.useNotes(event.text, event.upTo);
+        return;
+      case 'instructions.added':
+        return this.tell(event, event.text, true);
       case 'agent.told':
         return this.tell(event, event.text);
       case 'control.returned':
       case 'person.edited':
-        if (isPersonEdit(event)) this.tell(event, describePersonEdit(event));
+        if (isPersonEdit(event)) this.tell(event, describePersonEdit(event), true);
         return;
       case 'rewound':
         this.tasks = event.tasks;
@@ -110,7 +127,8 @@ class Fold {
     if (intent === 'task' && this.exchange) this.say(seq, { text: this.exchange, byPerson: false });
     this.exchange = undefined;
     const isFirst = intent === 'task' && !this.context.latest.reply;
-    const lead = intent === 'task' ? 'A new task. Plan it first' : `A message from ${by === 'owner' ? 'the user' : by}`;
+    const isNewTask = intent === 'task' && !this.tasks.some(isOpen);
+    const lead = isNewTask ? 'A new task. Plan it first' : `A message from ${by === 'owner' ? 'the user' : by}`;
     this.say(seq, { text: isFirst ? text : `${lead}:\n${text}`, byPerson: true });
   }
 
@@ -121,7 +139,7 @@ class Fold {
     if (unread.length > 0) this.context.change(latest, ({ said }) => said.splice(-unread.length));
     for (const { id } of calls) this.callIds.add(id);
     this.exchange = undefined;
-    this.context.add({ reply: { text, calls, plain, reasoning }, results: new Map(), said: unread });
+    this.context.add({ seq, reply: { text, calls, plain, reasoning }, results: new Map(), said: unread });
   }
 
   private addResult(event: EventOf<'verb.finished'>): void {
@@ -140,17 +158,21 @@ class Fold {
   }
 
   private describeOpenTasks(): string {
-    const open = this.tasks.filter(({ status }) => status === 'pending' || status === 'in_progress');
+    const open = this.tasks.filter(isOpen);
     if (open.length === 0) return 'No task is open.';
     return `Still open (${open.length}):\n${describeTasks(open.slice(0, OPEN_TASKS_SHOWN))}`;
   }
 
-  private tell({ seq }: SessionEvent, text: string): void {
-    this.say(seq, { text: `[Sandporch] ${text}`, byPerson: false });
+  private tell({ seq }: SessionEvent, text: string, lasts = false): void {
+    this.say(seq, { text: `[Sandporch] ${text}`, byPerson: false, lasts });
   }
 
   private say(seq: number, said: Said): void {
     this.saidAt.set(said, seq);
     this.context.change(this.context.latest, (turn) => turn.said.push(said));
   }
+}
+
+function isOpen({ status }: Task): boolean {
+  return status === 'pending' || status === 'in_progress';
 }

@@ -1,17 +1,20 @@
 import type { Task } from '../../protocol/shapes';
 import { describeTasks } from '../../verbs/tasks';
 import type { Call } from '../models/types';
-import { isFields, oneLine, paragraphs } from '../text';
+import { abridge, isFields, oneLine, paragraphs } from '../text';
 import type { Result, Turn } from './turn';
 
 const WRITING_VERBS = new Set(['write_file', 'append_file', 'edit_file']);
 const MOST_LINES = 400;
 
+export const NOTES_SHARE = 0.7;
+
 /**
- * What remains of the turns that have left the context. It is made from the record and not by a model, so it
- * costs no tokens, cannot fail, and cannot turn a failure into a success.
+ * What remains of the turns that have left the context: the model's notes, beside a list of steps from the log,
+ * which cannot turn a failure into a success.
  */
 export class Summary {
+  notes = '';
   private steps = 0;
   private readonly written = new Set<string>();
   private lines: string[] = [];
@@ -31,10 +34,13 @@ export class Summary {
 
   /** The plan whole, and as much of the rest as fits in about `bytes`, the latest first. */
   text(tasks: Task[], bytes: number): string {
-    const files = latest([...this.written], bytes / 3).join(', ');
-    const lines = latest(this.lines, bytes - Buffer.byteLength(files)).join('\n');
+    const notes = bytes > 0 ? abridge(this.notes, bytes * NOTES_SHARE) : '';
+    const left = bytes - Buffer.byteLength(notes);
+    const files = latest([...this.written], left / 3).join(', ');
+    const lines = latest(this.lines, left - Buffer.byteLength(files)).join('\n');
     return paragraphs(
       `[Sandporch] Your first ${this.steps} steps are summarised here to save room. Read a file again if you need it.`,
+      notes && `Your own notes on them. Where they differ from the user's words above, the user's hold:\n${notes}`,
       files && `Files that you wrote: ${files}`,
       lines && `The last of those steps:\n${lines}`,
       tasks.length > 0 && `The task list when this was written:\n${describeTasks(tasks)}`,

@@ -4,7 +4,7 @@ import type { Image } from '../types';
 
 /** What a message costs beside its text, and what an image costs, as bytes of prompt. */
 const MESSAGE_BYTES = 40;
-const IMAGE_BYTES = 5000;
+export const IMAGE_BYTES = 5000;
 
 export interface Result {
   ok: boolean;
@@ -19,10 +19,15 @@ export interface Result {
 export interface Said {
   text: string;
   byPerson: boolean;
+  /** It outlasts a summary too, but may be shortened: instructions, or a file that the user gave. */
+  lasts?: boolean;
+  images?: Image[];
 }
 
 /** A reply, the results of its calls, and what was said before the next. It stays or goes whole. */
 export interface Turn {
+  /** The number of its reply's event. */
+  seq?: number;
   /** Absent in the opening turn. */
   reply?: { text: string; calls: Call[]; plain?: boolean; reasoning?: Reasoning };
   results: Map<string, Result>;
@@ -40,8 +45,15 @@ export interface Style {
 const NO_RESULT = 'This call has no result: it was not run, or was interrupted.';
 
 export function messagesOf({ reply, results, said, keep = Infinity }: Turn, style: Style): Message[] {
-  const words = said.map(({ text, byPerson }) => (byPerson ? text : abridge(text, Math.max(keep, 1000))));
-  if (!reply) return [{ role: 'user', text: paragraphs(...words) || 'Go on.' }];
+  const words = said.map(({ text, byPerson, lasts }) =>
+    byPerson || lasts ? text : abridge(text, Math.max(keep, 1000)),
+  );
+  const attached = said.flatMap(({ images = [] }) => images);
+  if (!style.images && attached.length > 0) words.push('[Sandporch] You cannot see pictures. Say so if you need one.');
+  const returned = [...results.values()].flatMap(({ image }) => image ?? []);
+  const shown =
+    style.images && returned.length + attached.length > 0 ? { images: [...returned, ...attached] } : undefined;
+  if (!reply) return [{ role: 'user', text: paragraphs(...words) || 'Go on.', ...shown }];
 
   const calls = reply.calls.map(({ id, verb, args }) => ({ id, verb: safeName(verb), args: shrunk(args, keep) }));
   const outputs = calls.map(({ id, verb, args }) => {
@@ -49,8 +61,6 @@ export function messagesOf({ reply, results, said, keep = Infinity }: Turn, styl
     const kept = byPerson ? text : verb === 'read_file' ? startOfPage(text, keep, args.offset) : abridge(text, keep);
     return { role: 'tool' as const, id, verb, text: kept || '(no output)' };
   });
-  const images = style.images ? [...results.values()].flatMap(({ image }) => image ?? []) : [];
-  const shown = images.length > 0 ? { images } : undefined;
   const text = abridge(reply.text, keep * 2) || (calls.length > 0 ? '' : '(no reply)');
   // It stays whole in a shrunk turn too: a signature covers all of it, and servers refuse a call that comes without.
   const { reasoning } = reply;
@@ -63,7 +73,9 @@ export function messagesOf({ reply, results, said, keep = Infinity }: Turn, styl
       { role: 'user', text: told || 'Go on.', ...shown },
     ];
   }
-  const told = paragraphs(shown && 'The image from that result:', ...words) || (calls.length === 0 && 'Go on.');
+  const told =
+    paragraphs(shown && returned.length > 0 && 'The image from that result:', ...words) ||
+    (calls.length === 0 && 'Go on.');
   const closing: Message[] = told ? [{ role: 'user', text: told, ...shown }] : [];
   return [{ role: 'assistant', text, calls, reasoning }, ...outputs, ...closing];
 }

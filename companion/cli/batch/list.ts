@@ -1,7 +1,7 @@
 const BULLET = /^(?:[-*+•◦▪–—]|\(?\d{1,5}[.)])\s+/;
 const CHECKBOX = /^(?:\[([ xX✓]?)\]|([☐☑☒✅]))\s+/u;
 /** `#123` is an issue's number, and no comment. */
-export const COMMENT = /^(#(?!\d)|\/\/|<!--.*-->$)/;
+export const COMMENT = /^(#(?!\d)|\/\/|```|<!--.*-->$)/;
 const RULE = /^([-=*_]\s*){3,}$/;
 
 export interface Line {

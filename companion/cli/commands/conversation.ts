@@ -4,6 +4,7 @@ import { callerEnvironment, type Client, follow } from '../../client';
 import { SandporchError } from '../../protocol/errors';
 import { printable } from '../../protocol/report-text';
 import { examples, sessionCommand } from '../arguments';
+import { addAttachFlag, readAttachments } from '../attachments';
 import type { Cli } from '../cli';
 import { textOrInput } from '../input';
 import { Progress } from '../progress';
@@ -18,8 +19,13 @@ const RECEIPTS = {
   chat: '',
 };
 
+interface SayFlags {
+  wait?: boolean;
+  attach?: string[];
+}
+
 export function addConversationCommands(program: Command, cli: Cli): void {
-  sessionCommand(program, 'say')
+  addAttachFlag(sessionCommand(program, 'say'))
     .description('steer the agent, ask it something or give it a task; in a room, chat')
     .argument('<text...>', 'your message, or - to read it from standard input')
     .option('--wait', 'show the work until the agent stops, then print the report and exit as "run" does')
@@ -32,8 +38,8 @@ export function addConversationCommands(program: Command, cli: Cli): void {
         'say fix "/ai !Add a test"',
       ),
     )
-    .action(async (session: string, words: string[], { wait }: { wait?: boolean }) =>
-      say(cli, session, await textOrInput(words.join(' ')), wait),
+    .action(async (session: string, words: string[], flags: SayFlags) =>
+      say(cli, session, await textOrInput(words.join(' ')), flags),
     );
 
   sessionCommand(program, 'answer')
@@ -76,11 +82,12 @@ export function addConversationCommands(program: Command, cli: Cli): void {
     });
 }
 
-async function say(cli: Cli, session: string, text: string, wait = false): Promise<void> {
+async function say(cli: Cli, session: string, text: string, { wait, attach }: SayFlags): Promise<void> {
   if (!text.trim()) throw new SandporchError('usage', 'The message is empty. Say something.');
+  const attachments = readAttachments(attach);
   const client = await cli.client();
   if (wait && cli.out.interactive) await client.request('session.attend', { session });
-  const said = await client.request('session.say', { session, text, env: callerEnvironment() });
+  const said = await client.request('session.say', { session, text, attachments, env: callerEnvironment() });
   const { seq, intent } = said;
   if (intent === 'note' && (await client.request('session.status', { session })).model === undefined) {
     return cli.out.result(said, () => "That is in the session's log. No agent of its own is there to read it.");

@@ -9,6 +9,7 @@ import type { ModelChoice } from '../../protocol/shapes';
 import { examples } from '../arguments';
 import { addAttemptFlags, type AttemptFlags, type Several } from '../attempts/flags';
 import { runAttempts } from '../attempts/run';
+import { addAttachFlag, readAttachments } from '../attachments';
 import type { Cli } from '../cli';
 import { textOrInput } from '../input';
 import { catchInterrupts } from '../interrupts';
@@ -19,7 +20,7 @@ import { addSessionFlags, givenModelFlags, optionsFrom, type SessionFlags } from
 import { EXIT_STATUS, renderReport, renderSandbox } from '../view/report';
 
 export function addStartingCommands(program: Command, cli: Cli): void {
-  const runCommand = addSessionFlags(program.command('run'));
+  const runCommand = addSessionFlags(addAttachFlag(program.command('run')));
   const attemptsFrom = addAttemptFlags(runCommand);
   runCommand
     .summary('let an agent do a task, and check the result')
@@ -110,6 +111,7 @@ async function startRequest(cli: Cli, flags: SessionFlags, task?: string): Promi
   const dir = project === undefined ? resolve(flags.dir ?? '.') : undefined;
   const env = callerEnvironment();
   const options = optionsFrom(flags);
+  const attachments = readAttachments(flags.attach);
   const client = await cli.client();
   if (cli.out.interactive) {
     const pending = dir && (await client.request('project.inspect', { dir, env })).pending;
@@ -119,7 +121,7 @@ async function startRequest(cli: Cli, flags: SessionFlags, task?: string): Promi
   const needsModel = task !== undefined || Object.keys(givenModelFlags(flags)).length > 0;
   if (needsModel) options.model ??= await defaultModel(cli, dir, flags);
   if (dir && !options.checks && !options.adviceOnly) options.checks = await proposeCheck(cli, dir, task !== undefined);
-  return { dir, project, name, task, options, env, keepOpen: false };
+  return { dir, project, name, task, attachments, options, env, keepOpen: false };
 }
 
 async function open(cli: Cli, flags: SessionFlags, task?: string): Promise<Opening> {

@@ -28,6 +28,12 @@ export class Narration {
         return style.dim(event.text);
       case 'agent.reply':
         return event.text.trim() && indent(style.plain(event.text).trim(), style.dim('│ '));
+      case 'instructions.added':
+        return style.dim(oneLine(`Following ${event.paths.join(', ')}.`));
+      case 'message.files':
+        return style.dim(oneLine(`The agent is given ${event.files.map(({ name }) => name).join(', ')}.`));
+      case 'agent.summarised':
+        return style.dim('The oldest steps were summarised.');
       case 'agent.retrying':
       case 'agent.paused':
         return style.warning(oneLine(event.text));

@@ -30,6 +30,10 @@ export const agentEvents = [
   event('agent.answer', { text: z.string(), usage: Usage.optional(), replyTo: Seq.optional() }),
   /** Something that Sandporch told the model, such as a nudge. */
   event('agent.told', { text: z.string() }),
+  /** The project's instructions for a part that the work has reached. */
+  event('instructions.added', { paths: z.array(z.string()), text: z.string() }),
+  /** The model's notes on the replies up to `upTo`, which have left its context. */
+  event('agent.summarised', { text: z.string(), upTo: Seq, usage: Usage.optional() }),
   event('agent.retrying', { text: z.string(), attempt: z.int(), waitMs: z.number() }),
   /** The agent cannot go on for now. */
   event('agent.paused', { text: z.string() }),

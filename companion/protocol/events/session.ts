@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Attachment, GivenFile } from '../attachments';
 import { Options } from '../options';
 import { Proof } from '../proof';
 import { CheckResult, Published } from '../report';
@@ -77,7 +78,10 @@ export const sessionEvents = [
     intent: z.enum(['task', 'note', 'question']),
     /** The earlier `message`, logged as a question, that the model took as this request for work. */
     restates: Seq.optional(),
+    attachments: z.array(Attachment).optional(),
   }),
+  /** What the agent was given of a message's attachments, and of the files that it names. */
+  event('message.files', { message: Seq, files: z.array(GivenFile) }),
   event('tasks.changed', { tasks: z.array(Task) }),
   event('verb.started', {
     by: Actor,

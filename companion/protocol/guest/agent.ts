@@ -10,6 +10,11 @@ export const agentMethods = {
     params: z.object({ session: z.string(), files: z.record(z.string(), z.string()) }),
     result: z.object({ dir: z.string().max(4096) }),
   },
+  /** Writes a file that the user attached, outside the project. */
+  'agent.saveAttachment': {
+    params: z.object({ path: z.string(), base64: z.string() }),
+    result: z.object({ path: z.string().max(4096) }),
+  },
 };
 
 export const agentHostMethods = {

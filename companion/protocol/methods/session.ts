@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Uploads } from '../attachments';
 import { SessionEvent } from '../events';
 import { Options, RunLimits } from '../options';
 import { Outcome, Report } from '../report';
@@ -65,6 +66,7 @@ export const sessionMethods = {
       name: z.string().optional(),
       /** Sets the built-in agent to work. */
       task: Message.optional(),
+      attachments: Uploads.optional(),
       /** What the caller asks for. It wins over the project's settings and the user's. */
       options: Options.default({}),
       /** Keeps the sandbox when the agent stops, until the session is stopped or long idle. */
@@ -125,6 +127,7 @@ export const conversationMethods = {
   'session.say': {
     params: InSession.extend({
       text: Message,
+      attachments: Uploads.optional(),
       intent: z.enum(['task', 'note', 'question', 'auto']).optional(),
       /** Needed to reopen an ended session for a follow-up. */
       env: Environment.optional(),

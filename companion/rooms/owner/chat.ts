@@ -40,7 +40,7 @@ export async function sayInRoom(
   const { journal } = session;
   const speaker = remote?.member ?? THE_OWNER;
   const { name: by } = speaker;
-  const { text, env } = message;
+  const { text, env, attachments } = message;
   const agents = agentsOf(session, room);
   const ai =
     parseAi(text, agents) ??
@@ -56,6 +56,8 @@ export async function sayInRoom(
   room?.markTyping(by, false);
   const mentions = mentionsIn(text, room?.members ?? []);
   const chat = (more: Partial<Chat> = {}): number => {
+    if (attachments?.length)
+      throw new SandporchError('refused', "A room's chat takes no files. Attach them to a task: /ai !TASK");
     const event = {
       by,
       text,
@@ -73,8 +75,11 @@ export async function sayInRoom(
   const mayDrive = speaker.role !== 'viewer';
   if (!ai) {
     const open = mayDrive && mentions.length === 0 ? session.ifOpen : undefined;
-    if (open?.questions.tryAnswer(by, text)) return { seq: journal.state.lastSeq, intent: 'answer' };
-    return open?.isAgentWorking ? say(session, by, { text, env, intent: 'note' }) : { seq: chat(), intent: 'chat' };
+    if (!attachments?.length && open?.questions.tryAnswer(by, text))
+      return { seq: journal.state.lastSeq, intent: 'answer' };
+    return open?.isAgentWorking
+      ? say(session, by, { text, env, attachments, intent: 'note' })
+      : { seq: chat(), intent: 'chat' };
   }
   if ('show' in ai) {
     const seq = chat();
@@ -86,7 +91,8 @@ export async function sayInRoom(
   if (!agent)
     throw new SandporchError('not-found', 'There is no agent here. The owner can set a model, or a member bring one.');
   const intent = ai.intent === 'task' && !(mayDrive && agent.role !== 'viewer') ? 'advice' : ai.intent;
-  if (intent === 'task' && agent.name === SESSION_AGENT) return say(session, by, { text: ai.text, env, intent });
+  if (intent === 'task' && agent.name === SESSION_AGENT)
+    return say(session, by, { text: ai.text, env, attachments, intent });
   if (intent === 'task' && journal.state.ended)
     throw new SandporchError('ended', 'The session has ended, so no task can be done. Its owner can resume it.');
   if (remote && !remote.questions.take())

@@ -3,6 +3,7 @@ import { passGates } from '../../verbs/gates';
 import type { Fields, Verb, VerbOutcome } from '../../verbs/verb';
 import { baselineNews } from '../verification/feedback';
 import { dropIfEdited, dropIfMessaged } from './outdated';
+import { runHooks } from './hooks';
 import { type CallScope, provide } from './services';
 
 /** A call whose verb is known and whose arguments are checked. */
@@ -17,7 +18,14 @@ export interface Call extends CallScope {
 export type Middleware = (call: Call, next: () => Promise<VerbOutcome>) => Promise<VerbOutcome>;
 
 /** The first is the outermost. One that changes files goes after `checkpoint`, so that its changes are in that. */
-export const MIDDLEWARE: readonly Middleware[] = [reportBaseline, gates, attribute, reportNetworkRefusals, checkpoint];
+export const MIDDLEWARE: readonly Middleware[] = [
+  reportBaseline,
+  gates,
+  attribute,
+  reportNetworkRefusals,
+  runHooks,
+  checkpoint,
+];
 
 /** The outcome with a paragraph added for the model. */
 export function withNote(outcome: VerbOutcome, note: string | undefined): VerbOutcome {

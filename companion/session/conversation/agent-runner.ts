@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { runAgent, runInstalledAgent } from '../../agent';
 import type { AgentContext } from '../../agent/types';
 import { messageOf } from '../../protocol/errors';
@@ -6,7 +7,11 @@ import { installedAgentOf } from '../../protocol/agent-choice';
 import type { Environment } from '../../protocol/shapes';
 import { workerOf } from '../../protocol/status';
 import type { SharedResources } from '../shared-resources';
-import { readInstructions } from './instructions';
+import type { Workspace } from '../../workspace/types';
+import { sessionsDir } from '../log/storage';
+import { AttachmentStore } from './attachments';
+import { SessionMessageFiles } from './message-files';
+import { Instructions } from '../instructions';
 import type { Journal } from '../log/journal';
 import { installedAgentContextOf, type InstalledAgentParts } from './installed-agent';
 import type { Runtime } from '../lifecycle/runtime';
@@ -17,15 +22,17 @@ interface Parts {
   shared: SharedResources;
   journal: Journal;
   env(): Environment;
+  /** The way to an ended session's files. */
+  withSavedWorkspace?: (use: (workspace: Workspace) => Promise<void>) => Promise<void>;
 }
 
 /** What the built-in agent sees of a session. An ended one has no runtime or verbs, and can only be asked about. */
 export function agentContextOf(
-  { shared, journal, env }: Parts,
+  { shared, journal, env, withSavedWorkspace }: Parts,
   open?: { runtime: Runtime; verbs: VerbRunner },
 ): AgentContext {
-  const { root, dir } = journal.state;
-  const instructions = readInstructions(root, dir);
+  const { dir } = journal.state;
+  const instructions = new Instructions(journal);
   return {
     state: () => journal.state,
     events: () => journal.events,
@@ -35,13 +42,30 @@ export function agentContextOf(
     env,
     editors: shared.editors,
     account: shared.costs.accountOf(journal),
+    files: new SessionMessageFiles({
+      journal,
+      store: new AttachmentStore(join(sessionsDir(shared), journal.state.session)),
+      guest: open && (async (signal) => (await open.runtime.ready(signal)).box.guest),
+      async withWorkspace(use, signal) {
+        if (!open) return withSavedWorkspace?.(use);
+        const { workspace } = await open.runtime.ready(signal);
+        await open.runtime.checkpoint();
+        return use(workspace);
+      },
+    }),
     facts: () => {
       const box = open?.runtime.now?.box;
-      return { dir: box?.dir ?? dir, ...box?.facts, network: open?.runtime.egress.describe() ?? '', instructions };
+      return {
+        dir: box?.dir ?? dir,
+        ...box?.facts,
+        network: open?.runtime.egress.describe() ?? '',
+        instructions: instructions.opening,
+      };
     },
     verbs: () => open?.verbs.table.offered(journal.state) ?? [],
     async call({ id, verb, args }, signal) {
       if (!open) return { ok: false, text: 'The session has ended.', finished: false };
+      const since = journal.events.length;
       try {
         const request = { args, toolCallId: id || undefined };
         const caller = { by: 'agent', isAgent: true, signal };
@@ -50,8 +74,10 @@ export function agentContextOf(
           return { ok: true, text, finished: result.accepted };
         }
         const { text, image } = await open.verbs.call({ ...request, verb }, caller);
+        if (id) instructions.afterCall({ verb, args, ok: true }, since);
         return { ok: true, text, image, finished: false };
       } catch (error) {
+        if (id) instructions.afterCall({ verb, args, ok: false }, since);
         return { ok: false, text: messageOf(error), finished: false };
       }
     },
@@ -92,10 +118,10 @@ export class AgentRunner {
   private async work(signal: AbortSignal): Promise<AgentStop> {
     const { journal } = this.parts;
     const context = agentContextOf(this.parts, this.parts);
-    const outside = installedAgentOf(journal.state.options);
-    if (outside) {
-      const inside = await installedAgentContextOf(context, this.parts, signal).catch(() => undefined);
-      return inside ? runInstalledAgent(inside, outside, signal) : { reason: 'cancelled' };
+    const choice = installedAgentOf(journal.state.options);
+    if (choice) {
+      const installed = await installedAgentContextOf(context, this.parts, signal).catch(() => undefined);
+      return installed ? runInstalledAgent(installed, choice, signal) : { reason: 'cancelled' };
     }
     for (;;) {
       const stop = await runAgent(context, signal);

@@ -1,10 +1,12 @@
 import { answerOrPlanWork, answerQuestion, type OpeningReply } from '../../agent';
 import { messageOf, SandporchError } from '../../protocol/errors';
+import type { Attachment, Upload } from '../../protocol/attachments';
 import type { EventOf } from '../../protocol/events';
 import { installedAgentOf } from '../../protocol/agent-choice';
 import type { Options } from '../../protocol/options';
 import type { Actor, Environment } from '../../protocol/shapes';
 import { agentContextOf } from './agent-runner';
+import { AttachmentStore } from './attachments';
 import type { Session } from '../session';
 import { requireModel } from '../lifecycle/opening';
 import { applyPresentSettings } from './present-settings';
@@ -15,25 +17,39 @@ type Intent = EventOf<'message'>['intent'];
 export async function say(
   session: Session,
   by: Actor,
-  { text, intent: asked, env }: { text: string; intent?: Intent | 'auto'; env?: Environment },
+  {
+    text,
+    intent: asked,
+    env,
+    ...more
+  }: { text: string; attachments?: Upload[]; intent?: Intent | 'auto'; env?: Environment },
 ): Promise<{ seq: number; intent: Intent | 'answer' }> {
   const { journal } = session;
-  if (asked === undefined && session.ifOpen?.questions.tryAnswer(by, text)) {
+  const attachments = new AttachmentStore(session.storage.dir).saveAll(more.attachments);
+  if (asked === undefined && !attachments && session.ifOpen?.questions.tryAnswer(by, text)) {
     return { seq: journal.state.lastSeq, intent: 'answer' };
   }
   // An open session keeps the keys that it was started with, where this caller has none.
   if (env) session.env = session.ifOpen ? { ...env, ...session.env, ...keysIn(env) } : env;
   if (env && !session.ifOpen?.isAgentWorking)
     await session.settled().then(() => applyPresentSettings(session, session.env));
-  const message = { by, text, mayResume: env !== undefined };
+  const message = { by, text, attachments, mayResume: env !== undefined };
   const { options } = journal.state;
   const intent = asked && asked !== 'auto' ? asked : session.ifOpen?.isAgentWorking ? 'note' : intentAtRest(options);
   if (intent === 'task' || intent === 'note') return giveToAgent(session, message, intent);
 
   requireModel({ model: options.chatModel ?? options.model }, session.env);
-  const { seq } = journal.emit({ kind: 'message', by, text, intent: 'question' });
+  const { seq } = journal.emit({ kind: 'message', by, text, attachments, intent: 'question' });
   journal.flush();
-  const context = agentContextOf({ shared: session.shared, journal, env: () => session.env }, session.ifOpen);
+  const context = agentContextOf(
+    {
+      shared: session.shared,
+      journal,
+      env: () => session.env,
+      withSavedWorkspace: (use) => session.withWorkspace('checkpoint', use),
+    },
+    session.ifOpen,
+  );
   const logFailure = (error: unknown): void => {
     if (!session.removed.aborted) journal.notice('error', `The message got no reply: ${messageOf(error)}`);
   };
@@ -62,7 +78,7 @@ function intentAtRest(options: Options): Intent | 'auto' {
 /** A task for an agent that is already working becomes a note. */
 async function giveToAgent(
   session: Session,
-  { by, text, mayResume }: { by: Actor; text: string; mayResume: boolean },
+  { by, text, attachments, mayResume }: { by: Actor; text: string; attachments?: Attachment[]; mayResume: boolean },
   asked: 'task' | 'note',
   decided?: { restates: number; reply: OpeningReply },
 ): Promise<{ seq: number; intent: Intent }> {
@@ -74,7 +90,7 @@ async function giveToAgent(
   }
   const { open } = session;
   const intent = open.isAgentWorking ? 'note' : asked;
-  const { seq } = journal.emit({ kind: 'message', by, text, intent, restates: decided?.restates });
+  const { seq } = journal.emit({ kind: 'message', by, text, attachments, intent, restates: decided?.restates });
   if (intent === 'task' && decided) journal.emit({ ...decided.reply, seen: seq });
   journal.flush();
   if (intent === 'task') open.startAgent();

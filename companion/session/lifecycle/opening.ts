@@ -5,6 +5,8 @@ import { installedAgentOf } from '../../protocol/agent-choice';
 import type { Actor, Environment, SandboxKind } from '../../protocol/shapes';
 import { LOG_VERSION } from '../../protocol/version';
 import type { Project, Workspace, WorkspaceSpec } from '../../workspace/types';
+import type { Upload } from '../../protocol/attachments';
+import { AttachmentStore } from '../conversation/attachments';
 import { branchOf } from '../names';
 import type { Registry } from '../registry';
 import type { Created } from '../record';
@@ -27,7 +29,7 @@ export interface Settled {
 }
 
 export interface Opening extends Settled {
-  task?: { by: Actor; text: string };
+  task?: { by: Actor; text: string; attachments?: Upload[] };
   keepOpen: boolean;
   createWorkspace(spec: WorkspaceSpec): Promise<Workspace>;
   /** Called once the log exists, before anything starts. */
@@ -47,7 +49,8 @@ export function openSession(registry: Registry, opening: Opening): Session {
       opening.createWorkspace({ ...workspaceSpec(session, opening, signal), onPlaced, onWithheld }),
     );
     if (task) {
-      journal.emit({ kind: 'message', ...task, intent: 'task' });
+      const attachments = new AttachmentStore(session.storage.dir).saveAll(task.attachments);
+      journal.emit({ kind: 'message', ...task, attachments, intent: 'task' });
       open.startAgent();
     }
     return session;

@@ -16,6 +16,7 @@ import { type Opening, openSession, requireModel } from './opening';
 import { openNamedProject } from '../projects';
 import type { Registry } from '../registry';
 import type { Session } from '../session';
+import { checkUploads } from '../conversation/attachments';
 import { saveRequested, UNMETERED } from '../conversation/present-settings';
 
 type StartRequest = z.output<Methods['session.start']['params']>;
@@ -40,6 +41,7 @@ export async function settleStart<T>(
   const { env, task } = request;
   if (request.name !== undefined) checkName(request.name);
   if (task?.trim() === '') throw new SandporchError('usage', 'The task is empty. Say what the agent should do.');
+  checkUploads(request.attachments);
   const project = await findProject(await folderOf(registry, request), env);
   const [{ options: resolved, notices }, branches, logHandoff] = await Promise.all([
     shared.settings.resolve(project, request.options, env),
@@ -71,7 +73,7 @@ export async function settleStart<T>(
     ...{ name, project, sandbox, options, env, copyDependencies },
     createWorkspace: (spec) =>
       startPoint ? createWorkspaceAt(spec, startPoint) : createWorkspace({ ...spec, earlierStorageDirs }),
-    task: task === undefined ? undefined : { by: 'owner', text: task },
+    task: task === undefined ? undefined : { by: 'owner', text: task, attachments: request.attachments },
     costGroup: request.costGroup,
     keepOpen: request.keepOpen || task === undefined,
     onCreated(session) {

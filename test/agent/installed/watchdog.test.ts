@@ -8,7 +8,7 @@ test('an agent is not silent while it waits for a verb', async () => {
   const host = { traffic: () => 0, checkpoint: async () => false, state: () => ({ options: {}, questions: [] }) };
   const watchdog = new Watchdog(host as unknown as InstalledAgentContext);
   const giveUp = vi.fn();
-  onTestFinished(watchdog.keep(5, giveUp));
+  onTestFinished(watchdog.watch(5, giveUp));
   void watchdog.pauseDuring(new Promise((resolve) => setTimeout(resolve, 60_000)));
   await vi.advanceTimersByTimeAsync(62_000);
   expect(giveUp).not.toHaveBeenCalled();
