@@ -4,6 +4,7 @@ import { lacksCluster, ON_CLUSTER, startCluster } from '../cluster/support/clust
 import { requireEngine } from '../support/engines';
 import { afterThisTest, makeProject } from '../support/folders';
 import { testHome } from '../support/home';
+import { recordChangeToPanel } from './support/changes';
 import { cpuMs, medians, memoryMb, record } from './support/measure';
 
 requireEngine(lacksCluster());
@@ -14,12 +15,14 @@ const IDLE_MS = 20_000;
 test('pods', async () => {
   const namespace = await (await startCluster(afterThisTest)).namespace('fenced');
   const [porch, dir] = [testHome(namespace.env), makeProject()];
-  const { exec } = await porch.start(dir, ON_CLUSTER);
+  const session = await porch.start(dir, ON_CLUSTER);
+  const { exec } = session;
   expect((await exec('echo real')).output).toBe('real\n');
   const [pod] = await namespace.pods();
   const kubectl = () => namespace.kubectl(['exec', pod!, '--container=session', '--', 'true']);
   const ms = await medians({ ours: () => exec('true'), kubectl }, { runs: 60, warmUps: 20 });
   record({ what: 'a command in a pod', value: ms.ours, peer: { name: 'kubectl exec', value: ms.kubectl }, goal: 0.1 });
+  await recordChangeToPanel('pod', session);
 
   const { pid } = await porch.json('companion', 'status');
   const before = memoryMb(pid);

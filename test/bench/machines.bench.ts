@@ -12,6 +12,7 @@ import { requireEngine } from '../support/engines';
 import { afterThisTest, DIST_DIR, makeProject, sh, tempDir } from '../support/folders';
 import { testHome } from '../support/home';
 import { installTestImage, lacksMachines, TEST_IMAGE } from '../support/machines';
+import { recordChangeToPanel } from './support/changes';
 import { medians, record } from './support/measure';
 
 requireEngine(lacksMachines());
@@ -59,6 +60,10 @@ test('a start', async () => {
   const what = `warm VM to first command (${plan.shape.accelerator})`;
   record({ what, value: ms.warm, peer: { name: 'a cold one', value: ms.cold }, goal: 0.25 });
   record({ what, value: ms.warm, peer: { name: 'bare QEMU resume', value: ms.bare }, goal: 2 });
+});
+
+test('a change', async () => {
+  await recordChangeToPanel('VM', await (await homeWithImage()).start(makeProject(), { sandbox: 'vm' }));
 });
 
 test('a command', async () => {

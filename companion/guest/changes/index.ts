@@ -43,6 +43,7 @@ export function changeHandlers(context: GuestContext): Handlers<typeof changeMet
       newTracker(rules).resume(lists[0] as Baseline, lists[1] as string[], lists[2] as string[]);
       return {};
     },
+    'changes.wait': async (_, { signal }) => (await tracking().watcher.activity(signal), {}),
     'changes.look': async ({ full }) => ({ found: await tracking().refresh(full) }),
     'changes.send': ({ channel, inPieces }, call) => send(call, channel, tracking().drain(inPieces)),
     'changes.write': async ({ channel }, call) => {

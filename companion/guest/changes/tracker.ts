@@ -25,7 +25,7 @@ interface Folder {
 /** Tracks which files in the working copy differ from what the host last received. */
 export class Tracker {
   private readonly known = new Map<string, Folder>();
-  private readonly watcher: Watcher;
+  readonly watcher: Watcher;
   private readonly skip: Set<string>;
   private ignores: Ignores;
   /** The baseline's files and their folders, to which no ignore rule applies. Undefined while it is being taken. */

@@ -1,3 +1,4 @@
+import { EventEmitter, once } from 'node:events';
 import { type FSWatcher, mkdirSync, readFileSync, rmSync, watch, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf } from '../../protocol/errors';
@@ -11,6 +12,7 @@ export class Watcher {
   private readonly folders = new Map<string, FSWatcher>();
   private readonly markerDir: string;
   private readonly trustedEvents = queueLength() / 2;
+  private readonly waiters = new EventEmitter();
   private markerWatch?: FSWatcher;
   private marker?: { name: string; seen(): void };
   private markers = 0;
@@ -40,6 +42,7 @@ export class Watcher {
     try {
       const watcher = watch(onDisk(this.root, folder), { encoding: 'buffer' }, (_, name) => {
         if (++this.events < this.trustedEvents && name) this.touched.add(childOf(folder, decodePath(name)));
+        this.waiters.emit('activity');
       });
       this.folders.set(
         folder,
@@ -56,6 +59,11 @@ export class Watcher {
     this.folders.delete(folder);
   }
 
+  /** Resolves once `take` may have something to give. */
+  async activity(signal: AbortSignal): Promise<void> {
+    if (this.working && this.events === 0) await once(this.waiters, 'activity', { signal });
+  }
+
   /** The paths touched since the last call. Undefined if the kernel's event queue may have overflowed. */
   async take(): Promise<Set<string> | undefined> {
     const complete = this.working && (await this.flush()) && this.events < this.trustedEvents;
@@ -67,6 +75,7 @@ export class Watcher {
 
   close(): void {
     this.working = false;
+    this.waiters.emit('activity');
     this.markerWatch?.close();
     for (const folder of [...this.folders.keys()]) this.remove(folder);
   }

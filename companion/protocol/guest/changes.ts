@@ -24,6 +24,8 @@ export const changeMethods = {
   'changes.begin': { params: OnChannel.extend(WatchRules.shape), result: Nothing },
   /** Watches a used copy. It reads the baseline, the paths to report whatever their state, and those never to ignore. */
   'changes.resume': { params: OnChannel.extend(WatchRules.shape), result: Nothing },
+  /** Answers once a file may have changed since the last `changes.look`. Where that cannot be told, at once. */
+  'changes.wait': { params: Nothing, result: Nothing },
   /** Finds what changed since the last `changes.send`. */
   'changes.look': { params: z.object({ full: z.boolean() }), result: z.object({ found: z.boolean() }) },
   /** With `inPieces`, a file that is too large for the branch goes on in `more` records. */

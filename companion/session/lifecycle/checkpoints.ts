@@ -89,15 +89,22 @@ export async function treeForVerdicts({ state }: Journal, workspace: Workspace):
   return state.verifying || state.verdicts.length > 0 ? workspace.committableTree() : undefined;
 }
 
+interface ChangeSource {
+  signal: AbortSignal;
+  nextChange(): Promise<void>;
+  checkpoint(): Promise<unknown>;
+}
+
 /** A sandbox with a copy of its own may go at any moment, so its changes are not left there until a command ends. */
-export async function fetchChangesUntil(signal: AbortSignal, checkpoint: () => Promise<unknown>): Promise<void> {
-  for (let tookMs = 0; ;) {
-    const pauseMs = Math.min(LONGEST_FETCH_PAUSE_MS, Math.max(FETCH_PAUSE_MS, tookMs * 5));
-    await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
-    if (signal.aborted) return;
+export async function fetchChanges(runtime: ChangeSource): Promise<void> {
+  const { signal } = runtime;
+  while (!signal.aborted) {
+    await runtime.nextChange();
     const since = performance.now();
-    await checkpoint().catch(() => undefined);
-    tookMs = performance.now() - since;
+    await runtime.checkpoint().catch(() => undefined);
+    // A command that writes all the time must not be slowed by it.
+    const pauseMs = Math.min(LONGEST_FETCH_PAUSE_MS, Math.max(FETCH_PAUSE_MS, (performance.now() - since) * 5));
+    await sleep(pauseMs, undefined, { signal }).catch(() => undefined);
   }
 }
 

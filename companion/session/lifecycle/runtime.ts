@@ -13,7 +13,7 @@ import { ProjectSetup } from '../sandboxes/project-setup';
 import { type Run, startServices, warnOfSetupFiles } from '../sandboxes/provision';
 import { unlessAborted, withAnySignal } from '../signals';
 import type { CommitReason } from '../commit-requests';
-import { commitWork, fetchChangesUntil, takeCheckpoint } from './checkpoints';
+import { commitWork, fetchChanges, takeCheckpoint } from './checkpoints';
 import { DisposableStack, runAllSteps } from './cleanup';
 import type { Lifecycle } from './lifecycle';
 import { openResources, type OpenWorkspace, type Running } from './resources';
@@ -86,6 +86,13 @@ export class Runtime {
   async nextRestart(signal: AbortSignal): Promise<void> {
     await this.parts.lifecycle.until(() => this.isRestarting, signal);
     await this.ready(signal);
+  }
+
+  /** Resolves once a file may have changed since the last checkpoint, or the sandbox cannot be asked. */
+  async nextChange(): Promise<void> {
+    await this.ready()
+      .then(({ box }) => box.guest.request('changes.wait', {}, this.signal))
+      .catch(() => undefined);
   }
 
   async checkpoint(full = false): Promise<number | undefined> {
@@ -229,7 +236,7 @@ export class Runtime {
     const { workspace, box } = running;
     this.parts.lifecycle.advance({ phase: 'running', running });
     this.followRestarts(running);
-    if (box.ownCopy) void fetchChangesUntil(this.signal, () => this.checkpoint());
+    if (box.ownCopy) void fetchChanges(this);
     const machine = box.machine && { desktop: box.machine.hasDesktop };
     this.journal.emit({ kind: 'session.ready', startCommit: workspace.startCommit, machine, failure });
   }

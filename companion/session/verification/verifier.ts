@@ -276,6 +276,7 @@ export class Verifier {
     this.isWatching = true;
     const watch = async (): Promise<void> => {
       while (isHeld()) {
+        await runtime.nextChange();
         await sleep(WATCH_MS, undefined, { signal: runtime.signal });
         await runtime.checkpoint().catch(() => undefined);
       }
