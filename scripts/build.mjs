@@ -1,5 +1,5 @@
 // Bundles each program into dist/. Pass names (cli, guest, ...) to build only those.
-import { chmodSync, cpSync, existsSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -113,6 +113,13 @@ const results = await Promise.allSettled(
   wanted.map((name) => build({ bundle: true, minifyWhitespace: true, logLevel: 'warning', ...bundles[name] })),
 );
 if (results.some(({ status }) => status === 'rejected')) process.exit(1);
+
+// People wait for these to load, and zod would be most of each.
+for (const name of ['cli', 'commands', 'guest', 'extension'].filter((name) => wanted.includes(name))) {
+  if (!readFileSync(`dist/${name}.cjs`, 'utf8').includes('$ZodType')) continue;
+  console.error(`dist/${name}.cjs holds zod. From a file that has schemas, import only types.`);
+  process.exit(1);
+}
 
 if (existsSync('dist/cli.cjs')) chmodSync('dist/cli.cjs', 0o755);
 

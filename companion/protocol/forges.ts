@@ -1,5 +1,3 @@
-import { z } from 'zod';
-
 /** The forges, as the user interfaces name them. The compiler asks for each one's code in `publish/forges`. */
 export const FORGES = {
   github: { label: 'GitHub', tokenVariable: 'GITHUB_TOKEN' },
@@ -9,4 +7,3 @@ export const FORGES = {
 
 export type ForgeKind = keyof typeof FORGES;
 export const FORGE_KINDS = Object.keys(FORGES) as ForgeKind[];
-export const ForgeKind = z.enum(FORGE_KINDS);

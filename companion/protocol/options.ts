@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ForgeKind } from './forges';
+import { FORGE_KINDS } from './forges';
 import { Hooks } from './hooks';
 import { LIMITS } from './limits';
 import { AgentChoice, Runner } from './runners';
@@ -56,7 +56,7 @@ const PlainAddress = z
 export const PublishTarget = z.strictObject({
   /** A remote's name or address. The default is `origin`. */
   remote: PlainAddress.optional(),
-  forge: ForgeKind.optional(),
+  forge: z.enum(FORGE_KINDS).optional(),
   forgeUrl: PlainAddress.optional(),
   createRepository: z.boolean().optional(),
   pullRequest: z.boolean().optional(),
