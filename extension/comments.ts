@@ -92,6 +92,11 @@ export class Comments extends Owner {
       const moved = lineMapping(text, document.getText());
       this.anchors.set(thread, { text: document.getText(), first: moved(first), last: moved(last) });
       thread.range = new vscode.Range(moved(first), 0, moved(last), 0);
+      // That one edit also scrolls the editor past it. `visibleRanges` is still from before.
+      for (const editor of vscode.window.visibleTextEditors) {
+        const wasInView = editor.visibleRanges.some(({ start, end }) => start.line <= last + 1 && last <= end.line);
+        if (editor.document === document && wasInView) editor.revealRange(thread.range, vscode.TextEditorRevealType.InCenter);
+      }
     }
   }
 }

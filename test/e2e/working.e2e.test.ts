@@ -116,7 +116,8 @@ test('a message steers the agent, Stop keeps its work, and a question runs nothi
   const steered = gate();
   const model = await editor.script([
     plan(),
-    { ...write('b.txt', 'kept\n'), text: 'Writing.', hold: steered.opened },
+    write('b.txt', 'kept\n'),
+    { ...run('true'), text: 'Writing.', hold: steered.opened },
     { text: 'Thinking for ever', cut: 'hang' },
     { text: 'It holds one word.' },
   ]);
