@@ -95,7 +95,8 @@ export class Comments extends Owner {
       // That one edit also scrolls the editor past it. `visibleRanges` is still from before.
       for (const editor of vscode.window.visibleTextEditors) {
         const wasInView = editor.visibleRanges.some(({ start, end }) => start.line <= last + 1 && last <= end.line);
-        if (editor.document === document && wasInView) editor.revealRange(thread.range, vscode.TextEditorRevealType.InCenter);
+        if (editor.document === document && wasInView)
+          editor.revealRange(thread.range, vscode.TextEditorRevealType.InCenter);
       }
     }
   }

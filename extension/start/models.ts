@@ -39,7 +39,7 @@ export async function pickModel(services: Services, current = services.memory.mo
     const isEntered = last && (last.baseUrl || CLOUDS.some(({ provider }) => last.id.startsWith(`${provider}/`)));
     return [
       ...problems.map(({ provider, message }) => {
-        const key = keyOf(provider);
+        const key = /_KEY\b/.test(message) ? keyOf(provider) : undefined;
         return {
           label: `$(warning) No models from ${provider}`,
           description: key ? 'select to enter another key' : 'select to try again',

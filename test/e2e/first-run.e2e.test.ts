@@ -48,7 +48,10 @@ test('a quick fix from a hover is for the hovered problem, and a failed start ke
   await page.keyboard.press('End');
   await shows(page.locator('[id="status.problems"]'), '2');
   await page.locator('.view-line').getByText('cccc').hover();
-  await page.locator('.monaco-hover').getByText('Quick Fix').click();
+  await page
+    .locator('.monaco-hover')
+    .getByText(/^Quick Fix/)
+    .click();
   await page.locator('.action-widget').getByText('Fix with Sandporch').waitFor();
   await page.keyboard.press('Enter');
   await shows(window.option('About'), 'broken.json:4:1');

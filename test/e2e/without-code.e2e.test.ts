@@ -75,6 +75,7 @@ test('with the check left out, a question is answered, and a page of docs is app
   await window.command('View: Close Editor');
   await window.say('Write that down in the docs');
   await shows(window.result, /Unchecked.*no check to run.*docs\/testing\.md/s);
+  await window.read();
   await window.button('Apply').press('Enter');
   await window.confirm('no check to run', 'Apply Anyway');
   await window.notification('Applied 1 file').waitFor();
