@@ -1,11 +1,13 @@
 import { setImmediate as yieldToEvents } from 'node:timers/promises';
 import { SandporchError, toFailure } from '../protocol/errors';
 import type { AgentStop } from '../protocol/events/agent';
+import type { VerbInfo } from '../protocol/methods/session';
 import { Caller, type SizedPrompt } from './caller';
 import { CostLimitError } from './cost';
 import { RunLimits } from './limits';
 import { Conversation } from './memory/conversation';
 import { writeNotes } from './memory/notes';
+import type { Call } from './models/types';
 import { Progress, type Verdict } from './progress';
 import { systemPrompt, verbsThatFit } from './prompt';
 import { readReply, type Reading } from './replies';
@@ -17,6 +19,8 @@ const NUDGES = {
   tools: 'Your reply called no tool, so nothing happened. Call the next tool, or call finish if the work is done.',
   plain: 'Your reply had no plan, sh, tasks or finish block, so nothing happened. Send the next block.',
 };
+const INTERRUPTED =
+  'That message came before your remaining calls, so they were not run. Send again those that are still right.';
 
 /** Lets the built-in agent work until it finishes or must stop. It never rejects: a failure is a reason to stop. */
 export async function runAgent(context: AgentContext, cancelled: AbortSignal): Promise<AgentStop> {
@@ -117,21 +121,26 @@ class Run {
     return withRetries((signal) => reportingSilence(context, (heard) => ask(signal, heard)), context, this.signal);
   }
 
-  /** Makes a reply's calls in order. */
+  /** Makes a reply's calls in order, until a person says something. Reads that follow each other run side by side. */
   private async act({ calls, problem }: Reading): Promise<AgentStop | undefined> {
     const { context, conversation, progress, signal } = this;
     const verdicts: (Verdict | undefined)[] = [];
-    for (const call of calls) {
-      const { finished, image, ...result } = await context.call(call, signal);
-      conversation.catchUp(context.events());
-      if (finished) return conversation.hasUnread ? undefined : { reason: 'finished' };
-      signal.throwIfAborted();
-      if (image) conversation.attach(call.id, image);
-      verdicts.push(
-        progress.called(call, conversation.context.latest.results.get(call.id) ?? result, context.state().snapshot),
-      );
-    }
     conversation.catchUp(context.events());
+    for (const batch of inBatches(calls, context.verbs())) {
+      if (conversation.hasUnread) {
+        context.emit({ kind: 'agent.told', text: INTERRUPTED });
+        break;
+      }
+      const results = await Promise.all(batch.map(async (call) => ({ call, ...(await context.call(call, signal)) })));
+      conversation.catchUp(context.events());
+      if (results.some(({ finished }) => finished)) return conversation.hasUnread ? undefined : { reason: 'finished' };
+      signal.throwIfAborted();
+      for (const { call, image, ok, text } of results) {
+        if (image) conversation.attach(call.id, image);
+        const result = conversation.context.latest.results.get(call.id) ?? { ok, text };
+        verdicts.push(progress.called(call, result, context.state().snapshot));
+      }
+    }
     if (conversation.hasUnread) progress.startOver();
     if (calls.length === 0)
       verdicts.push(progress.talked(problem ?? (this.caller?.style.tools ? NUDGES.tools : NUDGES.plain)));
@@ -193,4 +202,16 @@ class Run {
     if (!this.announced.has(text)) this.context.emit({ kind: 'notice', level: 'info', text });
     this.announced.add(text);
   }
+}
+
+/** Each call alone, except that reads which follow each other are together. */
+function inBatches(calls: Call[], verbs: VerbInfo[]): Call[][] {
+  const reads = new Set(verbs.filter(({ readOnly }) => readOnly).map(({ name }) => name));
+  const batches: Call[][] = [];
+  for (const call of calls) {
+    const last = batches.at(-1);
+    if (last && [...last, call].every(({ verb }) => reads.has(verb))) last.push(call);
+    else batches.push([call]);
+  }
+  return batches;
 }

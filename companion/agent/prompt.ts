@@ -19,7 +19,7 @@ const HONESTY = [
 ].join('\n');
 
 const WITH_TOOLS = `Act by calling tools. Words alone do nothing.
-1. Call plan_tasks with a few short tasks.
+1. Read what you need, then call plan_tasks with a few short tasks.
 2. Do them. Read a file before you edit it. Mark each task with update_task.
 3. Run the tests, then call finish. Sandporch runs the checks again itself.
 - ${SHELL}

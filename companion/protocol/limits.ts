@@ -177,6 +177,10 @@ export const LIMITS = {
   pageElements: 20_000,
   pageDepth: 200,
   searchMatches: 200,
+  /** Lines that a search shows on each side of a match. */
+  searchContextLines: 50,
+  /** Edits in one `edit_file`. */
+  editsPerCall: 100,
   searchedFileBytes: 8 * MIB,
   editedFileMb: 32,
   replacements: 100_000,

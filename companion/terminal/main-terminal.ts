@@ -3,8 +3,10 @@ import { SandporchError } from '../protocol/errors';
 import type { GuestLink } from '../protocol/guest';
 import type { Actor } from '../protocol/shapes';
 import { cancelled, checkRequest, Command, type CommandReport, type Waiter } from './command';
+import { CommandText } from './command-text';
 import { Layer } from './layer';
 import type { Pane } from './pane';
+import type { Program } from './program';
 import { Shell } from './shell';
 import { watchForIdleScreen } from './idle-screen';
 import type { CommandRequest, TerminalsConfig, Typing } from './types';
@@ -44,6 +46,7 @@ const HEADING_CHARS = 1000;
 
 /** The shared pane: the interactive shell, and in front of it the commands that agents and `exec` run. */
 export class MainTerminal {
+  readonly commandText = new CommandText();
   private readonly shell: Shell;
   /** The commands under way, the newest last. All but the newest were left waiting for input. */
   private readonly running: Shown[] = [];
@@ -60,7 +63,10 @@ export class MainTerminal {
     readonly pane: Pane,
     private readonly config: TerminalsConfig,
   ) {
-    this.shell = new Shell(pane, (command) => config.onPersonCommand(command));
+    this.shell = new Shell(pane, (command) => {
+      this.commandText.noteEntered(command);
+      config.onPersonCommand(command);
+    });
     this.front = this.shell.layer;
     this.front.show();
     pane.modes = () => this.front.modes;
@@ -93,6 +99,10 @@ export class MainTerminal {
     const shown = this.running.findLast(({ by }) => by === actor);
     return shown && { title: shown.title, ended: shown.command.finished.catch(() => undefined) };
   }
+
+  /** The commands that have left something running, the newest last. */
+  readonly backgroundJobs = (): Program[] =>
+    [...this.jobs.values()].filter(({ command }) => command.leftBackground).map(({ command }) => command.program);
 
   get isShellBusy(): boolean {
     return this.shell.state === 'running';
@@ -155,7 +165,9 @@ export class MainTerminal {
     this.running.push(shown);
     this.pane.activity.noteWork();
     this.arrange();
-    layer.push(heading(request));
+    const { prompt, text } = heading(request);
+    this.commandText.noteHeading(prompt, text);
+    layer.push(`\x1b[1;36m${prompt}\x1b[0m ${text}\r\n`);
     const finish = (remark: string): void => {
       if (remark) layer.printNotice(`[${remark}]`);
       this.running.splice(this.running.indexOf(shown), 1);
@@ -209,6 +221,7 @@ export class MainTerminal {
   }
 
   private deliver(keys: Buffer, shown: Shown | undefined): void {
+    if (!shown && !this.isShellBusy) this.commandText.noteKeys(keys);
     if (!shown) return this.shell.type(keys);
     shown.slowTimer?.refresh();
     shown.command.type(keys);
@@ -265,9 +278,9 @@ export class MainTerminal {
   }
 }
 
-function heading({ by, command, title = command }: PaneRequest): string {
+function heading({ by, command, title = command }: PaneRequest): { prompt: string; text: string } {
   const whole = title.slice(0, HEADING_CHARS + 1).trimEnd();
   const start = whole.slice(0, HEADING_CHARS).split('\n').slice(0, HEADING_LINES).join('\n');
   const visible = (text: string): string => text.replace(/[\0-\x08\x0b-\x1f\x7f-\x9f]/g, '�').replaceAll('\n', '\r\n');
-  return `\x1b[1;36m${visible(by)} $\x1b[0m ${visible(start)}${start === whole ? '' : ' …'}\r\n`;
+  return { prompt: `${visible(by)} $`, text: `${visible(start)}${start === whole ? '' : ' …'}` };
 }

@@ -69,6 +69,10 @@ export class Program {
     return this.guest.request('process.laterOutput', { channel: this.channel.id });
   }
 
+  async peekLaterOutput(position: number): Promise<{ output: string; position: number; running: boolean }> {
+    return this.guest.request('process.peekLaterOutput', { channel: this.channel.id, position });
+  }
+
   /** Resolves once it and all that it started are gone, and its output has been read. */
   async kill(): Promise<void> {
     this.killed = true;

@@ -1,8 +1,11 @@
 import pLimit from 'p-limit';
 import { SandporchError } from '../protocol/errors';
+import { BackgroundOutput } from './background-output';
 import { cancelled } from './command';
+import type { CommandText } from './command-text';
 import type { Pane } from './pane';
 import { Pattern } from './pattern';
+import type { Program } from './program';
 import type { TerminalsConfig } from './types';
 
 export interface WatchRequest {
@@ -17,10 +20,13 @@ export type WatchReason = 'match' | 'idle' | 'timeout' | 'exited';
 export interface Watchable {
   pane: Pane;
   exited?: Promise<void>;
+  commandText?: CommandText;
+  backgroundJobs?: () => Program[];
 }
 
 /** The screen is read at most this often while output flows. */
 const SCAN_MS = 25;
+const BACKGROUND_SCAN_MS = 200;
 const LAST_SCAN_MS = 500;
 /** How much that has scrolled by is kept for a pattern that is slower than the output. */
 const UNREAD_CHARS = 16 * 1024 * 1024;
@@ -39,6 +45,7 @@ export class Watch {
   private unread: string[] = [];
   private unreadChars = 0;
   private readonly queue = pLimit(1);
+  private background?: BackgroundOutput;
   private nextScan?: NodeJS.Timeout;
 
   constructor(
@@ -74,7 +81,13 @@ export class Watch {
   }
 
   private followScreen(): void {
-    const { pane, exited } = this.target;
+    const { pane, exited, backgroundJobs } = this.target;
+    if (backgroundJobs && this.pattern) {
+      this.background = new BackgroundOutput(backgroundJobs);
+      const timer = setInterval(() => this.queue.activeCount === 0 && this.scanBackground(), BACKGROUND_SCAN_MS);
+      this.cleanUps.push(() => clearInterval(timer));
+      this.scanBackground();
+    }
     let open = '';
     // Whole lines are tested as they arrive, since they may scroll off the screen before the next scan.
     const onOutput = (_: string, text: string): void => {
@@ -124,12 +137,34 @@ export class Watch {
         // tmux does not keep the blank after a prompt, which a pattern may well ask for.
         texts.push(screen, `${screen} `);
       }
-      if (!this.isOver && (await pattern.matchesAny(texts))) this.resolve('match');
+      if (!this.isOver && (await this.matchesOutput(pattern, texts))) this.resolve('match');
     }).catch(this.reject);
+  }
+
+  private scanBackground(): void {
+    const { pattern, background } = this;
+    if (!pattern || !background) return;
+    this.queue(async () => {
+      const texts = this.isOver ? [] : await background.next();
+      if (texts.length > 0 && !this.isOver && (await pattern.matchesAny(texts))) this.resolve('match');
+    }).catch(this.reject);
+  }
+
+  /** A match that lies within a command's own text does not count. */
+  private async matchesOutput(pattern: Pattern, texts: string[]): Promise<boolean> {
+    if (!(await pattern.matchesAny(texts))) return false;
+    const { commandText } = this.target;
+    if (!commandText || this.request.in === 'events') return true;
+    const parts = texts.map((text) => commandText.split(text));
+    const commands = parts
+      .flatMap((part) => part.commands)
+      .flatMap((command) => [command, ` ${command}\n`, `${command} `]);
+    return !(await pattern.matchesAny(commands)) || pattern.matchesAny(parts.map(({ output }) => output));
   }
 
   private finishAfterScan(finish: () => void): void {
     this.scan();
+    this.scanBackground();
     void this.queue(finish);
   }
 

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { LIMITS } from '../protocol/limits';
 import type { PaneReport } from '../terminal';
+import { onlyReadsHistory } from './guards/history-reads';
 import { inTmuxSpelling, Keys, typedText } from './keys';
 import { defineVerb, type VerbOutcome } from './verb';
 
@@ -28,6 +29,7 @@ const run = defineVerb({
   needs: ['terminals', 'root'],
   essential: true,
   commandOf: ({ command }) => command,
+  onlyReads: ({ command, root }) => !root && onlyReadsHistory(command),
   async handler({ command, timeout_s: seconds = LIMITS.commandDefaultSeconds, root }, context) {
     const { by, isAgent, signal } = context;
     const { main } = context.terminals;

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import type { SessionState } from '../protocol/state';
+import { describePage, describeSearch } from './file-text';
 import { defineVerb, type VerbContext, type VerbOutcome } from './verb';
 
 /** A page and its note fit in what a model reads of one result, so none of it is cut. */
@@ -46,22 +47,34 @@ async function write(
 
 const readFile = defineVerb({
   name: 'read_file',
-  description: 'Read a text file. A long one comes in pages: offset and size are in bytes.',
-  schema: z.object({ path: Path, offset: z.int().min(0).optional(), size: z.int().min(1).optional() }),
+  description: 'Read a text file, or some of its lines. The number and bar before each line are not part of the file.',
+  schema: z
+    .object({
+      path: Path,
+      start_line: z.int().min(1).optional(),
+      end_line: z.int().min(1).optional().describe('Inclusive'),
+      offset: z.int().min(0).optional().describe('In bytes, for a file with very long lines'),
+      size: z.int().min(1).optional().describe('In bytes'),
+    })
+    .refine(
+      ({ start_line, end_line, offset, size }) =>
+        (start_line ?? end_line) === undefined || (!offset && size === undefined),
+      'Give start_line and end_line, or offset and size, but not both.',
+    )
+    .refine(({ start_line = 1, end_line = Infinity }) => start_line <= end_line, 'end_line is before start_line.'),
   right: 'read',
   needs: ['guest'],
   essential: true,
-  async handler({ path, offset = 0, size = Infinity }, context) {
-    const page = { offset, size: Math.min(size, context.isAgent ? AGENT_PAGE_BYTES : OWNER_PAGE_BYTES) };
-    const request = { path: guestPath(path, context.state()), ...page };
+  async handler({ path, start_line: first, end_line: last, offset = 0, size }, context) {
+    const byLines = (first ?? last) !== undefined || (context.isAgent && offset === 0 && size === undefined);
+    const request = {
+      path: guestPath(path, context.state()),
+      offset,
+      size: Math.min(size ?? Infinity, context.isAgent ? AGENT_PAGE_BYTES : OWNER_PAGE_BYTES),
+      lines: byLines ? { first: first ?? 1, last } : undefined,
+    };
     const result = await context.guest.request('file.read', request, context.signal);
-    const { content, binary, bytes, next } = result;
-    let text = content;
-    if (binary) text = `${path} is binary, ${bytes} bytes. Look at it with a command such as file or od.`;
-    else if (bytes === 0) text = `${path} is empty.`;
-    else if (content === '') text = `${path} has only ${bytes} bytes. Use a lower offset.`;
-    else if (next !== undefined) text += `\n[${path} has ${bytes} bytes. Read on with offset ${next}.]`;
-    return { result, text, detail: { path: result.path } };
+    return { result, text: describePage(path, result, context.isAgent), detail: { path: result.path } };
   },
 });
 
@@ -85,16 +98,33 @@ const appendFile = defineVerb({
   handler: ({ path, content }, context) => write(path, content, true, context),
 });
 
+const Edit = z.object({ old: z.string(), new: z.string(), replace_all: z.boolean().optional() });
+
 const editFile = defineVerb({
   name: 'edit_file',
-  description: 'Replace the exact text old with new in a file. It must be there once, unless replace_all is set.',
-  schema: z.object({ path: Path, old: z.string(), new: z.string(), replace_all: z.boolean().optional() }),
+  description:
+    'Replace the exact text old with new in a file. It must be there once, unless replace_all is set. ' +
+    'For several changes to the file, pass edits instead: they apply in order, all or none.',
+  schema: z
+    .object({ path: Path, ...Edit.partial().shape, edits: z.array(Edit).max(LIMITS.editsPerCall).optional() })
+    .refine(
+      (args) => (args.edits?.length ? !args.old && !args.new : args.old !== undefined && args.new !== undefined),
+      'Give old and new, or else edits.',
+    ),
   right: 'run',
   needs: ['guest'],
   essential: true,
-  async handler({ path, old, new: fresh, replace_all: replaceAll = false }, context) {
-    refuseLongWrite(fresh, context, 'Make several smaller edits, or append with append_file.');
-    const request = { path: guestPath(path, context.state()), old, new: fresh, replaceAll };
+  async handler({ path, edits: given, old = '', new: fresh = '', replace_all: all = false }, context) {
+    const edits = (given?.length ? given : [{ old, new: fresh }]).map(({ replace_all: replaceAll = all, ...edit }) => ({
+      ...edit,
+      replaceAll,
+    }));
+    refuseLongWrite(
+      edits.map((edit) => edit.new).join(''),
+      context,
+      'Make several smaller edits, or append with append_file.',
+    );
+    const request = { path: guestPath(path, context.state()), edits };
     const { diff, ...result } = await context.guest.request('file.edit', request, context.signal);
     const where = result.replacements > 1 ? `in ${result.replacements} places, from` : 'at';
     return { result, text: `Edited ${path} ${where} line ${result.line}.`, detail: { path: result.path, diff } };
@@ -126,23 +156,25 @@ const searchFiles = defineVerb({
     pattern: z.string().max(1000).optional(),
     glob: z.string().max(1000).optional(),
     path: z.string().max(4096).optional(),
+    context: z.int().min(0).max(LIMITS.searchContextLines).optional().describe('Lines to show around each match'),
+    case_sensitive: z.boolean().optional().describe('Default: only if the pattern has a capital'),
   }),
   right: 'read',
   needs: ['guest'],
   essential: true,
-  async handler({ pattern, glob, path = '.' }, context) {
+  async handler({ pattern, glob, path = '.', context: around, case_sensitive: caseSensitive }, context) {
     if (!pattern && !glob) {
       throw new SandporchError('invalid-arguments', 'Give a pattern or a glob, as in {"pattern": "TODO"}.');
     }
-    const request = { path: guestPath(path, context.state()), pattern, glob: glob && guestPath(glob, context.state()) };
+    const request = {
+      path: guestPath(path, context.state()),
+      pattern,
+      glob: glob && guestPath(glob, context.state()),
+      context: around,
+      caseSensitive,
+    };
     const result = await context.guest.request('file.search', request, context.signal);
-    const lines = result.matches.map((match) =>
-      match.line ? `${match.path}:${match.line}:${match.text}` : match.path,
-    );
-    if (lines.length === 0) lines.push('No match. Ignored folders are searched only if path names them.');
-    if (result.truncated) lines.push('[The search stopped early. Narrow the pattern, glob or path.]');
-    if (result.skipped.length > 0) lines.push(`[Too large or slow to search: ${result.skipped.join(', ')}]`);
-    return { result, text: lines.join('\n') };
+    return { result, text: describeSearch(result) };
   },
 });
 

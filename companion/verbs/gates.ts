@@ -18,7 +18,7 @@ export async function passGates(verb: Verb, args: Fields, context: VerbContext<'
     );
   }
   // A plan that is made for `finish` alone would plan nothing.
-  if (tasks.length === 0 && verb.right === 'run') {
+  if (tasks.length === 0 && verb.right === 'run' && !verb.onlyReads?.(args)) {
     throw new SandporchError(
       'refused',
       `Nothing was done: there is no plan yet. Call plan_tasks, then ${verb.name} again.`,

@@ -20,7 +20,14 @@ export function verbFromJsonSchema<Needs extends ServiceName = never>({
     }
   });
   const { name, description } = verb;
-  return { verb: { ...verb, schema }, info: { name, description, parameters: { properties: {}, ...parameters } } };
+  const readOnly = verb.right === 'read';
+  // These keywords bring in fields of their own, which must not be refused as unknown.
+  const isOpen = ['allOf', 'anyOf', 'oneOf', '$ref', 'if', 'patternProperties'].some((key) => key in parameters);
+  const defaults = { properties: {}, ...((isOpen || !parameters.properties) && { additionalProperties: true }) };
+  return {
+    verb: { ...verb, schema },
+    info: { name, description, readOnly, parameters: { ...defaults, ...parameters } },
+  };
 }
 
 /** Undefined for a schema with keywords that zod lacks, such as `if`. Its author then has to check the arguments. */

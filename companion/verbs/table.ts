@@ -60,5 +60,8 @@ export function entryOf(verb: Verb): TableEntry {
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
     },
   });
-  return { verb, info: { name: verb.name, description: verb.description, parameters } };
+  return {
+    verb,
+    info: { name: verb.name, description: verb.description, parameters, readOnly: verb.right === 'read' },
+  };
 }

@@ -24,7 +24,8 @@ function indexOfTask(tasks: Task[], id: number): number {
 
 const planTasks = defineVerb({
   name: 'plan_tasks',
-  description: 'Set the task list, numbered from 1. Call this before running or changing anything.',
+  description:
+    'Set the task list, numbered from 1. Call this before running or changing anything. Reading files and git log, show or blame needs no plan.',
   schema: z.object({ tasks: z.array(TaskText).min(1).max(LIMITS.tasks) }),
   right: 'talk',
   needs: ['user'],
@@ -62,17 +63,27 @@ const addTask = defineVerb({
   },
 });
 
+const Update = z.object({ id: z.int(), status: Task.shape.status, note: z.string().max(LIMITS.taskChars).optional() });
+
 const updateTask = defineVerb({
   name: 'update_task',
-  description: "Set a task's status.",
-  schema: z.object({ id: z.int(), status: Task.shape.status, note: z.string().max(LIMITS.taskChars).optional() }),
+  description: "Set a task's status. For several tasks, pass updates instead.",
+  schema: Update.partial()
+    .extend({ updates: z.array(Update).max(LIMITS.tasks).optional() })
+    .refine(
+      ({ id, status, updates }) => (id === undefined ? status === undefined && Boolean(updates?.length) : status),
+      'Give id and status, or else updates.',
+    ),
   right: 'talk',
   essential: true,
-  handler({ id, status, note }, context) {
-    const { tasks } = context.state();
-    const index = indexOfTask(tasks, id);
-    const updated = tasks.map((task, at) => (at === index ? { ...task, status, note: note ?? task.note } : task));
-    return setTasks(context, updated, `Task ${id} is ${status}.`);
+  handler({ id, status, note, updates = [] }, context) {
+    const all = id === undefined || status === undefined ? updates : [{ id, status, note }, ...updates];
+    let { tasks } = context.state();
+    for (const update of all) {
+      const index = indexOfTask(tasks, update.id);
+      tasks = tasks.map((task, at) => (at === index ? { ...task, ...update, note: update.note ?? task.note } : task));
+    }
+    return setTasks(context, tasks, all.map((update) => `Task ${update.id} is ${update.status}.`).join(' '));
   },
 });
 

@@ -142,6 +142,24 @@ describe('the user', () => {
   });
 });
 
+test("a reply's reads run side by side, and a message comes before its next call", async () => {
+  const read = (path: string): [string, object] => ['read_file', { path }];
+  const calls = [read('a'), read('b'), ...run('first').calls!, ...run('second').calls!];
+  const { model, requests } = await scriptedModel([PLAN, { calls }, FINISH]);
+  const session = deskSession({ model }, { output: () => (session.say('Stop that'), { text: 'ran' }) });
+  await session.work();
+  const steps = session.host.events().filter((event) => 'verb' in event && event.verb !== 'plan_tasks');
+  expect(steps.slice(0, 5).map(({ kind }) => kind.slice(5))).toEqual([
+    'started',
+    'started',
+    'finished',
+    'finished',
+    'started',
+  ]);
+  expect(session.ran).toEqual(['first']);
+  expect(requests[2]!.messages.at(-1)!.content).toMatch(/Stop that[^]*were not run/);
+});
+
 test("an editor's model that only gives empty replies is named as the cause", async () => {
   const window: any = {
     openChannel: () => Object.assign(new PassThrough().end(), { id: 1 }),

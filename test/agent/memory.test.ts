@@ -17,14 +17,12 @@ function expectCallsBesideResults({ messages }: ModelRequest) {
 }
 
 test('a long session stays within the budget, and keeps the task, the plan and all that the user said', async () => {
-  const speak = () => (
-    session.say('Never touch the gutter.'),
-    { calls: [['ask_operator', { question: 'Colour?' }]] as any }
-  );
-  const { model, requests, summaries } = await scriptedModel([PLAN, speak, ...steps(150), FINISH, FINISH]);
+  const ask = { calls: [['ask_operator', { question: 'Colour?' }]] as any };
+  const speak = () => (session.say('Never touch the gutter.'), ask);
+  const { model, requests, summaries } = await scriptedModel([PLAN, speak, ask, ...steps(150), FINISH, FINISH]);
   const session = deskSession({ model: { ...model, contextTokens: 12_000 }, maxSteps: 200 }, { output: chatter });
   expect(await session.work()).toEqual({ reason: 'finished' });
-  for (const request of requests.slice(2)) {
+  for (const request of requests.slice(3)) {
     expect(bytesOf(request)).toBeLessThan(12_000 * 3);
     for (const kept of ['Mend the porch', 'Do it', 'gutter', 'teal']) expect(textOf(request)).toContain(kept);
     expectCallsBesideResults(request);

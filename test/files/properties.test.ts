@@ -21,7 +21,7 @@ function editor() {
   return (before: Buffer, old: string, fresh: string, replaceAll = false) => {
     writeFileSync(place.real, before);
     const writer = { replace: (_: unknown, bytes: Buffer) => writeFileSync(place.real, bytes) };
-    editFile(place, { path: 'file', old, new: fresh, replaceAll }, writer as any);
+    editFile(place, [{ old, new: fresh, replaceAll }], writer as any);
     return readFileSync(place.real);
   };
 }

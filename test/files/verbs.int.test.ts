@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { GuestLink } from '../../companion/protocol/guest';
+import { LIMITS } from '../../companion/protocol/limits';
 import { fileVerbs } from '../../companion/verbs/files';
 import cases from '../cases/edits.json';
 import { cleanUps, sh, tempDir, writeFiles } from '../support/folders';
@@ -54,6 +55,23 @@ describe('edits keep untouched bytes', () => {
       args: { content: 'é' },
       after: utf16('a\né'),
     },
+    ...[
+      ['append to CRLF', 'a\r\nb', '\nc\n', 'a\r\nb\r\nc\r\n'],
+      ['append to CRLF in UTF-16', utf16('a\r\n'), 'b\n', utf16('a\r\nb\r\n')],
+      ['append after the last of mixed line ends', 'a\r\nb\n', 'c\n', 'a\r\nb\nc\n'],
+    ].map(([name, before, content, after]) => ({ name, before, verb: 'append_file', args: { content }, after })),
+    ...[
+      { name: 'several edits, each on the result of the last', last: 'B\nc', after: 'A\r\nC\r\n' },
+      { name: 'several edits, of which the last fails', last: 'absent', refused: true },
+    ].map(({ last, ...rest }) => ({
+      ...{ before: 'a\r\nb\r\nc\r\n', verb: 'edit_file', ...rest },
+      args: {
+        edits: [
+          { old: 'a\nb', new: 'A\nB' },
+          { old: last, new: 'C' },
+        ],
+      },
+    })),
   ])('$name', async ({ before, verb, args, after, refused }) => {
     writeFiles(root, { case: Buffer.from(before, 'latin1') });
     const done = call(verb, { path: 'case', ...args });
@@ -143,6 +161,33 @@ describe('sizes', () => {
   });
 });
 
+describe('reading by lines', () => {
+  test.each(['utf8', 'utf16le'] as const)('a range of %s is numbered for a model', async (encoding) => {
+    writeFiles(root, { ranged: Buffer.from('\uFEFFone\r\n\u0A05\u0100 two\r\n\r\nfour', encoding) });
+    const read = (args: object) => call('read_file', { path: 'ranged', ...args }, true);
+    expect((await read({})).text).toBe('1|one\n2|\u0A05\u0100 two\n3|\n4|four');
+    expect(await read({ start_line: 2, end_line: 3 })).toMatchObject({
+      text: '2|\u0A05\u0100 two\n3|',
+      result: { content: '\u0A05\u0100 two\r\n\r\n' },
+    });
+    expect((await read({ start_line: 4, end_line: 99 })).text).toBe('4|four');
+    await expect(read({ start_line: 5 })).rejects.toThrow('There is no line 5: the file has 4 lines.');
+  });
+
+  test("pages of lines fit in a model's result, and join up to the whole file", async () => {
+    const lines = Array.from({ length: 70_000 }, (_, index) => `${index % 1000}`);
+    writeFiles(root, { lines: `${lines.join('\n')}\n` });
+    const shown: string[] = [];
+    for (let next: string | undefined = '1'; next;) {
+      const { text } = await call('read_file', { path: 'lines', start_line: Number(next) }, true);
+      expect(text.length).toBeLessThan(LIMITS.resultTextBytes);
+      next = /Read on with start_line (\d+)/.exec(text)?.[1];
+      shown.push(text.replace(/\n\[.*/, ''));
+    }
+    expect(shown.join('\n')).toBe(lines.map((line, index) => `${index + 1}|${line}`).join('\n'));
+  });
+});
+
 describe('streams', () => {
   test.each([0, 3_000_000])('%i bytes go in and come out the same', async (size) => {
     const data = randomBytes(size);
@@ -209,6 +254,14 @@ describe('search_files', () => {
   ])('understands %j', async (query, found) => {
     writeFiles(join(root, 'dialects'), { 'app/[id]/page.tsx': '', 'src/Main.ts': '' });
     expect(await search({ ...query, path: 'dialects' })).toEqual(found.map((path) => `dialects/${path}`));
+  });
+
+  test('shows each line around the matches once, and has a switch for case', async () => {
+    writeFiles(root, { near: 'a\nHit\nb\nhit\nc\nd\ne\nhit\n' });
+    const near = async (args: object) => (await search({ path: 'near', ...args })).join(' ').replaceAll('near', '');
+    expect(await near({ pattern: 'hit', context: 1 })).toBe('-1-a :2:Hit -3-b :4:hit -5-c -- -7-e :8:hit');
+    expect(await near({ pattern: 'hit', case_sensitive: true })).toBe(':4:hit :8:hit');
+    expect(await near({ pattern: 'HIT', case_sensitive: false })).toBe(':2:Hit :4:hit :8:hit');
   });
 
   test('a pattern that would take for ever is refused', async () => {

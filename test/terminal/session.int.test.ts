@@ -86,6 +86,22 @@ test('an agent reads and stops a background job', async () => {
   expect((await asAgent('read_output', { stop: true })).text).toContain(`Job ${job} has ended`);
 });
 
+test("watch matches what commands and background jobs print, and not a command's own text", async () => {
+  const absent = { pattern: 'PORCH_UP', timeoutSeconds: 0.3 };
+  const server = 'until [ -e /tmp/up ]; do sleep 0.05; done\n\techo PORCH_UP; sleep 60';
+  await session.exec(`(${server}) &`);
+  const keys = (text: string) =>
+    session.client.request('terminal.keys', { session: session.session, text, keys: ['Enter'] });
+  await keys(': PORCH_UP; echo typed$((1))');
+  expect(await watch({ pattern: 'typed1' })).toBe('match');
+  expect(await watch(absent)).toBe('timeout');
+  const waiting = watch({ pattern: '^PORCH_UP$' });
+  await session.exec('touch /tmp/up');
+  expect(await waiting).toBe('match');
+  expect(await watch({ ...absent, timeoutSeconds: 0 })).toBe('match');
+  expect((await asAgent('read_output', { stop: true })).text).toContain('PORCH_UP');
+});
+
 test('a terminal on a fork sees the work so far and changes none of it', async () => {
   await session.exec('echo before >forked.txt');
   await asAgent('open_terminal', { name: 'try', fork: true });

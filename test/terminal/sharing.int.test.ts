@@ -32,7 +32,7 @@ describe("the people's shell", () => {
   test("a half-typed line and an agent's command never mix", async () => {
     const rig = await terminalRig();
     await rig.terminals.type('main', { text: 'echo half' });
-    await rig.see('echo half');
+    await rig.see('[$#] echo half');
     const running = rig.run('echo begun; until [ -e go ]; do sleep 0.05; done; read -p "Sure? " a; echo "got $a"');
     await rig.see('^begun');
     await rig.terminals.type('main', { text: ' and' });

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { destructiveReason } from '../../companion/verbs/guards/destructive';
 import { gitWriteAdvice } from '../../companion/verbs/guards/git-writes';
+import { onlyReadsHistory } from '../../companion/verbs/guards/history-reads';
 import { invocationsIn } from '../../companion/system/invocations';
 import { inTmuxSpelling, typedText } from '../../companion/verbs/keys';
 
@@ -115,3 +116,20 @@ test('no text makes the parser throw', () => {
 test('a script that would take minutes to parse is given up on', () => {
   expect(invocationsIn('$('.repeat(1_000_000))).toBeUndefined();
 });
+
+test.each([
+  ['git log --oneline -5 -- src/a.ts', true],
+  [`git --no-pager log --format="%h (%an) %s" -S'a > b' 2>&1 | head -20 && git show HEAD~1:a.ts`, true],
+  ['git blame -L 10,20 a.ts; git diff HEAD^', true],
+  ...[
+    'git log > a',
+    'git log | tee a',
+    'git log; touch a',
+    'git log $(touch a)',
+    'git log "`touch a`"',
+    'git log &',
+  ].map((command): [string, boolean] => [command, false]),
+  ...['git diff --output=a', 'git diff "--output=a"', 'git -c core.pager=x log', 'git checkout a', 'git logs', ''].map(
+    (command): [string, boolean] => [command, false],
+  ),
+])('%s only reads history: %s', (command, expected) => expect(onlyReadsHistory(command)).toBe(expected));

@@ -96,6 +96,11 @@ function startOfPage(page: string, characters: number, offset: unknown): string 
   if (page.length <= characters + 80) return page;
   const lineEnd = page.lastIndexOf('\n', characters) + 1;
   const start = page.slice(0, lineEnd > characters / 2 ? lineEnd : characters).replace(/[\uD800-\uDBFF]$/, '');
+  const lastLine = Number(offset) ? undefined : /^\d+\|/.test(page) && start.match(/^\d+(?=\|)/gm)?.at(-1);
+  if (lastLine) {
+    const line = Number(lastLine) + Number(start.endsWith('\n'));
+    return `${start}\n[The rest is left out to save room. Read on with start_line ${line}.]`;
+  }
   const next = (Number(offset) || 0) + Buffer.byteLength(start);
   return `${start}\n[The rest is left out to save room. Read on with offset ${next}.]`;
 }

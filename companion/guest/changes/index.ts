@@ -15,6 +15,7 @@ export function changeHandlers(context: GuestContext): Handlers<typeof changeMet
   const { root, dir, privateDir } = context;
   let tracker: Tracker | undefined;
   context.onExit(() => tracker?.close());
+  context.isTracked = (path) => tracker?.isOriginal(path) ?? false;
   const newTracker = (rules: WatchRules): Tracker => {
     tracker?.close();
     return (tracker = new Tracker(root, privateDir, rules));

@@ -95,6 +95,10 @@ export class Tracker {
     }
   }
 
+  isOriginal(path: string): boolean {
+    return this.original !== undefined && (this.original.files.has(path) || this.original.folders.has(path));
+  }
+
   close(): void {
     this.watcher.close();
   }

@@ -2,7 +2,7 @@ import { SandporchError } from '../../protocol/errors';
 import type { GuestMethods } from '../../protocol/guest';
 import { LIMITS } from '../../protocol/limits';
 import type { Params, Result } from '../../protocol/link/methods';
-import { decode, encode, encodingOf, fromUnits, toUnits } from './encoding';
+import { decode, encode, type Encoding, encodingOf, fromUnits, toUnits } from './encoding';
 import { hunksBetween } from './hunks';
 import { nearestLines } from './nearest';
 import { readWhole } from './open';
@@ -12,23 +12,50 @@ import type { FileWriter } from './writer';
 
 const LARGEST_FILE = LIMITS.editedFileMb * 1024 * 1024;
 
-type Edit = Params<GuestMethods, 'file.edit'>;
+type Edit = Params<GuestMethods, 'file.edit'>['edits'][number];
 
 /** It never yields between reading and writing, so edits that arrive together cannot undo one another. */
-export function editFile(place: Place, edit: Edit, writer: FileWriter): Result<GuestMethods, 'file.edit'> {
-  if (edit.old === '') {
-    throw new SandporchError('refused', 'old is empty. Give the text to replace, or use write_file or append_file.');
-  }
+export function editFile(place: Place, edits: Edit[], writer: FileWriter): Result<GuestMethods, 'file.edit'> {
   const before = readWhole(place, LARGEST_FILE);
   if (!before) throw tooLarge(`${place.name} is over ${LIMITS.editedFileMb} MB`);
   const encoding = encodingOf(before, before.length);
-  const content = toUnits(before, encoding);
+  let content = toUnits(before, encoding);
+  let [replacements, line] = [0, Infinity];
+  for (const [index, edit] of edits.entries()) {
+    try {
+      const done = applyEdit(place, content, encoding, edit);
+      content = done.content;
+      replacements += done.replacements;
+      line = Math.min(line, done.line);
+    } catch (error) {
+      if (edits.length === 1 || !(error instanceof SandporchError)) throw error;
+      throw new SandporchError(
+        error.code,
+        `Nothing was changed, because edit ${index + 1} of ${edits.length} failed. ${error.message}`,
+      );
+    }
+  }
+  const after = fromUnits(content, encoding);
+  writer.replace(place, after);
+  return { path: place.path, replacements, line, diff: hunksBetween(before, after) };
+}
+
+function applyEdit(
+  place: Place,
+  content: string,
+  encoding: Encoding,
+  edit: Edit,
+): { content: string; replacements: number; line: number } {
+  if (edit.old === '') {
+    throw new SandporchError('refused', 'old is empty. Give the text to replace, or use write_file or append_file.');
+  }
   const old = toUnits(encode(edit.old, encoding), encoding);
   const replacement = toUnits(encode(edit.new, encoding), encoding);
 
   const matches = findMatches(content, old, LIMITS.replacements + 1);
   const { spans } = matches;
-  if (!spans[0]) throw noMatch(place, edit.old, encoding === 'binary' ? '' : decode(before, encoding));
+  if (!spans[0])
+    throw noMatch(place, edit.old, encoding === 'binary' ? '' : decode(fromUnits(content, encoding), encoding));
   if (matches.ambiguous && !edit.replaceAll) {
     const lines = new Set(spans.slice(0, 5).map(({ start }) => lineAt(content, start)));
     const times = spans.length > LIMITS.replacements ? 'very many' : Math.max(2, spans.length);
@@ -39,12 +66,14 @@ export function editFile(place: Place, edit: Edit, writer: FileWriter): Result<G
     );
   }
   if (spans.length > LIMITS.replacements) throw tooLarge(`That is over ${LIMITS.replacements} replacements`);
-  if (spans.length * replacement.length > LARGEST_FILE) throw tooLarge(`That would add over ${LIMITS.editedFileMb} MB`);
+  if (content.length + spans.length * (replacement.length - old.length) > 2 * LARGEST_FILE)
+    throw tooLarge(`That would add over ${LIMITS.editedFileMb} MB`);
 
-  const after = fromUnits(replaceMatches(content, matches, replacement), encoding);
-  writer.replace(place, after);
-  const line = lineAt(content, spans[0].start);
-  return { path: place.path, replacements: spans.length, line, diff: hunksBetween(before, after) };
+  return {
+    content: replaceMatches(content, matches, replacement),
+    replacements: spans.length,
+    line: lineAt(content, spans[0].start),
+  };
 }
 
 function tooLarge(cause: string): SandporchError {
@@ -52,6 +81,14 @@ function tooLarge(cause: string): SandporchError {
 }
 
 function noMatch({ name }: Place, old: string, text: string): SandporchError {
+  if (
+    old
+      .trimEnd()
+      .split('\n')
+      .every((line) => /^\d+\|/.test(line))
+  ) {
+    return new SandporchError('refused', `That text is not in ${name}. Leave out the number and bar before each line.`);
+  }
   const nearest = nearestLines(text, old);
   const advice = old.includes('\uFFFD')
     ? 'Leave out the \uFFFD, which stands for a byte that is not UTF-8.'

@@ -47,7 +47,7 @@ export function fileHandlers(context: GuestContext): Handlers<typeof fileMethods
       };
       return at(path, receive, channel);
     },
-    'file.read': ({ path, offset, size }) => at(path, (place) => readPage(place, offset, size)),
+    'file.read': (page) => at(page.path, (place) => readPage(place, page)),
     'file.write': ({ path, content, append }) =>
       at(path, (place) => {
         const exists = existsSync(place.real);
@@ -57,8 +57,9 @@ export function fileHandlers(context: GuestContext): Handlers<typeof fileMethods
         const diff = hunksBetween(before, readWhole(place, LARGEST_DIFFED_FILE));
         return { path: place.path, bytes: statSync(place.real).size, diff };
       }),
-    'file.edit': (edit) => at(edit.path, (place) => editFile(place, edit, writer)),
+    'file.edit': ({ path, edits }) => at(path, (place) => editFile(place, edits, writer)),
     'file.list': ({ path }) => at(path, listFolder),
-    'file.search': (query, { signal }) => at(query.path, (place) => new Search(paths, place, query, signal).run()),
+    'file.search': (query, { signal }) =>
+      at(query.path, (place) => new Search(paths, place, { ...query, isTracked: context.isTracked }, signal).run()),
   };
 }

@@ -1,10 +1,10 @@
 // Reads a search's pattern and glob as they are meant. Callers write them for ripgrep, Python or a shell.
 import picomatch from 'picomatch';
 
-/** Case counts only if the pattern has a capital. What is no regular expression, such as `main(`, is plain text. */
-export function toRegExp(written: string): RegExp {
+/** By default, case counts only if the pattern has a capital. What is no regular expression, such as `main(`, is plain text. */
+export function toRegExp(written: string, caseSensitive?: boolean): RegExp {
   const pattern = written.replace(/^\(\?i\)/, '');
-  const flags = pattern === written && /[A-Z]/.test(pattern.replace(/\\./g, '')) ? '' : 'i';
+  const flags = (caseSensitive ?? (pattern === written && /[A-Z]/.test(pattern.replace(/\\./g, '')))) ? '' : 'i';
   try {
     return new RegExp(pattern, flags);
   } catch {

@@ -4,25 +4,33 @@ import { join } from 'node:path';
 import { SandporchError } from '../../protocol/errors';
 import type { GuestMethods } from '../../protocol/guest';
 import { LIMITS } from '../../protocol/limits';
-import type { Result } from '../../protocol/link/methods';
+import type { Params, Result } from '../../protocol/link/methods';
 import { characterStart, decode, encodingOf, HEAD_BYTES } from './encoding';
+import { findLines } from './lines';
 import { readAt, withRegular } from './open';
 import type { Place } from './paths';
 
 /** Room to finish the characters at both ends of a page. */
 const SLACK_BYTES = 12;
 
-export function readPage(place: Place, offset: number, size: number): Result<GuestMethods, 'file.read'> {
+export function readPage(
+  place: Place,
+  { offset, size, lines }: Params<GuestMethods, 'file.read'>,
+): Result<GuestMethods, 'file.read'> {
   return withRegular(place, (file) => {
     const found = { path: place.path, bytes: file.size };
     const encoding = encodingOf(readAt(file, 0, HEAD_BYTES), file.size);
     if (encoding === 'binary') return { ...found, content: '', binary: true };
-    const base = offset - (offset % 2);
-    const bytes = readAt(file, base, size + SLACK_BYTES);
-    const start = offset === 0 ? 0 : characterStart(bytes, offset - base, encoding);
-    const end = characterStart(bytes, start + size, encoding);
+    const range = lines && findLines(file, encoding, lines.first, lines.last ?? Infinity, size);
+    const [from, length] = range ? [range.start, range.end - range.start] : [offset, size];
+    const base = from - (from % 2);
+    const bytes = readAt(file, base, length + SLACK_BYTES);
+    // A line starts where it starts, also in a legacy encoding whose bytes look like the middle of a character.
+    const start = range || from === 0 ? from - base : characterStart(bytes, from - base, encoding);
+    const end = range?.isWhole ? start + length : characterStart(bytes, start + length, encoding);
     const content = decode(bytes.subarray(start, end), encoding);
-    return { ...found, content, binary: false, next: base + end < file.size ? base + end : undefined };
+    const next = base + end < file.size ? base + end : undefined;
+    return { ...found, content, binary: false, next, line: lines?.first, nextLine: range?.nextLine };
   });
 }
 

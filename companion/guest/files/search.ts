@@ -8,6 +8,7 @@ import { errnoOf, SandporchError } from '../../protocol/errors';
 import type { GuestMethods } from '../../protocol/guest';
 import { LIMITS } from '../../protocol/limits';
 import type { Params, Result } from '../../protocol/link/methods';
+import type { GuestContext } from '../context';
 import { decode, encodingOf } from './encoding';
 import { readWhole } from './open';
 import type { Place, ProjectPaths } from './paths';
@@ -22,11 +23,11 @@ const MOST_SLOW_STEPS = 3;
 const NEVER_ENTERED = new Set(['.git', 'node_modules', '.venv']);
 
 type Found = Result<GuestMethods, 'file.search'>;
-type Query = Omit<Params<GuestMethods, 'file.search'>, 'path'>;
+type Query = Omit<Params<GuestMethods, 'file.search'>, 'path'> & Pick<GuestContext, 'isTracked'>;
 /** One `.gitignore` file's rules. */
 type Rules = { folder: string; rules: Ignore };
 
-/** One search through names and contents. It follows no link, and leaves out what git ignores. */
+/** One search through names and contents. It follows no link, and leaves out what git ignores and does not track. */
 export class Search {
   private readonly found: Found = { matches: [], truncated: false, skipped: [] };
   private readonly deadline = Date.now() + SEARCH_MS;
@@ -39,12 +40,13 @@ export class Search {
   constructor(
     private readonly paths: ProjectPaths,
     private readonly start: Place,
-    { pattern, glob }: Query,
+    private readonly query: Query,
     private readonly signal: AbortSignal,
   ) {
+    const { pattern, glob, caseSensitive } = query;
     if (glob) this.glob = globMatcher(glob);
     if (pattern && !glob && isGlob(pattern)) this.glob = globMatcher(pattern);
-    else if (pattern) this.pattern = toRegExp(pattern);
+    else if (pattern) this.pattern = toRegExp(pattern, caseSensitive);
   }
 
   async run(): Promise<Found> {
@@ -84,8 +86,9 @@ export class Search {
 
   private wants(folder: string, entry: Dirent, rules: Rules[]): boolean {
     const real = join(folder, entry.name);
-    if (entry.isDirectory()) return !NEVER_ENTERED.has(entry.name) && !isIgnored(`${real}/`, rules);
-    if (!entry.isFile() || isIgnored(real, rules)) return false;
+    const isTracked = this.query.isTracked?.(relative(this.paths.root, real)) === true;
+    if (entry.isDirectory()) return isTracked || !(NEVER_ENTERED.has(entry.name) || isIgnored(`${real}/`, rules));
+    if (!entry.isFile() || (!isTracked && isIgnored(real, rules))) return false;
     return this.glob?.([relative(this.start.real, real), relative(this.paths.dir, real)]) ?? true;
   }
 
@@ -93,7 +96,7 @@ export class Search {
     const { pattern, found } = this;
     const path = relative(this.paths.dir, real);
     const text = pattern ? readText(real) : '';
-    const matches = pattern ? this.step(() => matchesIn(path, text ?? '', pattern)) : [{ path }];
+    const matches = pattern ? this.step(() => matchesIn(path, text ?? '', pattern, this.query.context)) : [{ path }];
     if ((text === undefined || !matches) && found.skipped.length < MOST_SKIPPED) found.skipped.push(path);
     if (found.matches.push(...(matches ?? [])) > LIMITS.searchMatches) found.truncated = true;
   }
@@ -137,7 +140,7 @@ function readText(real: string): string | undefined {
   }
 }
 
-function matchesIn(path: string, text: string, pattern: RegExp): Found['matches'] {
+function matchesIn(path: string, text: string, pattern: RegExp, context = 0): Found['matches'] {
   const name = pattern.source.includes('/') ? path : basename(path);
   const matches: Found['matches'] = pattern.test(name) ? [{ path }] : [];
   const lines = text === '' ? [] : text.replace(/\r?\n$/, '').split(/\r?\n/);
@@ -148,5 +151,18 @@ function matchesIn(path: string, text: string, pattern: RegExp): Found['matches'
     if (matches.push({ path, line: index + 1, text: line.slice(from, from + LONGEST_TEXT) }) > LIMITS.searchMatches)
       break;
   }
-  return matches;
+  return context > 0 ? withContext(matches, lines, context) : matches;
+}
+
+function withContext(matches: Found['matches'], lines: string[], context: number): Found['matches'] {
+  const between = (start: number, end: number): string[] =>
+    lines.slice(start, end).map((line) => line.slice(0, LONGEST_TEXT));
+  let shownUpTo = 0;
+  return matches.map((match, index) => {
+    const { line } = match;
+    if (line === undefined) return match;
+    const before = between(Math.max(shownUpTo, line - 1 - context), line - 1);
+    shownUpTo = Math.min(line + context, (matches[index + 1]?.line ?? Infinity) - 1);
+    return { ...match, before, after: between(line, shownUpTo) };
+  });
 }

@@ -4,9 +4,11 @@ import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { SandporchError } from '../../protocol/errors';
-import { encode, encodingOf, HEAD_BYTES } from './encoding';
-import { readAt, refuseUnlessRegular, withRegular } from './open';
+import { decode, encode, type Encoding, encodingOf, HEAD_BYTES } from './encoding';
+import { type OpenFile, readAt, refuseUnlessRegular, withRegular } from './open';
 import type { Place } from './paths';
+
+const TAIL_BYTES = 256 * 1024;
 
 /** Changes files so that a write that fails, or is cut off, leaves the old content whole. */
 export class FileWriter {
@@ -37,13 +39,14 @@ export class FileWriter {
     }
   }
 
-  /** Adds to an existing file, in its own encoding. */
+  /** Adds to an existing file, in its own encoding and with the line end that it used last. */
   append(place: Place, text: string): void {
     withRegular(
       place,
       (file) => {
         try {
-          fs.writeFileSync(file.fd, encode(text, encodingOf(readAt(file, 0, HEAD_BYTES), file.size)));
+          const encoding = encodingOf(readAt(file, 0, HEAD_BYTES), file.size);
+          fs.writeFileSync(file.fd, encode(withLineEndsOf(file, encoding, text), encoding));
         } catch (error) {
           fs.ftruncateSync(file.fd, file.size);
           throw error;
@@ -71,6 +74,13 @@ export class FileWriter {
     this.drafts.delete(draft);
     fs.rmSync(draft, { force: true });
   }
+}
+
+/** Text that spells out a CR is taken to the letter. */
+function withLineEndsOf(file: OpenFile, encoding: Encoding, text: string): string {
+  if (encoding === 'binary' || text.includes('\r')) return text;
+  const tail = decode(readAt(file, Math.max(0, file.size - TAIL_BYTES), TAIL_BYTES), encoding);
+  return tail[tail.lastIndexOf('\n') - 1] === '\r' ? text.replaceAll('\n', '\r\n') : text;
 }
 
 function putInPlace(draft: string, place: Place): void {

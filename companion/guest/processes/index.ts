@@ -74,6 +74,8 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
     },
     'process.laterOutput': ({ channel }) =>
       jobs.get(channel)?.takeLaterOutput() ?? { output: '', skipped: 0, running: false },
+    'process.peekLaterOutput': ({ channel, position }) =>
+      jobs.get(channel)?.peekLaterOutput(position) ?? { output: '', position, running: false },
     async 'process.stopAll'() {
       launcher.dropSpare();
       await trees.endAllButLasting();

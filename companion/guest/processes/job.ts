@@ -16,6 +16,8 @@ export class Job {
   private later: Buffer[] = [];
   private laterBytes = 0;
   private skipped = 0;
+  /** All that has been printed since the exit, kept or not. */
+  private totalBytes = 0;
 
   constructor({ pty, tree }: Launched, channel: Channel) {
     this.pty = pty;
@@ -42,6 +44,12 @@ export class Job {
     return taken;
   }
 
+  peekLaterOutput(position: number): { output: string; position: number; running: boolean } {
+    const fresh = Math.min(this.totalBytes - position, this.laterBytes);
+    const output = fresh > 0 ? Buffer.concat(this.later).subarray(-fresh).toString() : '';
+    return { output, position: this.totalBytes, running: this.pty.isOpen };
+  }
+
   private type(data: Buffer): void {
     if (this.pty.hasExited) return;
     if (!(this.pty.isInputBlocked && data.length === 1 && data[0] === CTRL_C)) return this.pty.write(data);
@@ -52,6 +60,7 @@ export class Job {
 
   private keep(data: Buffer): void {
     this.later.push(data);
+    this.totalBytes += data.length;
     this.laterBytes += data.length;
     if (this.laterBytes <= 2 * LIMITS.laterOutputBytes) return;
     this.later = [Buffer.concat(this.later).subarray(-LIMITS.laterOutputBytes)];

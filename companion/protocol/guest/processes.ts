@@ -48,6 +48,11 @@ export const processMethods = {
     params: Process,
     result: z.object({ output: z.string().max(1 << 20), skipped: z.number(), running: z.boolean() }),
   },
+  /** The same from a byte's `position` on, as far as it is kept, without using it up. */
+  'process.peekLaterOutput': {
+    params: Process.extend({ position: z.number() }),
+    result: z.object({ output: z.string().max(1 << 20), position: z.number(), running: z.boolean() }),
+  },
   'process.stopAll': { params: Nothing, result: Nothing },
   /** Fails as `process.run` would for this `dir`. */
   'process.checkDir': { params: z.object({ dir: z.string() }), result: Nothing },

@@ -34,8 +34,7 @@ export function conversationHandlers(
     'verb.list'({ session: wanted }) {
       const session = wanted === undefined ? undefined : registry.find(wanted);
       const table = session?.ifOpen?.verbs.table ?? createVerbTable();
-      const verbs = session ? table.offered(session.journal.state) : [...VERB_TABLE.values()].map(({ info }) => info);
-      return verbs.map((info) => ({ ...info, readOnly: table.get(info.name)?.verb.right === 'read' }));
+      return session ? table.offered(session.journal.state) : [...VERB_TABLE.values()].map(({ info }) => info);
     },
     async 'verb.call'({ session, verb, args, asAgent, channel }, { signal, acceptChannel }) {
       const input = channel === undefined ? undefined : acceptChannel(channel);

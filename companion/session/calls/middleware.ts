@@ -5,6 +5,7 @@ import { baselineNews } from '../verification/feedback';
 import { dropIfEdited, dropIfMessaged } from './outdated';
 import { runHooks } from './hooks';
 import { type CallScope, provide } from './services';
+import { describeSyntaxError } from './syntax-errors';
 
 /** A call whose verb is known and whose arguments are checked. */
 export interface Call extends CallScope {
@@ -21,6 +22,7 @@ export type Middleware = (call: Call, next: () => Promise<VerbOutcome>) => Promi
 export const MIDDLEWARE: readonly Middleware[] = [
   reportBaseline,
   gates,
+  reportSyntaxErrors,
   attribute,
   reportNetworkRefusals,
   runHooks,
@@ -49,6 +51,17 @@ async function gates(call: Call, next: () => Promise<VerbOutcome>): Promise<Verb
   // An approval may have taken a while.
   await dropIfEdited(call, seen);
   return next();
+}
+
+async function reportSyntaxErrors(call: Call, next: () => Promise<VerbOutcome>): Promise<VerbOutcome> {
+  const { verb, context, runtime } = call;
+  const before = runtime.now?.workspace.snapshot;
+  const outcome = await next();
+  const [path, running] = [outcome.detail?.path, runtime.now];
+  if (!context.isAgent || verb.right !== 'run' || path === undefined || !running) return outcome;
+  // The edit has been made, so a check that breaks must not fail the call.
+  const note = await describeSyntaxError(call, running, path, before ?? running.workspace.base).catch(() => undefined);
+  return withNote(outcome, note);
 }
 
 /** Notes whose changes the call's checkpoint holds. */
