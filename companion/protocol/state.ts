@@ -9,6 +9,19 @@ import type { FileChange, HeldBack, Question, SandboxKind, Task, Usage } from '.
 
 export type Verdict = EventOf<'verification.finished'>;
 
+export interface Child {
+  session: string;
+  name: string;
+  seq: number;
+  /** What is set aside for it, or once it has ended, what it used. */
+  steps: number;
+  tokens: number;
+  /** Where its work is. Absent once it has ended with none, and in logs of version 0.1.0, which record no merges. */
+  branch?: string;
+  /** The event that merged it, and whether a rewind has gone back past that. */
+  merged?: { seq: number; isUndone: boolean };
+}
+
 /** Everything that is known of a session, as a fold over its log. */
 export interface SessionState extends RoomState {
   session: string;
@@ -23,8 +36,7 @@ export interface SessionState extends RoomState {
   costGroup?: string;
   /** How many sessions stand above it. */
   depth: number;
-  /** With what is set aside for each, or once it has ended, what it used. */
-  children: { session: string; name: string; seq: number; steps: number; tokens: number }[];
+  children: Child[];
   handoff?: { manifest: Manifest; base?: string };
   /** The events before this number came from a file. */
   importedAt?: number;
@@ -189,7 +201,11 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       return { snapshot: event.snapshot, tree: event.tree };
     case 'rewound': {
       const { snapshot, tree, tasks, setupSteps, verdict } = event;
-      return { snapshot, tree, tasks, setupSteps, verification: state.verdicts.find(({ seq }) => seq === verdict) };
+      const children = state.children.map(({ merged, ...child }) => ({
+        ...child,
+        merged: merged && { ...merged, isUndone: merged.seq > event.to },
+      }));
+      return { snapshot, tree, tasks, setupSteps, children, verification: state.verdicts.find(({ seq }) => seq === verdict) };
     }
     case 'committed':
       return {
@@ -264,15 +280,17 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     case 'page.read':
       return { pagesRead: [...new Set(state.pagesRead).add(event.url)] };
     case 'child.spawned': {
-      const { child: session, name, seq, steps, tokens } = event;
-      return { children: [...state.children, { session, name, seq, steps, tokens }] };
+      const { child: session, name, seq, steps, tokens, branch } = event;
+      return { children: [...state.children, { session, name, seq, steps, tokens, branch }] };
     }
     case 'child.spent':
       return { usage: { ...state.usage, costUsd: (state.usage.costUsd ?? 0) + event.costUsd } };
     case 'child.ended': {
-      const { child, steps, tokens } = event;
-      return { children: state.children.map((one) => (one.session === child ? { ...one, steps, tokens } : one)) };
+      const { child, steps, tokens, isEmpty } = event;
+      return withChild(state, child, { steps, tokens, ...(isEmpty && { branch: undefined }) });
     }
+    case 'child.merged':
+      return withChild(state, event.child, { merged: { seq: event.seq, isUndone: false } });
     case 'handoff.updated':
       return { handoff: { manifest: event.manifest, base: event.base } };
     case 'session.imported': {
@@ -294,6 +312,10 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
     default:
       return undefined;
   }
+}
+
+function withChild({ children }: SessionState, session: string, change: Partial<Child>): Partial<SessionState> {
+  return { children: children.map((one) => (one.session === session ? { ...one, ...change } : one)) };
 }
 
 function withTestsAccepted(verdict: Verdict): Verdict {

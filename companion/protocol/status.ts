@@ -66,6 +66,11 @@ export function reportOf(state: SessionState): Report {
     const message = `Merge conflicts are not resolved in: ${listSome(state.conflicts)}.`;
     warnings.push({ code: 'conflict-markers', message, files: state.conflicts });
   }
+  const unmerged = state.children.filter(({ branch, merged }) => branch && (!merged || merged.isUndone));
+  if (unmerged.length > 0) {
+    const names = listSome(unmerged.map(({ name, branch }) => `${name} (on ${branch})`));
+    warnings.push({ code: 'children-unmerged', message: `The work of these children was not merged: ${names}.` });
+  }
   if (state.branchGone) {
     const { foundOn } = state.branchGone;
     const where = foundOn ? `Its commits are on ${foundOn}.` : 'The session still has its work.';

@@ -98,6 +98,7 @@ export class Children implements Delegation {
       child: child.id,
       name,
       objective,
+      branch: branchOf(name),
       steps: plan.maxSteps,
       tokens: plan.maxTokens ?? 0,
     });
@@ -111,7 +112,8 @@ export class Children implements Delegation {
         steps: state.steps + below.steps,
         tokens: state.usage.inputTokens + state.usage.outputTokens + below.tokens,
       };
-      journal.emit({ kind: 'child.ended', child: child.id, outcome: reportOf(state).outcome, ...used });
+      const isEmpty = state.files.length === 0 && !state.ended.unsaved;
+      journal.emit({ kind: 'child.ended', child: child.id, outcome: reportOf(state).outcome, isEmpty, ...used });
     });
     // Its files are the parent's of this moment, so the parent's next step waits until they are taken.
     await child.ready(runtime.signal).catch((error: unknown) => {
@@ -143,13 +145,15 @@ export class Children implements Delegation {
     await runtime.checkpoint(true);
     const before = workspace.snapshot;
     const merged = await child.withWorkspace('commit', (theirs) => workspace.merge(theirs, { markers }));
+    const isMerged = markers || merged.conflicts.length === 0;
+    if (isMerged) this.parent.journal.emit({ kind: 'child.merged', child: child.id });
     const { snapshot } = workspace;
     if (snapshot !== before)
       await logCheckpoint(this.parent.journal, workspace, {
         snapshot,
         changed: await workspace.changes(before, snapshot),
       });
-    if (markers || merged.conflicts.length === 0) return merged;
+    if (isMerged) return merged;
     throw new SandporchError(
       'conflict',
       `Nothing was merged: you both changed ${listSome(merged.conflicts)}. Pass "markers": true to resolve it by hand.`,

@@ -37,6 +37,7 @@ const Origin = z.object({
   /** The latest commit that is the user's own. Only its attributes count, and only it is checked out by git. */
   trustedCommit: z.string().optional(),
   hasUncommitted: z.boolean(),
+  isImported: z.boolean().optional(),
   baseBranch: z.string().optional(),
   /** The full ref of `baseBranch`, if the session was started from that by name. It may be a remote's. */
   baseRef: z.string().optional(),

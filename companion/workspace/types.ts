@@ -267,7 +267,7 @@ export interface Workspace extends Copy {
   /** Whether the child with this branch has been merged. */
   hasMerged(branch: string): boolean;
   /** Writes the branch and its history, and nothing else of the repository, as a git bundle. */
-  bundle(file: string): Promise<{ head: string }>;
+  bundle(file: string): Promise<Pick<BundleSource, 'head' | 'startCommit'>>;
   /** Deletes the branch, unless it has been committed to or is checked out. */
   discard(): Promise<void>;
   /** Called once the sandbox has stopped. Ends helper processes and deletes the copied dependencies. */

@@ -14,7 +14,7 @@ import { prepareCopy, releaseCopy } from './copy/release';
 import { findBaseTip } from './history/base-tip';
 import { findUnresolved } from './history/conflicts';
 import { mergeBase } from './history/merge-base';
-import { baseOf } from './history/branch-base';
+import { baseOf, startForExport } from './history/branch-base';
 import { Commits } from './history/commits';
 import { findMovedTip, followBranch } from './history/follow-branch';
 import { keepingFiles } from './history/keep-files';
@@ -265,11 +265,11 @@ export class GitWorkspace implements Workspace {
     return Object.keys(this.parts.progress.merged).some((key) => key.startsWith(`${branch} `));
   }
 
-  bundle(file: string): Promise<{ head: string }> {
-    return this.exclusively(async () => {
-      await this.commits.keepHead();
-      return { head: await this.parts.branch.bundle(resolve(file)) };
-    });
+  bundle(file: string): ReturnType<Workspace['bundle']> {
+    return this.exclusively(async () => ({
+      head: await this.parts.branch.bundle(resolve(file)),
+      startCommit: await startForExport(this.parts),
+    }));
   }
 
   discard(): Promise<void> {

@@ -58,17 +58,18 @@ test("a child starts from the parent's present files, and its branch merges back
     ],
   });
   expect(await parent.call('merge_child', { child: name })).toEqual({ files: ['c.txt'], conflicts: [] });
-  expect((await parent.stop()).files).toEqual(['a.txt', 'b.txt', 'c.txt']);
+  expect(await parent.stop()).toMatchObject({ files: ['a.txt', 'b.txt', 'c.txt'], warnings: [] });
   expect(sh(dir, `git show ${parent.branch}:c.txt; git status --short`)).toBe('uncommitted');
 });
 
-test('a merge that conflicts changes nothing', async () => {
+test('a merge that conflicts changes nothing, and the report names the child', async () => {
   const parent = await parentWith();
   const { name } = await parent.spawn('[[echo theirs > a.txt; echo > b.txt]]');
   await parent.exec('echo ours > a.txt');
   await parent.call('wait_for_child', { child: name });
   await expect(parent.call('merge_child', { child: name })).rejects.toThrow(/a\.txt/);
   expect((await parent.exec('cat *.txt')).output).toBe('ours\n');
+  expect((await parent.stop()).warnings).toEqual([{ code: 'children-unmerged', message: expect.stringContaining(name) }]);
 });
 
 test('fan-out holds under calls side by side, and children stop with their parent', async () => {

@@ -126,6 +126,22 @@ describe('export and import', () => {
     return forged;
   }
 
+  test('uncommitted work that was exported is in the diff, and is applied where it is missing', async () => {
+    const original = makeProject();
+    const clone = join(tempDir(), 'clone');
+    sh(original, `git clone -q . ${clone}; echo draft > a.txt; echo notes > notes.txt`);
+    const { session, exec, stop } = await here.start(original);
+    await exec('echo final > a.txt');
+    await stop();
+    const exported = await here.json('export', session, '--to', tempDir(), '--include-uncommitted');
+    for (const folder of [clone, original]) {
+      const imported = await here.json('import', exported.file, '--dir', folder);
+      expect((await here.json('diff', imported.session)).diff).toMatch(/-one\n\+final.*\+notes/s);
+      expect((await here.json('apply', imported.session)).conflicts).toEqual([]);
+      expect(sh(folder, 'cat a.txt notes.txt')).toBe('final\nnotes');
+    }
+  });
+
   test('an export to a folder is named after the session', async () => {
     const folder = tempDir();
     expect((await here.json('export', 'work', '--to', folder)).file).toBe(join(folder, 'work.sandporch'));

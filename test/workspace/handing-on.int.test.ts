@@ -86,7 +86,7 @@ describe('a bundle', () => {
     const { workspace, commit } = await begin(dir);
     await commit('echo two > a.txt; echo K=1 > .env');
     const bundleFile = join(tempDir(), 'work.bundle');
-    const source = { bundleFile, startCommit: workspace.startCommit, ...(await workspace.bundle(bundleFile)) };
+    const source = { bundleFile, ...(await workspace.bundle(bundleFile)) };
 
     for (const target of [clone, makeProject({ other: '' }), tempDir()]) {
       const isPlain = readdirSync(target).length === 0;

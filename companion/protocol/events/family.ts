@@ -10,10 +10,11 @@ const Spending = { child: z.string(), steps: z.number(), tokens: z.number() };
 
 /** Work that passes between sessions. */
 export const familyEvents = [
-  event('child.spawned', { ...Spending, name: z.string(), objective: z.string() }),
+  event('child.spawned', { ...Spending, name: z.string(), objective: z.string(), branch: z.string().optional() }),
   /** One reply to a session below this one. It is part of this one's cost. */
   event('child.spent', { child: z.string(), costUsd: z.number() }),
-  event('child.ended', { ...Spending, outcome: Outcome }),
+  event('child.ended', { ...Spending, outcome: Outcome, isEmpty: z.boolean().optional() }),
+  event('child.merged', { child: z.string() }),
   /** `base` identifies the stored manifest that this one has taken in. */
   event('handoff.updated', { by: Actor, manifest: Manifest, base: z.string().optional() }),
   /** The events before it came from a file. They are history, and grant nothing. */

@@ -51,9 +51,6 @@ export function exportSession(
       };
       const log = redactedLog([...events, manifest], state, { ...session.env, ...env });
       const subfolder = relative(state.root, state.dir);
-      // After a rebase, the work starts from what the branch was put on.
-      const { base } = workspace;
-      const startCommit = base === (await workspace.revisions.treeOf(base)) ? workspace.startCommit : base;
       const hasUncommitted = workspace.uncommittedCommit !== undefined;
       const drafts = new Drafts(session.storage.workspaceDir);
       return writeArchive(file, { startCommit, head, hasUncommitted, subfolder, log, bundleFile }, drafts);

@@ -34,6 +34,8 @@ import type { Edits } from '../git/trees';
 import type { Workspace, WorkspaceSpec } from '../types';
 import { GitWorkspace } from '../workspace';
 
+/** An import recognises the commit by this. */
+export const UNCOMMITTED_MESSAGE = 'Uncommitted work from before the session';
 const SLOW_MS = 2000;
 const PACKING_HISTORY = "Packing the project's history, which later sessions reuse";
 
@@ -215,7 +217,7 @@ async function commitUncommitted(
   }
   const empty = await trees.edit(undefined, new Map());
   const hasUncommitted = ancestor !== undefined || tree !== empty;
-  const message = hasUncommitted ? 'Uncommitted work from before the session' : 'Start an empty project';
+  const message = hasUncommitted ? UNCOMMITTED_MESSAGE : 'Start an empty project';
   return { startCommit: await branch.makeCommit(tree ?? empty, ancestor?.commit, message), hasUncommitted };
 }
 

@@ -53,13 +53,21 @@ export async function findBase(parts: Parts, tip: string): Promise<{ base: Branc
   }
   // A rebase takes the commit of the user's uncommitted work along, and that is not the session's.
   const copy = [...work.values()].find(({ identity }) => identity === start!.identity);
-  if (copy)
+  if (copy && !origin.isImported)
     tree = await mergeTrees(store, { base: start!.parents[0] ?? empty, yours: tree, theirs: start!.id }, copy.id);
   const withMerged = tree;
   // Work that the base branch has merged is still the session's.
   for (const { id, parents } of own.filter(({ id, parents }) => !work.has(id) && parents.length === 1))
     tree = await mergeTrees(store, { base: id, yours: tree, theirs: parents[0]! });
   return { base: { tree, commits }, withMerged };
+}
+
+/** The commit that an import should measure the work from. After a rebase or a merge, that is what the branch was put on. */
+export async function startForExport(parts: Parts): Promise<string> {
+  const { startCommit, hasUncommitted } = parts.origin;
+  const { tree, commits } = baseOf(parts);
+  if (tree !== (await parts.store.trees.idOf(tree))) return tree;
+  return (hasUncommitted && commits.find((commit) => commit !== startCommit)) || startCommit;
 }
 
 /** The commits that were the session's before the branch moved. */
