@@ -22,6 +22,8 @@ interface Anchor {
 export class Comments extends Owner {
   /** The editor replaces a reloaded file's text in one edit, and so loses track of a thread's lines. */
   private readonly anchors = new Map<vscode.CommentThread, Anchor>();
+  private readonly controller = this.own(vscode.comments.createCommentController(SCHEME, 'Sandporch'));
+  private readonly findings = new WeakMap<vscode.CommentThread, string>();
 
   constructor(
     private readonly companion: Companion,
@@ -29,13 +31,31 @@ export class Comments extends Owner {
     private readonly feeds: Feeds,
   ) {
     super();
-    const controller = this.own(vscode.comments.createCommentController(SCHEME, 'Sandporch'));
+    const { controller } = this;
     controller.options = { prompt: 'Reply to the agent…', placeHolder: 'Ask a question, or ask for a change' };
     controller.commentingRangeProvider = {
       provideCommentingRanges: ({ uri, lineCount }) => (fileOf(uri) ? [new vscode.Range(0, 0, lineCount - 1, 0)] : []),
     };
     this.own(vscode.workspace.onDidOpenTextDocument((document) => this.moveThreads(document)));
     this.own(vscode.workspace.onDidChangeTextDocument(({ document }) => this.moveThreads(document)));
+  }
+
+  /** A reviewing model's comment. A reply takes it to the agent. */
+  addFinding(document: vscode.TextDocument, line: number, model: string, text: string): vscode.CommentThread {
+    const at = Math.min(line, document.lineCount) - 1;
+    const thread = this.controller.createCommentThread(document.uri, new vscode.Range(at, 0, at, 0), []);
+    thread.label = 'Review';
+    thread.collapsibleState = vscode.CommentThreadCollapsibleState.Expanded;
+    addComment(thread, model, text, 'an opinion, not proof');
+    this.anchors.set(thread, { text: document.getText(), first: at, last: at });
+    this.findings.set(thread, text);
+    return thread;
+  }
+
+  removeUnanswered(thread: vscode.CommentThread): void {
+    if (thread.comments.length > 1) return;
+    this.anchors.delete(thread);
+    thread.dispose();
   }
 
   async send({ thread, text }: vscode.CommentReply): Promise<void> {
@@ -49,7 +69,10 @@ export class Comments extends Owner {
     const last = Math.min(anchor.last, first + MOST_QUOTED_LINES);
     const quoted = fenced(document.getText(new vscode.Range(first, 0, last, Number.MAX_SAFE_INTEGER)));
     const where = `${file.path}:${first + 1}${file.side === 'start' ? ', as it was before your work' : ''}`;
-    const message = `${text}\n\nThis is a review comment on ${where}:\n${quoted}`;
+    const finding = this.findings.get(thread);
+    const context =
+      finding === undefined ? '' : `\nIt replies to this finding of a reviewing model:\n${fenced(finding)}`;
+    const message = `${text}\n\nThis is a review comment on ${where}:\n${quoted}${context}`;
 
     const comment = addComment(thread, 'You', text, 'waiting for the agent');
     thread.label = 'Comments to the agent';

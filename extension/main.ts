@@ -12,6 +12,7 @@ import { offerMcpServers } from './mcp';
 import { Memory } from './memory';
 import { Panels } from './panel/panels';
 import { serveCommittedFiles } from './repository';
+import { ReviewFindings } from './review-findings';
 import { Reviews } from './reviews';
 import type { Services } from './services';
 import { SessionFiles } from './session-files';
@@ -68,6 +69,7 @@ export function activate(context: vscode.ExtensionContext): void {
   own(new SessionFiles(companion, feeds));
   own(serveCommittedFiles());
   own(new ProofMarks(feeds));
+  own(new ReviewFindings(feeds, comments));
   own(new SessionsView(companion, sessions, memory));
   own(new TasksView(sessions));
   own(new ChangesView(companion, sessions, feeds));

@@ -7,6 +7,7 @@ import { Actions } from './actions';
 import { Evidence, Verdict } from './evidence';
 import { Markdown } from './markdown';
 import { FileLink, Icon, List, Remark } from './parts';
+import { ReviewSection } from './review';
 import { exactly } from './text';
 
 /** The verdict first, then what the user can do, the evidence, and only then the agent's own account. */
@@ -42,6 +43,7 @@ export function ResultCard({ result }: { result: PanelResult }): VNode {
       <List title="Pages read" items={report.pagesRead}>
         {(address) => <span>{exactly(address)}</span>}
       </List>
+      {report.review && <ReviewSection review={report.review} />}
       {report.summary && (
         <figure class="summary">
           <figcaption>{SUMMARY_LABEL}</figcaption>

@@ -1,4 +1,5 @@
 export { answerOrPlanWork, answerQuestion, type OpeningReply } from './answer';
+export { reviewWork } from './review';
 export { runAgent } from './loop';
 export { checkModelChoice, findModels, surveyModels } from './models';
 export { checkAgentAccess, withAgentAccess } from './installed/access';

@@ -11,6 +11,7 @@ import { addHelpCommand } from './commands/help';
 import { addImageCommands } from './commands/images';
 import { addProofCommands } from './commands/proof';
 import { addResultCommands } from './commands/results';
+import { addReviewCommand } from './commands/review';
 import { addRoomCommands } from './commands/rooms';
 import { addSessionCommands } from './commands/sessions';
 import { addSetupCommands } from './commands/setup';
@@ -26,6 +27,7 @@ const FAMILIES: Family[] = [
   ['Sessions:', addSessionCommands],
   ['Results:', addResultCommands],
   ['Results:', addProofCommands],
+  ['Results:', addReviewCommand],
   ['Results:', addUpdateCommand],
   ['Results:', addAttemptCommands],
   ['Results:', addHandoffCommands],

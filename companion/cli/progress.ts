@@ -138,6 +138,8 @@ function activityAfter(event: SessionEvent): string | undefined {
       return describeCall(event);
     case 'verification.started':
       return 'Checking the result';
+    case 'review.started':
+      return 'Waiting for the review';
     case 'agent.stopped':
       return 'Saving the work';
     default:

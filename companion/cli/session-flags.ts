@@ -23,6 +23,7 @@ interface RenamedFlags extends ModelFlags {
   project?: string;
   name?: string;
   model?: string;
+  review?: string;
   agent?: string;
   agentMode?: AgentMode;
   agentLogin?: boolean;
@@ -58,6 +59,7 @@ export function addSessionFlags(command: Command): Command {
     .option('--model <provider/name>', 'see "sandporch models"; with --agent, as that agent names it');
   return addLimitFlags(addModelFlags(command))
     .addOption(new Option('--approval <mode>', 'which steps need your approval').choices(APPROVALS))
+    .option('--review <provider/name>', 'a second model that reviews the finished work')
     .option('--approve-plan', 'ask before the agent acts on its plan')
     .option('--advice-only', 'the agent may read, but not run or change anything')
     .optionsGroup('Options:');
@@ -143,7 +145,7 @@ export function givenModelFlags(flags: ModelFlags): ModelFlags {
 /** Only what was asked for, so that the settings fill in the rest. */
 export function optionsFrom(flags: SessionFlags): Options {
   const { dir, project, name, json, model, baseUrl, contextTokens, api, effort, price, ...others } = flags;
-  const { agent, agentMode, agentLogin, maxCost, attach, ...rest } = others;
+  const { agent, agentMode, agentLogin, review, maxCost, attach, ...rest } = others;
   const { check, checkTimeout, secret, hostPort, env, memory, processes, cpus, publish, ...sameNames } = rest;
   return {
     ...sameNames,
@@ -156,8 +158,15 @@ export function optionsFrom(flags: SessionFlags): Options {
     limits: (memory ?? processes ?? cpus) ? { memoryMb: memory, processes, cpus } : undefined,
     publish: publish ? {} : undefined,
     agent: agentFrom(flags),
+    reviewModel: reviewerFrom(flags),
     model: model === undefined || (agent ?? BUILT_IN) !== BUILT_IN ? undefined : modelChoice(model, flags),
   };
+}
+
+/** A reviewer of the same provider as `--model` is at the same address. */
+function reviewerFrom({ review, model, baseUrl, api }: SessionFlags): ModelChoice | undefined {
+  if (review === undefined) return undefined;
+  return modelChoice(review, review.split('/')[0] === model?.split('/')[0] ? { baseUrl, api } : {});
 }
 
 /** Naming only a model asks for the built-in agent, whichever the settings name. */

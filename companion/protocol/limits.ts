@@ -54,6 +54,11 @@ export const LIMITS = {
   coveredFileBytes: MIB,
   /** How often `finish` may be tried before a failed check stands. */
   finishAttempts: 3,
+  /** A reviewing model's replies, its findings, the length of each, and how much of a diff is read for it. */
+  reviewSteps: 30,
+  reviewFindings: 50,
+  reviewChars: 4000,
+  reviewedDiffBytes: 8 * 1024 * 1024,
   /** Each list of tests in a report, and how many of them come with a message or source. */
   listedTests: 1000,
   detailedTests: 50,

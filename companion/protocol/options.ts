@@ -137,6 +137,7 @@ export const Options = z.strictObject({
   model: ModelChoice.optional(),
   chatModel: ModelChoice.optional(),
   embeddingModel: ModelChoice.optional(),
+  reviewModel: ModelChoice.optional(),
   maxSteps: z.int().positive().optional(),
   maxTokens: z.int().positive().optional(),
   maxSeconds: Seconds.optional(),

@@ -153,6 +153,7 @@ export const PANEL_COMMANDS = [
   'openTestChange',
   'openLink',
   'proveAgain',
+  'addressReview',
   'acceptTests',
   'allowFailing',
   'editChecks',

@@ -1,6 +1,8 @@
 import type { NamedTest, Proof } from './proof';
 import { countOf, countTests, describeLines, describeProof, TEST_LISTS } from './proof-text';
 import type { CheckResult, Outcome, Report, Verification } from './report';
+import type { Review } from './review';
+import { placeOf, reviewHeading } from './review-text';
 import { isHostMode } from './sandboxes';
 import type { Usage } from './shapes';
 
@@ -139,6 +141,7 @@ export function reportAsMarkdown(report: Report | Verification, isUnderWay = fal
     list('Setup steps that the agent added', report.setupSteps, code),
     report.task && `### Task\n\n${quote(report.task)}`,
     summary && `### ${SUMMARY_LABEL}\n\n${quote(summary)}`,
+    report.review && reviewBlock(report.review),
     list('Changed files', report.files, code),
     list('Held back from the branch', report.heldBack, code),
     list('Artifacts', report.artifacts, code),
@@ -151,6 +154,12 @@ export function reportAsMarkdown(report: Report | Verification, isUnderWay = fal
   let room = LONGEST_REPORT;
   const fitting = blocks.filter((block) => block && block.length < room && (room -= block.length + 2));
   return `${fitting.join('\n\n')}\n`;
+}
+
+function reviewBlock(review: Review): string {
+  const words = review.error ?? review.summary;
+  const items = review.findings.map((one) => `- ${one.path ? `${code(placeOf(one))}: ` : ''}${inline(one.text)}`);
+  return [`### ${inline(reviewHeading(review))}`, words && quote(words), items.join('\n')].filter(Boolean).join('\n\n');
 }
 
 function checkItem(check: CheckResult): string {

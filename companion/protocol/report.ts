@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { AttemptSummary } from './attempts';
 import { Proof } from './proof';
+import { Review } from './review';
 import { SandboxKind, Usage, Warning } from './shapes';
 
 export const Outcome = z.enum(['verified', 'unchecked', 'unverified', 'stopped', 'cancelled']);
@@ -58,6 +59,8 @@ export const Report = z.object({
   warnings: z.array(Warning),
   /** The agent's own words. Nothing in them has been checked. */
   summary: z.string(),
+  /** A second model's opinion of these files. */
+  review: Review.optional(),
   artifacts: z.array(z.string()),
   pagesRead: z.array(z.string()),
   published: Published,

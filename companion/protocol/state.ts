@@ -83,6 +83,8 @@ export interface SessionState extends RoomState {
   verification?: Verdict;
   /** Every verification so far. */
   verdicts: Verdict[];
+  /** The latest review, which may be of earlier files. */
+  review?: EventOf<'review.finished'>;
   parentCheck?: string;
   /** The user's checks that name no program, each with what to say of it. */
   unusableChecks: { command: string; text: string }[];
@@ -205,7 +207,14 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
         ...child,
         merged: merged && { ...merged, isUndone: merged.seq > event.to },
       }));
-      return { snapshot, tree, tasks, setupSteps, children, verification: state.verdicts.find(({ seq }) => seq === verdict) };
+      return {
+        snapshot,
+        tree,
+        tasks,
+        setupSteps,
+        children,
+        verification: state.verdicts.find(({ seq }) => seq === verdict),
+      };
     }
     case 'committed':
       return {
@@ -245,6 +254,9 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       return { agent: 'working', agentStop: undefined };
     case 'agent.reply':
       return { agent: 'working', steps: state.steps + 1, usage: addUsage(state.usage, event.usage) };
+    case 'review.finished':
+      return { review: event };
+    case 'review.reply':
     case 'agent.answer':
     case 'agent.summarised':
     case 'chat':
@@ -297,7 +309,13 @@ function changeFrom(state: SessionState, event: SessionEvent): Partial<SessionSt
       const { sandbox, options, startCommit, commits, files, seq } = event;
       return {
         ...{ sandbox, options, startCommit, commits, files, importedAt: seq, heldBy: undefined },
-        ...{ snapshot: undefined, verification: undefined, agentStop: undefined, published: { errors: [] } },
+        ...{
+          snapshot: undefined,
+          review: undefined,
+          verification: undefined,
+          agentStop: undefined,
+          published: { errors: [] },
+        },
         ...{
           conflicts: [],
           heldBack: [],

@@ -1,6 +1,7 @@
 import type { SessionStatus, Phase } from './methods/session';
 import type { Outcome, Report } from './report';
 import { listSome } from './list-some';
+import type { Review } from './review';
 import { OWNER } from './room-state';
 import { installedAgentOf } from './agent-choice';
 import { capabilitiesOf, isHostMode } from './sandboxes';
@@ -44,6 +45,11 @@ function outcomeOf(state: SessionState): Outcome {
     return 'cancelled';
   if (!verification) return 'stopped';
   return verification.outcome === 'verified' && !holds(verification, state) ? 'unchecked' : verification.outcome;
+}
+
+/** Like a verdict, a review speaks only for the files that it saw. */
+function currentReview({ review, tree, snapshot }: SessionState): Review | undefined {
+  return review && (review.tree ? review.tree === tree : review.snapshot === snapshot) ? review.review : undefined;
 }
 
 export function reportOf(state: SessionState): Report {
@@ -109,6 +115,7 @@ export function reportOf(state: SessionState): Report {
     warnings,
     summary: verification?.summary ?? '',
     // They are kept until a later task names others.
+    review: currentReview(state),
     artifacts: state.verdicts.findLast(({ artifacts }) => artifacts.length > 0)?.artifacts ?? [],
     pagesRead: state.pagesRead,
     published: state.published,

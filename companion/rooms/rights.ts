@@ -76,6 +76,8 @@ export const MINIMUM_ROLE: Record<keyof Methods, Role> = {
   'proof.accept': 'owner',
   'proof.caveats': 'owner',
   'work.update': 'owner',
+  'review.run': 'owner',
+  'review.address': 'owner',
   'work.apply': 'owner',
   'work.undoApply': 'owner',
   'work.download': 'owner',

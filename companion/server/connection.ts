@@ -13,6 +13,7 @@ import { conversationHandlers } from './handlers/conversation';
 import { handoffHandlers } from './handlers/handoff';
 import { machineHandlers } from './handlers/machine';
 import { proofHandlers } from './handlers/proof';
+import { reviewHandlers } from './handlers/review';
 import { roomHandlers } from './handlers/room';
 import { sessionHandlers } from './handlers/session';
 import { terminalHandlers } from './handlers/terminal';
@@ -79,6 +80,7 @@ function handlersFor(companion: Companion, connection: Connection): Handlers<Met
     ...conversationHandlers(companion, connection),
     ...workHandlers(companion, connection),
     ...proofHandlers(companion, connection),
+    ...reviewHandlers(companion, connection),
     ...attemptHandlers(companion, connection),
     ...handoffHandlers(companion, connection),
     ...machineHandlers(companion),

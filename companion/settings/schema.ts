@@ -42,6 +42,7 @@ const DESCRIPTIONS: Record<SettingKey, string> = {
   model: 'The model that works on tasks, as PROVIDER/NAME, or as an object with its "id", "effort" and more.',
   chatModel: 'The model that answers questions. The default is "model".',
   embeddingModel: 'The model that recalls earlier turns. Without one, text search does.',
+  reviewModel: 'A second model that reviews finished work. Its opinion does not change the outcome.',
   maxSteps: `The agent stops after this many steps. The default is ${LIMITS.defaultSteps}.`,
   maxTokens: 'The agent stops after this many tokens.',
   maxSeconds: 'The agent stops after this much time.',
@@ -64,6 +65,7 @@ const shape = {
   model: Model,
   chatModel: Model,
   embeddingModel: Model,
+  reviewModel: Model,
 };
 
 /** The user's file and a project's file: the options, with a few shorter spellings. */
@@ -75,13 +77,13 @@ export const SettingsFile = z.strictObject({
 
 /** A variable that is not in quotes keeps its spelling, so that a version such as 3.10 does not become 3.1. */
 export function toOptions(file: z.infer<typeof SettingsFile>, document: JsoncDocument): Options {
-  const { $schema, version, env, agent, model, chatModel, embeddingModel, ...rest } = file;
+  const { $schema, version, env, agent, model, chatModel, embeddingModel, reviewModel, ...rest } = file;
   const options: Options = rest;
   const textOf = (name: string, value: unknown): string =>
     typeof value === 'string' ? value : document.spellingOf(['env', name]);
   if (env) options.env = Object.fromEntries(Object.entries(env).map(([name, value]) => [name, textOf(name, value)]));
   if (agent) options.agent = typeof agent === 'string' ? { name: agent } : agent;
-  for (const key of ['model', 'chatModel', 'embeddingModel'] as const) {
+  for (const key of ['model', 'chatModel', 'embeddingModel', 'reviewModel'] as const) {
     const choice = file[key];
     if (choice) options[key] = typeof choice === 'string' ? { id: choice } : choice;
   }

@@ -121,6 +121,7 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
   model: model('tasks and code'),
   chatModel: model('questions and code'),
   embeddingModel: model('the conversation'),
+  reviewModel: model('the task and code'),
   maxSteps: budget('maxSteps', 'steps', LIMITS.defaultSteps),
   maxTokens: budget('maxTokens', 'tokens', Infinity),
   maxSeconds: budget('maxSeconds', 'seconds', Infinity),

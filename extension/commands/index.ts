@@ -5,6 +5,7 @@ import { startCommands } from '../start/commands';
 import type { Commands } from './command';
 import { deliverCommands } from './deliver';
 import { machineCommands } from './machines';
+import { modelReviewCommands } from './model-review';
 import { previewCommands } from './preview';
 import { proofCommands } from './proof';
 import { reviewCommands } from './review';
@@ -20,6 +21,7 @@ const commands: Commands = {
   ...reviewCommands,
   ...proofCommands,
   ...updateCommands,
+  ...modelReviewCommands,
   ...verifyCommands,
   ...deliverCommands,
   ...previewCommands,

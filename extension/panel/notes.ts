@@ -83,6 +83,8 @@ export function noteOf(event: SessionEvent, you: string): NoteRow | undefined {
       const text = `Merging ${name} left conflicts in ${countOf(conflicts.length, 'file')}`;
       return note('git-merge', text, { tone: 'warning', detail: someOf(conflicts, 50) });
     }
+    case 'review.started':
+      return note('eye', `${event.model} was asked for a review`);
     case 'applied':
       return note('check-all', `Applied ${countOf(event.files.length, 'file')}`, { detail: someOf(event.files, 50) });
     case 'apply.undone':

@@ -69,7 +69,9 @@ test('a merge that conflicts changes nothing, and the report names the child', a
   await parent.call('wait_for_child', { child: name });
   await expect(parent.call('merge_child', { child: name })).rejects.toThrow(/a\.txt/);
   expect((await parent.exec('cat *.txt')).output).toBe('ours\n');
-  expect((await parent.stop()).warnings).toEqual([{ code: 'children-unmerged', message: expect.stringContaining(name) }]);
+  expect((await parent.stop()).warnings).toEqual([
+    { code: 'children-unmerged', message: expect.stringContaining(name) },
+  ]);
 });
 
 test('fan-out holds under calls side by side, and children stop with their parent', async () => {

@@ -53,6 +53,10 @@ export class Narration {
         return style.dim('Running the checks on a clean checkout.');
       case 'verification.finished':
         return event.accepted ? undefined : tellRefusal(event, style);
+      case 'review.started':
+        return style.dim(`${oneLine(event.model)} is reviewing the work.`);
+      case 'base.merged':
+        return event.conflicts.length > 0 ? style.warning(`Merging ${oneLine(event.name)} left conflicts.`) : undefined;
       case 'baseline.failed':
         return event.checks
           .map(

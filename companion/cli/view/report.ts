@@ -3,6 +3,7 @@ import { failsOnlyAsBefore } from '../../protocol/proof-text';
 import * as wording from '../../protocol/report-text';
 import { isHostMode } from '../../protocol/sandboxes';
 import { renderProof } from './proof';
+import { renderReview } from './review';
 import type { Style, Tone } from './style';
 import { indent, lastLines, oneLine, table } from './text';
 
@@ -41,6 +42,7 @@ export function renderReport(report: Report | Verification, style: Style, isUnde
     evidence.filter(Boolean).join('\n'),
     proof && renderProof(proof, style),
     summary && `${style.dim(`${wording.SUMMARY_LABEL}:`)}\n${indent(style.plain(summary).trim(), style.dim('  │ '))}`,
+    report.review && renderReview(report.review, style),
     table([...facts(report, style), ...publishedRows(report.published, style)]),
     nextSteps(report).map(style.dim).join('\n'),
   ];
@@ -57,6 +59,7 @@ function nextSteps(report: Report | Verification): string[] {
     mayStayRed && `What fails was red before too. To let it stay red: sandporch prove ${name} --allow-failing`,
     proof?.level === 'changed' && !proof.accepted && `If the changes to the tests are right: sandporch accept ${name}`,
     warnings.some(({ code }) => code === 'changed-after-checks') && `To prove it again: sandporch prove ${name}`,
+    report.review?.findings.length && `To give the findings to the agent: sandporch review ${name} --fix`,
     files.length > 0 && `Review it with "sandporch diff ${name}", and take it with "sandporch apply ${name}".`,
     heldBack.length > 0 && `Print a held-back file with "sandporch get ${name} PATH".`,
     artifacts.length > 0 && `Save the artifacts with "sandporch download ${name}".`,

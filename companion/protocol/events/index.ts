@@ -3,6 +3,7 @@ import { Seq } from '../shapes';
 import { agentEvents } from './agent';
 import { familyEvents } from './family';
 import { networkEvents } from './network';
+import { reviewEvents } from './review';
 import { roomEvents } from './room';
 import { sessionEvents } from './session';
 import { terminalEvents } from './terminal';
@@ -15,6 +16,7 @@ export const EventBody = z.discriminatedUnion('kind', [
   ...networkEvents,
   ...familyEvents,
   ...roomEvents,
+  ...reviewEvents,
 ]);
 export type EventBody = z.infer<typeof EventBody>;
 

@@ -3,6 +3,7 @@ import { companionMethods } from './companion';
 import { handoffMethods } from './handoff';
 import { machineMethods } from './machine';
 import { proofMethods } from './proof';
+import { reviewMethods } from './review';
 import { roomMethods } from './room';
 import { conversationMethods, sessionMethods } from './session';
 import { terminalMethods } from './terminal';
@@ -15,6 +16,7 @@ export const methods = {
   ...conversationMethods,
   ...workMethods,
   ...proofMethods,
+  ...reviewMethods,
   ...attemptMethods,
   ...handoffMethods,
   ...terminalMethods,

@@ -38,7 +38,7 @@ export function exportSession(
     }
     return withBundleFile(session.shared, async (bundleFile) => {
       if (isEmpty) await workspace.restoreBranch();
-      const { head } = await workspace
+      const { head, startCommit } = await workspace
         .bundle(bundleFile)
         .finally(() => isEmpty && discardEmptyBranch(session, workspace));
       const { events, state } = session.journal;

@@ -1,6 +1,7 @@
 import { SandporchError, toFailure } from '../../protocol/errors';
 import type { EndReason } from '../../protocol/events/session';
-import type { Actor } from '../../protocol/shapes';
+import type { Review } from '../../protocol/review';
+import type { Actor, ModelChoice } from '../../protocol/shapes';
 import type { Delegation } from '../../verbs/delegation-types';
 import { AgentRunner } from '../conversation/agent-runner';
 import type { Journal } from '../log/journal';
@@ -15,6 +16,8 @@ import { Authorship } from '../conversation/authorship';
 import { Takeover } from '../conversation/takeover';
 import { VerbRunner } from '../calls/verb-runner';
 import { inspectChecks } from '../verification/missing-programs';
+import { withAnySignal } from '../signals';
+import { reviewSession } from '../verification/review';
 import { Verifier } from '../verification/verifier';
 
 /** A session in which nothing has happened for this long is closed. It can be resumed. */
@@ -81,7 +84,14 @@ export class OpenSession {
       authorship,
       runtime,
       questions,
-      finish: (request, isInReply, signal) => this.verifier.finish(request, isInReply, signal),
+      finish: async (request, isInReply, signal) => {
+        const outcome = await this.verifier.finish(request, isInReply, signal);
+        const { options, files, parent } = journal.state;
+        // A child's work is reviewed as part of its parent's.
+        if (options.reviewModel && outcome.result.accepted && files.length > 0 && parent === undefined)
+          await reviewSession(session, runtime, options.reviewModel, signal);
+        return outcome;
+      },
     });
     this.agent = new AgentRunner({ shared, journal, env: () => session.env, runtime, questions, verbs: this.verbs });
     this.stopIdleWatch = this.closeWhenLongIdle();
@@ -118,8 +128,21 @@ export class OpenSession {
       );
     }
     const done = this.settled().then(() => this.verifier.repeat(signal));
-    this.proving = done.catch(() => undefined);
+    this.proving = Promise.allSettled([this.proving, done]);
     await done;
+  }
+
+  /** Has a second model review the files as they are now, at a person's word. */
+  async review(model: ModelChoice, signal: AbortSignal): Promise<Review> {
+    if (this.agent.isWorking) throw new SandporchError('refused', 'The agent is at work. Wait for it, or stop it.');
+    const { runtime } = this;
+    const done = withAnySignal([signal, runtime.signal], async (any) => {
+      await this.settled();
+      await runtime.commit();
+      return reviewSession(this.parts.session, runtime, model, any);
+    });
+    this.proving = Promise.allSettled([this.proving, done]);
+    return done;
   }
 
   /** Called when the user has changed the checks. */

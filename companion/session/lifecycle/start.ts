@@ -1,6 +1,6 @@
 import { basename, isAbsolute } from 'node:path';
 import type { z } from 'zod';
-import { withAgentAccess } from '../../agent';
+import { checkModelChoice, withAgentAccess } from '../../agent';
 import { checkNetworkOptions } from '../../egress';
 import { searchEndpoint } from '../../web/search';
 import { SandporchError } from '../../protocol/errors';
@@ -52,6 +52,7 @@ export async function settleStart<T>(
   if (resolved.search) searchEndpoint(resolved.search);
   const startPoint = resolved.base === undefined ? undefined : await findStartPoint(project, resolved.base, env);
   if (task !== undefined) requireModel(resolved, env);
+  if (task !== undefined && resolved.reviewModel) checkModelChoice(resolved.reviewModel, env);
   const [sandbox] = await Promise.all([shared.sandboxes.choose(resolved.sandbox, env), requireTmux(env)]);
   // An agent that only the settings name gets no access to a session that has no task for it.
   const isForAgent = task !== undefined || request.options.agent !== undefined;

@@ -96,7 +96,14 @@ export async function originFromCommits(
 export async function forkFromCommit(parent: Parts, spec: WorkspaceSpec, commit: string): Promise<Parts> {
   const origin: Origin = {
     ...parent.origin,
-    ...{ branch: spec.branch, startCommit: commit, copiedCommit: commit, conflict: undefined, isImported: undefined, isForReading: undefined },
+    ...{
+      branch: spec.branch,
+      startCommit: commit,
+      copiedCommit: commit,
+      conflict: undefined,
+      isImported: undefined,
+      isForReading: undefined,
+    },
     dependencies: spec.copyDependencies ? parent.origin.dependencies : [],
   };
   const storage = new Storage(spec.storageDir).make();
