@@ -85,3 +85,17 @@ test("the remote's commits are fetched without moving a ref, and a session with 
   sh(remote, 'rm -rf .git');
   expect((await tipOf(workspace, 'origin/main')).note).toContain('could not be fetched');
 });
+
+test.each([
+  ['its commits', `git commit -qam feature`],
+  ['uncommitted work', ':'],
+])('a branch that the session started on keeps %s, and they can conflict', async (_kind, save) => {
+  const dir = project(`seq 201 220 > c`);
+  sh(dir, `git branch feature; sed -i 1s/.*/theirs/ a; mv b b2; ${COMMIT}; git checkout -q feature`);
+  sh(dir, `sed -i 1s/.*/feature/ a b; sed -i 9s/.*/kept/ a; ${save}`);
+  const { workspace, commit, run } = await begin(dir);
+  await commit('echo work >> c');
+  expect((await workspace.mergeBase(await tipOf(workspace, 'main'))).conflicts).toEqual(['a']);
+  expect(run('grep -h "[a-z]" a b2')).toBe('<<<<<<< yours\nfeature\ntheirs\n>>>>>>> main\nkept\nfeature');
+  expect(paths((await commit(`sed -i '/^[<=>]/d' a`)).files)).toEqual(['a', 'c']);
+});

@@ -1,13 +1,13 @@
 import { admit, quarantine, readBundleHeader, sharedCommit } from '../git/bundle';
 import type { Store } from '../git/store';
-import { type Edits, isFile } from '../git/trees';
+import type { Edits } from '../git/trees';
 import { Parts } from '../parts';
 import { gitForProject } from '../project';
 import { type Origin, progressAt, Storage } from '../state';
 import type { BundleSource, Workspace, WorkspaceSpec } from '../types';
 import { GitWorkspace } from '../workspace';
 import { UNCOMMITTED_MESSAGE } from './create';
-import { readLocalFile } from './local-files';
+import { userHas } from './local-files';
 import { establishFromCommit, originFromCommits, readUserCheckout } from './from-commit';
 
 /** Imports a branch that `bundle` wrote elsewhere. The workspace comes released: `prepare` makes it ready. */
@@ -49,13 +49,11 @@ async function beforeUncommitted({ git }: Store, startCommit: string): Promise<s
 }
 
 /** The tree `before`, with those files of the uncommitted work that this checkout has, as it does on the same machine. */
-async function alreadyHere({ store, origin }: Parts, before: string | undefined): Promise<string> {
+async function alreadyHere(parts: Parts, before: string | undefined): Promise<string> {
+  const { store, origin } = parts;
   if (before === undefined) return origin.startCommit;
   const edits: Edits = new Map();
-  for (const { path, after } of await store.trees.compare(before, origin.startCommit)) {
-    const local = await readLocalFile(origin.root, path);
-    const isSame = isFile(after) ? local?.content.equals(await store.loadFile(path, after)) : !local;
-    if (isSame) edits.set(path, after);
-  }
+  for (const { path, after } of await store.trees.compare(before, origin.startCommit))
+    if (await userHas(parts, path, after)) edits.set(path, after);
   return store.trees.edit(before, edits);
 }

@@ -1,4 +1,5 @@
 import { SandporchError } from '../../protocol/errors';
+import { userHas } from '../copy/local-files';
 import { mergeTrees } from '../git/merge';
 import { mergeWithRenames } from '../git/merge-trees';
 import { type Edits, isSame } from '../git/trees';
@@ -35,8 +36,9 @@ export async function mergeBase(
   await branch.keep(tip.commit, head);
 
   const old = baseOf(parts);
-  const base = await movedBase(parts, tip.commit, ancestor);
-  const sides = { base: await withApplied(parts, base.tree), yours: head, theirs: base.tree };
+  const shared = await withSupersededDrafts(parts, ancestor, tip.commit);
+  const base = await movedBase(parts, shared, tip.commit);
+  const sides = { base: await withApplied(parts, shared, tip.commit), yours: head, theirs: tip.commit };
   const merged = await markConflicts(store, await mergeWithRenames(store, sides, tip.name), sides, tip.commit);
   const conflicts = await findUnresolved(store, merged.tree, merged.conflicts);
   const { checkpoints } = copy;
@@ -65,20 +67,42 @@ export async function mergeBase(
 }
 
 /** The new base is `tip`, plus whatever of the old base that lacks, such as the user's uncommitted work. */
-async function movedBase(parts: Parts, tip: string, ancestor: string): Promise<BranchBase> {
-  const { store } = parts;
+async function movedBase(parts: Parts, ancestor: string, tip: string): Promise<BranchBase> {
+  const { git, trees } = parts.store;
   const old = baseOf(parts);
-  const commits = (await store.git.text(['merge-base', '--independent', tip, ...old.commits])).split('\n');
-  const tree = await mergeTrees(store, { base: ancestor, yours: old.tree, theirs: tip }, tip);
-  return { tree: tree === (await store.trees.idOf(tip)) ? tip : tree, commits };
+  const commits = (await git.text(['merge-base', '--independent', tip, ...old.commits])).split('\n');
+  const merged = await mergeWithRenames(parts.store, { base: ancestor, yours: old.tree, theirs: tip }, 'base');
+  // Resolving these is the session's work.
+  const edits: Edits = new Map();
+  for (const path of [...merged.marked, ...merged.unmarked.keys()]) edits.set(path, await trees.find(tip, path));
+  const tree = await trees.edit(merged.tree, edits);
+  return { tree: tree === (await trees.idOf(tip)) ? tip : tree, commits };
 }
 
-/** The old base, with the files that the user applied and then committed. The session's later edits to those do not conflict. */
-async function withApplied(parts: Parts, newBase: string): Promise<string> {
-  const { trees } = parts.store;
-  const { tree } = baseOf(parts);
+/**
+ * The ancestor, with the user's uncommitted version of each file that they have since finished and committed. Their final
+ * version then replaces their draft, and does not conflict with it.
+ */
+async function withSupersededDrafts(parts: Parts, ancestor: string, tip: string): Promise<string> {
+  const { store, origin } = parts;
+  const { git, trees } = store;
+  const { startCommit, hasUncommitted, isImported } = origin;
+  const before = hasUncommitted && !isImported && (await git.answer(['rev-parse', '--verify', '-q', `${startCommit}^`]));
+  if (!before || (await git.answer(['merge-base', before, tip])) !== before) return ancestor;
   const edits: Edits = new Map();
-  for (const { path, after } of await trees.compare(tree, parts.progress.applied))
-    if (isSame(after, await trees.find(newBase, path))) edits.set(path, after);
-  return trees.edit(tree, edits);
+  for (const { path } of await trees.compare(before, startCommit)) {
+    const final = await trees.find(tip, path);
+    if (!isSame(final, await trees.find(ancestor, path)) && (await userHas(parts, path, final)))
+      edits.set(path, await trees.find(baseOf(parts).tree, path));
+  }
+  return trees.edit(ancestor, edits);
+}
+
+/** The ancestor, with the files that the user applied and then committed. The session's later edits to those do not conflict. */
+async function withApplied(parts: Parts, ancestor: string, tip: string): Promise<string> {
+  const { trees } = parts.store;
+  const edits: Edits = new Map();
+  for (const { path, after } of await trees.compare(baseOf(parts).tree, parts.progress.applied))
+    if (isSame(after, await trees.find(tip, path))) edits.set(path, after);
+  return trees.edit(ancestor, edits);
 }
