@@ -13,7 +13,7 @@ import { Store } from './git/store';
 export class Parts {
   readonly store: Store;
   readonly branch: Branch;
-  /** Tells the user what had to be put right. */
+  /** Tells the user what was repaired. */
   onRepair: (text: string) => void = () => undefined;
   spares?: SpareCopies;
   readonly history: History;

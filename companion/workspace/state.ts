@@ -137,7 +137,7 @@ const Progress = z.object({
   watchedAt: z.number().optional(),
   /** The latest snapshot was lost, and the copy has not been read since. */
   needsRescan: z.boolean().optional(),
-  /** All records of progress were lost, and this one has not been squared with the branch yet. */
+  /** All records of progress were lost, and this one has not been checked against the branch yet. */
   isGuessed: z.boolean().optional(),
 });
 export type Progress = z.infer<typeof Progress>;
@@ -253,7 +253,7 @@ export class Storage {
     writeFileSync(`${file}.new`, text);
     if (mkdirSync(dirname(spare), { recursive: true })) this.syncs.add(dirname(spare));
     if (name === 'origin') {
-      writeWhole(spare, text);
+      writeAtomically(spare, text);
       this.syncs.add(spare);
     } else if (this.written?.isSynced && existsSync(file)) {
       renameSync(file, spare);
@@ -304,7 +304,7 @@ function readRecord<T>(file: string, shape: z.ZodType<T>): T | undefined {
 }
 
 /** A crash leaves the old content or the new. */
-export function writeWhole(file: string, content: string | Buffer): void {
+export function writeAtomically(file: string, content: string | Buffer): void {
   writeFileSync(`${file}.new`, content);
   renameSync(`${file}.new`, file);
 }

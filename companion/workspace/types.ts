@@ -72,7 +72,7 @@ export interface HomeRequest {
 
 /** Something that works for the user and may not in a sandbox. */
 export interface Gap {
-  /** What is missing, and how to mend that. */
+  /** What is missing, and how to fix that. */
   message: string;
   /** It is no gap in a sandbox that can see all of these. They are absolute, or from the project's top. */
   paths?: string[];
@@ -101,7 +101,7 @@ export interface CommitOptions {
   rewords?: boolean;
 }
 
-export interface Followed extends BranchSummary {
+export interface MergeSummary extends BranchSummary {
   snapshot: string;
   /** Since the last snapshot. */
   changed: FileChange[];
@@ -147,10 +147,10 @@ export interface Applied {
 }
 
 /** What a session's log knows of its workspace. */
-export interface Past {
+export interface RecoveryContext {
   /** The latest few, by which a file that a power cut set back is told from new work. */
   snapshots?: string[];
-  /** Hears, in words for the user, what had to be put right. */
+  /** Told what was repaired, in words for the user. */
   onRepair?(text: string): void;
 }
 
@@ -163,7 +163,7 @@ export interface BundleSource {
   hasUncommitted?: boolean;
 }
 
-/** A session's working copy and branch. Calls may overlap: they take turns, and each answers once what it
+/** A session's working copy and branch. Calls may overlap: they are queued, and each answers once what it
  * stored is on the disk. A snapshot is a git object's id. */
 export interface Workspace extends Copy {
   /** The repository that holds the branch: the user's, or Sandporch's own for a plain folder. */
@@ -188,7 +188,7 @@ export interface Workspace extends Copy {
   /** Whether the user had deleted or renamed the branch when it was last looked for. */
   readonly wasBranchGone: boolean;
 
-  knowing(past: Past): this;
+  withRecovery(recovery: RecoveryContext): this;
 
   /** What the user should be told at the start. Host mode has the user's own stores, and so no need of `withStores`. */
   findGaps(withStores?: boolean): Promise<Gap[]>;
@@ -201,20 +201,20 @@ export interface Workspace extends Copy {
   track(guest: GuestLink, ownCopy?: boolean): Promise<void>;
   /** The same guest has a new helper, on the same disk. Unless `isClean`, files that a crash damaged are put right. */
   trackAgain(isClean: boolean): Promise<void>;
-  /** Takes in what changed. Undefined if nothing did. `full` rescans and does not rely on the watcher. */
+  /** Records what changed. Undefined if nothing did. `full` rescans and does not rely on the watcher. */
   checkpoint(options?: { full?: boolean }): Promise<{ snapshot: string; changed: FileChange[] } | undefined>;
   /**
-   * Takes in what the user has committed on the branch. Undefined if it has not moved. With no guest, the snapshots
+   * Records what the user has committed on the branch. Undefined if it has not moved. With no guest, the snapshots
    * must hold all that the copy does, which then lags until the next.
    */
-  followBranch(): Promise<Followed | undefined>;
+  followBranch(): Promise<MergeSummary | undefined>;
   /** The latest commit of the base branch, or of `from`. It asks the branch's remote too. */
   findBaseTip(request: { from?: string; env: Environment; signal: AbortSignal }): Promise<BaseTip>;
   /**
    * Merges that commit into the branch and the copy, and makes it the base. Commit first. Conflicts stay in the copy
    * until the next commit. With no guest, a merge that has any is not made.
    */
-  mergeBase(tip: BaseTip): Promise<Followed & { isMerged: boolean }>;
+  mergeBase(tip: BaseTip): Promise<MergeSummary & { isMerged: boolean }>;
   /** Files of the latest snapshot that still have the conflict markers of a `mergeBase`. */
   unresolvedConflicts(): Promise<string[]>;
   /** Commits the latest snapshot, less what is held back. It needs no guest, and makes no empty commit. */
@@ -247,15 +247,15 @@ export interface Workspace extends Copy {
   apply(request: ApplyRequest): Promise<Applied>;
   /** Puts back what the last apply replaced, and keeps what the user has edited since. */
   undoApply(request: UndoRequest): Promise<Applied>;
-  /** Leaves whole or undone an apply that a crash interrupted. Gives what to tell the user. */
+  /** Leaves whole or undone an apply that a crash interrupted. Returns what to tell the user. */
   recoverApply(): Promise<string | undefined>;
-  /** Copies files or folders out through the guest, ignored and large ones too. Gives the saved files' paths. */
+  /** Copies files or folders out through the guest, ignored and large ones too. Returns the saved files' paths. */
   saveArtifacts(paths: string[], signal: AbortSignal): Promise<string[]>;
   /** The folder that holds the saved artifacts under those paths. It has only regular files and folders. */
   readonly artifactsDir: string;
   /** The saved artifacts that the branch does not hold. */
   uncommittedArtifacts(): Promise<string[]>;
-  /** Copies the saved artifacts into a folder, overwriting nothing. Gives absolute paths. */
+  /** Copies the saved artifacts into a folder, overwriting nothing. Returns absolute paths. */
   download(to: string): Promise<string[]>;
   /**
    * A child that starts from the latest snapshot, less what is held back. Its branch is in the same `gitDir`, which for a

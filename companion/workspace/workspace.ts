@@ -30,8 +30,8 @@ import type {
   CheckoutSpec,
   CommitOptions,
   Copy,
-  Followed,
-  Past,
+  MergeSummary,
+  RecoveryContext,
   Gap,
   HomeRequest,
   UndoRequest,
@@ -97,7 +97,7 @@ export class GitWorkspace implements Workspace {
     return this.parts.progress.lagging !== undefined;
   }
 
-  knowing({ snapshots, onRepair }: Past): this {
+  withRecovery({ snapshots, onRepair }: RecoveryContext): this {
     if (snapshots) this.copy.earlierSnapshots = snapshots;
     if (onRepair) this.parts.onRepair = onRepair;
     return this;
@@ -138,7 +138,7 @@ export class GitWorkspace implements Workspace {
     return this.exclusively(() => this.copy.requireCheckpoints().restore(snapshot));
   }
 
-  async followBranch(): Promise<Followed | undefined> {
+  async followBranch(): Promise<MergeSummary | undefined> {
     const { parts } = this;
     // The branch has rarely moved, so that is checked before waiting in the queue.
     if (!(await findMovedTip(parts))) return undefined;
@@ -252,7 +252,7 @@ export class GitWorkspace implements Workspace {
   }
 
   async fork(spec: WorkspaceSpec): Promise<Workspace> {
-    const commit = await this.exclusively(() => this.commits.commitAside(`Work of ${this.branch} so far`));
+    const commit = await this.exclusively(() => this.commits.commitDetached(`Work of ${this.branch} so far`));
     return new GitWorkspace(await forkFromCommit(this.parts, spec, commit));
   }
 
@@ -283,7 +283,7 @@ export class GitWorkspace implements Workspace {
     });
   }
 
-  private async changedSince(earlier: string): Promise<Omit<Followed, 'conflicts'>> {
+  private async changedSince(earlier: string): Promise<Omit<MergeSummary, 'conflicts'>> {
     const { head, snapshot } = this.parts.progress;
     return { ...(await this.commits.summaryAt(head)), snapshot, changed: await this.changes(earlier, snapshot) };
   }

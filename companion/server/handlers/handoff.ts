@@ -1,7 +1,7 @@
 import type { Handlers } from '../../protocol/link/methods';
 import type { handoffMethods } from '../../protocol/methods/handoff';
 import { handOff } from '../../session/handoff/handoff';
-import { exportSession, importSession } from '../../session/handoff/moving';
+import { exportSession, importSession } from '../../session/handoff/export-import';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 

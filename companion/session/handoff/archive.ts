@@ -39,7 +39,7 @@ export interface Archive extends Pick<z.infer<typeof Header>, 'startCommit' | 'h
   bundleFile: string;
 }
 
-/** Overwrites nothing, and leaves no half-written file. Gives the size. */
+/** Overwrites nothing, and leaves no half-written file. Returns the size. */
 export async function writeArchive(
   file: string,
   { log, bundleFile, ...facts }: Archive,

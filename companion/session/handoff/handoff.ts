@@ -10,7 +10,7 @@ import type { Journal } from '../log/journal';
 import { cutMiddle } from '../text';
 import { digestOf, readManifest, refuseForeignPage, type StoredManifest, writeManifest } from './manifest-file';
 import { manifestAsMarkdown } from './markdown';
-import { line, manifestOf, merged, tidy } from './notes';
+import { line, manifestOf, mergeManifests, normalizeManifest } from './notes';
 
 /** Where a team can commit a manifest. It is read if the user has pushed none of their own. */
 const IN_PROJECT = '.sandporch/handoff';
@@ -28,7 +28,7 @@ export function handOff(
   return queue(() => runRequest(shared, journal, by, request));
 }
 
-/** Finds what earlier sessions left for a new one. The function that it gives puts that at the head of its log. */
+/** Finds what earlier sessions left for a new one. Returns a function that writes that to its log. */
 export async function findHandoff(shared: SharedResources, root: string): Promise<(journal: Journal) => void> {
   try {
     const stored = await readUsual(shared, root);
@@ -71,7 +71,7 @@ async function runRequest(
         'not-found',
         `There is no handoff to pull in ${folder}. Make one with \`sandporch handoff push\`.`,
       );
-    manifest = merged(manifest, stored.manifest, commonAncestor(journal, stored.manifest));
+    manifest = mergeManifests(manifest, stored.manifest, commonAncestor(journal, stored.manifest));
     base = stored.digest;
     // The next pull finds by this what has been removed since.
     journal.emit({ kind: 'handoff.updated', by, manifest: stored.manifest, base });
@@ -79,11 +79,11 @@ async function runRequest(
   const given = Object.fromEntries(Object.entries(notes).filter(([, value]) => value !== undefined));
   const reopened = [...(notes.todo ?? []), ...(notes.blockers ?? [])];
   const done = [...manifest.done.filter((item) => !reopened.includes(item)), ...(notes.done ?? [])];
-  manifest = tidy({ ...manifest, ...given, done });
+  manifest = normalizeManifest({ ...manifest, ...given, done });
   if (action === 'push' || Object.keys(given).length > 0) {
     const did = action === 'push' ? `pushed, ${manifest.status}` : `updated ${Object.keys(given).join(', ')}`;
     const who = `${by === 'agent' ? (journal.state.options.model?.id ?? by) : by} in session ${name}`;
-    manifest = tidy({
+    manifest = normalizeManifest({
       ...manifest,
       history: [...manifest.history, { time: new Date().toISOString(), who: line(who), did: line(did) }],
     });

@@ -36,7 +36,7 @@ export async function readManifest(folder: string, root?: string): Promise<Store
     if (error) throw new Error(`line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`);
     if (document.contents === null) return undefined;
     if (!isMap(document.contents)) throw new Error('It must be a list of fields, such as "purpose: …"');
-    fields = tolerantly(document.toJS() as typeof fields);
+    fields = normalizeFields(document.toJS() as typeof fields);
   } catch (error) {
     throw mistake(`${messageOf(error)}.`);
   }
@@ -104,7 +104,7 @@ export function digestOf(manifest: Manifest): string {
 }
 
 /** People leave fields out, leave lists empty, and write `- Parser: handle dates` without quotes. */
-function tolerantly(fields: Record<string, unknown>): Record<string, unknown> {
+function normalizeFields(fields: Record<string, unknown>): Record<string, unknown> {
   const lists = LISTS.map((key): [string, unknown[]] => {
     const items = [fields[key]]
       .flat()

@@ -3,7 +3,7 @@ import type { Manifest } from '../../protocol/manifest';
 /** Tells an AGENT.md of ours from one that somebody wrote. */
 export const MADE_FROM = 'Made from manifest.yaml';
 
-/** AGENT.md. */
+/** The text of AGENT.md. */
 export function manifestAsMarkdown(manifest: Manifest): string {
   const { purpose, status, branch, revision, history } = manifest;
   const section = (title: string, items: string[]): string[] =>

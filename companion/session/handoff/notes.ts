@@ -27,7 +27,7 @@ export function manifestOf(state: SessionState, events: readonly SessionEvent[])
   const earlierChecks = (earlier?.checks ?? []).map((check) => (hasWork ? check.replace(CHECK_RESULT, '') : check));
   const isStale = (status: string): boolean =>
     status === IN_PROGRESS ? state.verification !== undefined : hasWork && Outcome.safeParse(status).success;
-  return tidy({
+  return normalizeManifest({
     version: MANIFEST_VERSION,
     revision: earlier?.revision ?? 0,
     purpose: earlier?.purpose ?? line(state.task ?? `Session ${state.name}`),
@@ -52,7 +52,7 @@ function movedTasks({ tasks }: SessionState, events: readonly SessionEvent[]): T
  * Keeps the changes that each side has made since `common`, removals too. Without it, nothing on either side is lost.
  * Where there can be only one, the stored one wins.
  */
-export function merged(ours: Manifest, theirs: Manifest, common: Manifest | undefined): Manifest {
+export function mergeManifests(ours: Manifest, theirs: Manifest, common: Manifest | undefined): Manifest {
   const text = (key: 'purpose' | 'status'): string => (theirs[key] === common?.[key] ? ours : theirs)[key];
   const list = (key: 'done' | 'todo' | 'blockers'): string[] =>
     [...theirs[key], ...ours[key]].filter(
@@ -67,7 +67,7 @@ export function merged(ours: Manifest, theirs: Manifest, common: Manifest | unde
   };
 }
 
-export function tidy(manifest: Manifest): Manifest {
+export function normalizeManifest(manifest: Manifest): Manifest {
   const unique = (items: string[]): string[] => [...new Set(items.map(line))].slice(-LIMITS.tasks);
   const done = unique(manifest.done);
   const open = (items: string[]): string[] => unique(items).filter((item) => !done.includes(item));

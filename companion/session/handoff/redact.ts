@@ -63,13 +63,13 @@ export function redactedLog(
     const text = JSON.stringify(event, (key, value: unknown) =>
       typeof value === 'string' && key !== 'kind' ? scrub(value) : value,
     );
-    return text.includes(REMOVED) ? withFixedWords(text, event) : text;
+    return text.includes(REMOVED) ? restoreSchemaWords(text, event) : text;
   });
   return Buffer.from(`${lines.join('\n')}\n`);
 }
 
 /** A weak password can be a word of the log's own, such as "pending". Without that word, the event cannot be read. */
-function withFixedWords(text: string, original: SessionEvent): string {
+function restoreSchemaWords(text: string, original: SessionEvent): string {
   const event: unknown = JSON.parse(text);
   const at = (root: unknown, path: PropertyKey[]): Record<PropertyKey, unknown> =>
     path.reduce((inner, key) => inner[key] as typeof inner, root as Record<PropertyKey, unknown>);

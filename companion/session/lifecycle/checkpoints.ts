@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openWorkspace } from '../../workspace';
-import type { BranchSummary, Followed, Past, Workspace } from '../../workspace/types';
+import type { BranchSummary, MergeSummary, RecoveryContext, Workspace } from '../../workspace/types';
 import { type CommitReason, commitRequestFor } from '../commit-requests';
 import type { Journal } from '../log/journal';
 import type { SessionRecord } from '../record';
@@ -13,10 +13,10 @@ const LONGEST_FETCH_PAUSE_MS = 5000;
 const RECENT_CHECKPOINTS = 100;
 
 export function reopenWorkspace({ shared, storage, env, journal }: SessionRecord): Promise<Workspace> {
-  return openWorkspace(storage.workspaceDir, env, pastOf(journal), shared.spares);
+  return openWorkspace(storage.workspaceDir, env, recoveryContextOf(journal), shared.spares);
 }
 
-export function pastOf(journal: Journal): Past {
+export function recoveryContextOf(journal: Journal): RecoveryContext {
   const snapshots = journal.events.flatMap((event) => (event.kind === 'checkpoint' ? event.snapshot : []));
   const onRepair = (text: string): void => {
     journal.notice('warning', text);
@@ -35,7 +35,7 @@ export async function checkBranch(journal: Journal, workspace: Workspace): Promi
     journal.emit({ kind: 'branch.checked', isGone, foundOn });
 }
 
-/** Takes in what changed in the working copy. Gives the checkpoint's number, if anything had. */
+/** Records what changed in the working copy. Returns the checkpoint's number, if anything had. */
 export async function takeCheckpoint(
   journal: Journal,
   workspace: Workspace,
@@ -46,7 +46,7 @@ export async function takeCheckpoint(
   return (full ? await followBranch(journal, workspace) : undefined) ?? seq;
 }
 
-/** Takes in the user's own commits on the branch. Gives the checkpoint's number, if there were any. */
+/** Takes in the user's own commits on the branch. Returns the checkpoint's number, if there were any. */
 export async function followBranch(journal: Journal, workspace: Workspace): Promise<number | undefined> {
   const followed = await workspace.followBranch();
   if (!followed) return void (await checkBranch(journal, workspace));
@@ -74,11 +74,11 @@ export async function followBranch(journal: Journal, workspace: Workspace): Prom
   return seq;
 }
 
-/** Gives the checkpoint's number. */
+/** Returns the checkpoint's number. */
 export async function logCheckpoint(
   journal: Journal,
   workspace: Workspace,
-  { snapshot, changed }: Pick<Followed, 'snapshot' | 'changed'>,
+  { snapshot, changed }: Pick<MergeSummary, 'snapshot' | 'changed'>,
 ): Promise<number> {
   const tree = await treeForVerdicts(journal, workspace);
   return journal.emit({ kind: 'checkpoint', snapshot, changed: changed.slice(0, CHANGES_PER_EVENT), tree }).seq;

@@ -5,7 +5,7 @@ import type { Copy, Workspace } from '../../workspace/types';
 import type { SessionRecord } from '../record';
 import type { SandboxLauncher, SessionSandbox } from '../sandboxes/launcher';
 import type { ProjectSetup } from '../sandboxes/project-setup';
-import { pastOf } from './checkpoints';
+import { recoveryContextOf } from './checkpoints';
 import type { DisposableStack } from './cleanup';
 
 /** In an emulated machine, a shell that nobody looks at would double the time of the first command. */
@@ -42,7 +42,7 @@ export async function openResources(stack: DisposableStack, parts: ResourceParts
   let onPlaced!: (copy: Copy) => void;
   const placed = new Promise<Copy>((resolve) => (onPlaced = resolve));
   const filled = parts.openWorkspace(signal, onPlaced).then(async (workspace) => {
-    onOpened({ workspace: workspace.knowing(pastOf(journal)) });
+    onOpened({ workspace: workspace.withRecovery(recoveryContextOf(journal)) });
     // The host writes into a copy only before any command has run in it.
     if (isNew) await parts.setup.restore(workspace.copyDir);
     return workspace;

@@ -108,7 +108,7 @@ export async function downloadArtifacts(dir: string, folder: string, drafts: Dra
   }
 }
 
-/** Moves what a download's draft holds into the folder above it. Gives the files' absolute paths. */
+/** Moves what a download's draft holds into the folder above it. Returns the files' absolute paths. */
 export async function moveIntoPlace(draft: string): Promise<string[]> {
   const to = dirname(draft);
   const saved: string[][] = [];

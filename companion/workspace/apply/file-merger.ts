@@ -98,7 +98,7 @@ export class FileMerger {
       const content = isNew ? await store.loadAsWritten(path, theirs) : file?.content;
       return { write: { file: file && this.forDisk({ ...file, content: content! }, user) }, conflict };
     }
-    const { content, ...rest } = await this.carryOver(path, disk.content, file, { base, yours, theirs });
+    const { content, ...rest } = await this.keepHiddenContent(path, disk.content, file, { base, yours, theirs });
     if (file && !content) return { conflict: 'hidden' };
     if (!file && rest.conflict) return rest;
     return {
@@ -125,8 +125,8 @@ export class FileMerger {
     return { file: { kind: resolution.file!.kind, content }, hasConflict: merged.hasConflict };
   }
 
-  /** Gives `merged` what the disk's content has beyond git's view of it. No `content` comes back if that cannot be done. */
-  private async carryOver(
+  /** Gives `merged` what the disk's content has beyond git's view of it. There is no `content` if that cannot be done. */
+  private async keepHiddenContent(
     path: string,
     onDisk: Buffer,
     merged: LocalFile | undefined,

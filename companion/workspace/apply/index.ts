@@ -87,7 +87,7 @@ export function undoApply(parts: Parts, { markers, dryRun }: UndoRequest): Promi
   });
 }
 
-/** Leaves whole or undone what a crash interrupted. Gives what to tell the user, if there was anything. */
+/** Leaves whole or undone what a crash interrupted. Returns what to tell the user, if there was anything. */
 export function recoverApply(parts: Parts): Promise<string | undefined> {
   return mutex.run(parts.origin.root, () => recoverTransaction(parts));
 }
@@ -130,7 +130,7 @@ function failure(cause: unknown, kept: string[]): SandporchError {
   return new SandporchError(isRace ? 'conflict' : 'failed', `Nothing was changed${rest}. ${what}.`, { cause });
 }
 
-/** Only writing shows whether a disk takes two new names for one. Gives all that share the name which was refused. */
+/** Only writing shows whether a disk takes two new names for one. Returns all that share the name which was refused. */
 function clashingNames(error: unknown, { steps }: Changes): string[] {
   if (!(error instanceof RolledBack && error.cause instanceof ChangedMeanwhile)) return [];
   const refused = foldPath(error.cause.path);

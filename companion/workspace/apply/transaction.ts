@@ -46,7 +46,7 @@ export function hasInterruptedApply(storageDir: string): boolean {
   return new Journal(storageDir).pending !== undefined;
 }
 
-/** Leaves whole or undone the transaction that a crash interrupted, if there is one. Gives what to tell the user. */
+/** Leaves whole or undone the transaction that a crash interrupted, if there is one. Returns what to tell the user. */
 export async function recoverTransaction(parts: Parts): Promise<string | undefined> {
   const { root } = parts.origin;
   const journal = new Journal(parts.storage.dir);
@@ -77,7 +77,7 @@ export function requireFolder(root: string): void {
   if (!existsSync(root)) throw new SandporchError('not-found', `${root} is gone. ${RELOCATE_ADVICE}`);
 }
 
-/** It goes by what the disk holds, so it can itself be interrupted and run again. Gives the files that it had to leave. */
+/** It goes by what the disk holds, so it can itself be interrupted and run again. Returns the files that it had to leave. */
 async function rollBack(
   parts: Parts,
   id: string,

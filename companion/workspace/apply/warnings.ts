@@ -65,13 +65,13 @@ function warning(code: string, text: string, found: { path: string }[]): Warning
 export function conflictCauses(conflicts: Map<string, ConflictCause>): Warning[] {
   return Object.entries(CAUSES).flatMap(([cause, text]) => {
     const files = [...conflicts.keys()].filter((path) => conflicts.get(path) === cause).sort();
-    return about(files, 'conflict-cause', (list) => `${text}: ${list}.`);
+    return warnAbout(files, 'conflict-cause', (list) => `${text}: ${list}.`);
   });
 }
 
 export function cannotBeMarked(files: string[], branch: string): Warning[] {
   const way = `The other side is on ${branch}, and \`sandporch get\` prints it.`;
-  return about(
+  return warnAbout(
     files,
     'conflict-not-marked',
     (list) => `Markers cannot show these conflicts, so your side stays: ${list}. ${way}`,
@@ -79,7 +79,7 @@ export function cannotBeMarked(files: string[], branch: string): Warning[] {
 }
 
 export function cannotBeUndone(files: string[]): Warning[] {
-  return about(
+  return warnAbout(
     files,
     'conflict-not-marked',
     (list) => `Markers cannot show these conflicts, so they stay as they are: ${list}.`,
@@ -87,7 +87,7 @@ export function cannotBeUndone(files: string[]): Warning[] {
 }
 
 export function takenOut(files: string[]): Warning[] {
-  return about(
+  return warnAbout(
     files,
     'taken-out',
     (list) => `You have taken out or rewritten the work that was applied to ${list}. That stays so.`,
@@ -97,10 +97,10 @@ export function takenOut(files: string[]): Warning[] {
 export function droppedHidden(files: string[]): Warning[] {
   const what =
     "Content that git does not show, such as a notebook's outputs, went with the lines that the session replaced";
-  return about(files, 'hidden-content-replaced', (list) => `${what}: ${list}. Undoing puts it back.`);
+  return warnAbout(files, 'hidden-content-replaced', (list) => `${what}: ${list}. Undoing puts it back.`);
 }
 
-function about(files: string[], code: string, describe: (list: string) => string): Warning[] {
+function warnAbout(files: string[], code: string, describe: (list: string) => string): Warning[] {
   const more = files.length > LISTED_FILES ? ` and ${files.length - LISTED_FILES} more` : '';
   return files.length > 0 ? [{ code, message: describe(files.slice(0, LISTED_FILES).join(', ') + more), files }] : [];
 }

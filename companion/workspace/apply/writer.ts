@@ -78,7 +78,7 @@ export class Writer {
   /** Clears what a writer of these changes left when it was killed. */
   async sweep({ steps, respelled }: Changes): Promise<void> {
     for (const { from } of respelled) {
-      const parking = this.parkingFor(from);
+      const parking = this.backupPathFor(from);
       if (this.tree.stat(parking) && !this.tree.stat(from)) renameSync(this.at(parking), this.at(from));
     }
     for (const folder of new Set(steps.map(({ path }) => parentOf(path)))) {
@@ -103,18 +103,18 @@ export class Writer {
     const tree = new UserTree(this.root);
     const path = tree.spell(from);
     if (!tree.isListed(path) || nameOf(path) !== nameOf(from) || tree.list(parentOf(path)).has(nameOf(to))) return;
-    const parking = this.at(this.parkingFor(path));
+    const parking = this.at(this.backupPathFor(path));
     renameSync(this.at(path), parking);
     renameSync(parking, this.at(childOf(parentOf(path), nameOf(to))));
   }
 
   /** Not a draft's name, since it holds the user's only copy. */
-  private parkingFor(path: string): string {
+  private backupPathFor(path: string): string {
     return childOf(parentOf(path), `.sandporch-renaming-${foldPath(nameOf(path)).slice(0, 40)}-${this.id}`);
   }
 
   private remove(step: Step, path: string): void {
-    this.claim(step, path);
+    this.requireUnchanged(step, path);
     unlinkSync(this.at(path));
     this.done.add(step);
   }
@@ -143,7 +143,7 @@ export class Writer {
     const [draft, target] = [this.at(childOf(folder, `${this.draftPrefix}${this.drafts++}`)), this.at(path)];
     try {
       if (!(step.source && (await reuse(step.source, draft)))) await writeDraft(draft, file, this.tree.stat(path));
-      this.claim(step, path);
+      this.requireUnchanged(step, path);
       if (step.before || file.kind === 'link' || !linkNew(path, draft, target)) renameSync(draft, target);
       this.done.add(step);
     } finally {
@@ -152,7 +152,7 @@ export class Writer {
   }
 
   /** Fails unless the path holds what the step expects. The caller changes it at once, with no wait in between. */
-  private claim(step: Step, path: string): void {
+  private requireUnchanged(step: Step, path: string): void {
     if (!step.before) {
       if (this.isOccupied(path) || !this.isFolder(parentOf(path))) throw new ChangedMeanwhile(path);
       return;

@@ -24,7 +24,7 @@ import { Store } from '../git/store';
 import {
   listIncluded,
   listTracked,
-  surroundingsOf,
+  externalReferencesOf,
   type Survey,
   survey,
   type Tracked,
@@ -110,7 +110,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
       borrowed: found.borrowed,
       checkedOutSubmodules: found.checkedOut,
       conflict: conflictOf(tracked, repository.worktreeDir),
-      ...surroundingsOf(
+      ...externalReferencesOf(
         tracked,
         found,
         [...edits].flatMap(([path, entry]) => (entry?.kind === 'link' ? [path] : [])),

@@ -81,7 +81,7 @@ export async function saveDependencies(
 }
 
 /**
- * Puts cached folders in place of a copy's own, before any command has run in it. Gives their paths: none if there is no
+ * Puts cached folders in place of a copy's own, before any command has run in it. Returns their paths: none if there is no
  * such cache.
  */
 export async function restoreDependencies(cacheDir: string, copyDir: string, spares?: SpareCopies): Promise<string[]> {

@@ -17,7 +17,7 @@ import { pickManifests } from './manifests';
 import {
   listIncluded,
   listTracked,
-  surroundingsOf,
+  externalReferencesOf,
   type Survey,
   survey,
   type Tracked,
@@ -67,14 +67,14 @@ export async function originFromCommits(
   const trackedDependencies = dependencyFoldersIn(committed);
   const submodules = files.filter(({ after }) => !isFile(after)).map(({ path }) => path);
   const isInSubmodule = (path: string): boolean => submodules.some((folder) => isWithin(path, folder));
-  const surroundings = surroundingsOf(tracked, found);
+  const references = externalReferencesOf(tracked, found);
   const trustedFiles = commits.trustedCommit === commits.copiedCommit ? committed : [];
   const ignored = withoutPathsUnder([...new Set([...included, ...found.lockfiles])], found.dependencies);
   return {
     ...commits,
-    ...surroundings,
+    ...references,
     ...{ root, repository, submodules, trackedDependencies },
-    manifests: pickManifests([...new Set([...(surroundings.manifests ?? []), ...trustedFiles])]),
+    manifests: pickManifests([...new Set([...(references.manifests ?? []), ...trustedFiles])]),
     rootId: folderIdOf(root),
     subfolder: relative(root, project.dir),
     branch: spec.branch,
@@ -109,7 +109,7 @@ export async function forkFromCommit(parent: Parts, spec: WorkspaceSpec, commit:
   const storage = new Storage(spec.storageDir).make();
   storage.borrowFrom(origin.repository);
   const parts = new Parts(storage, origin, progressAt(commit), parent.store.config, spec.env);
-  await parts.branch.keep(commit);
+  await parts.branch.retain(commit);
   await establishFromCommit(parts, spec);
   return parts;
 }

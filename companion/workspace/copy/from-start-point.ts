@@ -21,7 +21,7 @@ export async function createWorkspaceAt(spec: WorkspaceSpec, { commit, branch, r
       ...{ baseBranch: branch, baseRef: ref, checkoutCommit: found.head },
     };
     const parts = new Parts(storage, origin, progressAt(commit), store.config, env);
-    await parts.branch.keep(commit);
+    await parts.branch.retain(commit);
     await establishFromCommit(parts, spec);
     return new GitWorkspace(parts);
   } finally {

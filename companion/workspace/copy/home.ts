@@ -27,7 +27,7 @@ export class Home {
     return this.selected.get(key)!;
   }
 
-  /** Gives the stores that it filled. */
+  /** Returns the stores that it filled. */
   async fill({ homeDir, programs, signal }: HomeRequest, revision?: string): Promise<StoreName[]> {
     const { store, env } = this.parts;
     await placeFile(homeDir, '.gitconfig', 'file', Buffer.from(sandboxGitConfig(store.config, env)));

@@ -1,4 +1,4 @@
-import { admit, quarantine, readBundleHeader, sharedCommit } from '../git/bundle';
+import { copyToRepository, quarantine, readBundleHeader, sharedCommit } from '../git/bundle';
 import type { Store } from '../git/store';
 import type { Edits } from '../git/trees';
 import { Parts } from '../parts';
@@ -27,7 +27,7 @@ export async function importWorkspace(spec: WorkspaceSpec, source: BundleSource)
       isImported: true,
       baseBranch: project.isRepository ? found.branch : undefined,
     };
-    await admit(store, head, signal);
+    await copyToRepository(store, head, signal);
     const parts = new Parts(storage, origin, { ...progressAt(head), released: true }, store.config, env);
     const before = hasUncommitted ? await beforeUncommitted(store, startCommit) : undefined;
     // An empty folder is to be given the whole project, and not only what the session changed.

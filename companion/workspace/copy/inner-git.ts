@@ -72,7 +72,7 @@ export function submodulesOf({ checkedOutSubmodules = [] }: Origin, gitDir: stri
   return checkedOutSubmodules.filter((one) => one.gitDir === childOf(gitDir, `modules/${one.name}`));
 }
 
-interface Throwaway {
+interface InnerRepository {
   repository: Repository;
   config: GitConfig;
   env: Environment;
@@ -85,8 +85,8 @@ interface Throwaway {
 }
 
 /** What the top repository and a submodule's have in common, by path in the `.git`. */
-export function repositoryFiles(throwaway: Throwaway): Record<string, string> {
-  const { repository, config, env, excludes, objectsDir, workTree, submodules } = throwaway;
+export function repositoryFiles(inner: InnerRepository): Record<string, string> {
+  const { repository, config, env, excludes, objectsDir, workTree, submodules } = inner;
   const { format, commonDir } = repository;
   const settings: Setting[] = [
     ['core.repositoryformatversion', format === 'sha1' ? '0' : '1'],

@@ -38,7 +38,7 @@ export class History {
     this.source = { ...origin.repository, git: store.git, config: store.config, objectsDir: storage.objectsDir };
   }
 
-  /** Makes sure that the folder has the history of `head`. Gives false if a partial clone lacks some of it. */
+  /** Makes sure that the folder has the history of `head`. Returns false if a partial clone lacks some of it. */
   async include(head: string, signal?: AbortSignal): Promise<boolean> {
     const add = (filled: Filled): Promise<Filled> => this.add(filled, [head], signal);
     const anew = (): Promise<Filled> => this.fill(signal).then(add);

@@ -37,7 +37,7 @@ interface Place {
   signal?: AbortSignal;
 }
 
-/** Makes a submodule's throwaway repository, with its own history. Gives the packs that hold that. */
+/** Makes a submodule's throwaway repository, with its own history. Returns the packs that hold that. */
 export async function prepareSubmodule(submodule: Submodule, place: Place): Promise<string[]> {
   const { origin, env, cacheDir, packDir, signal } = place;
   const { path, head, recorded } = submodule;

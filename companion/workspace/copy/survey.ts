@@ -172,7 +172,7 @@ async function holdsCredentials(root: string, path: string): Promise<boolean> {
 }
 
 /** The files that can lead out of the project: to a package manager's store, or to another folder. */
-export function surroundingsOf(
+export function externalReferencesOf(
   tracked: Tracked,
   found: Survey,
   newLinks: string[] = [],

@@ -73,8 +73,12 @@ export async function quarantine(
     throw refusal("they do not follow from the session's start");
 }
 
-/** Gives the repository what the head needs, and nothing else that the bundle held. */
-export async function admit({ git, repositoryGit }: Store, head: string, signal: AbortSignal): Promise<void> {
+/** Returns the repository what the head needs, and nothing else that the bundle held. */
+export async function copyToRepository(
+  { git, repositoryGit }: Store,
+  head: string,
+  signal: AbortSignal,
+): Promise<void> {
   const pack = git.stream(['pack-objects', '--stdout', '--revs', '--local', '-q'], { input: `${head}\n`, signal });
   await repositoryGit.run(['index-pack', '--stdin'], { input: pack, signal }).finally(() => pack.destroy());
 }

@@ -124,7 +124,7 @@ export class Conversion {
   }
 
   private async attributesOf(path: string): Promise<Attributes> {
-    for (const folder of ['', ...foldersAbove(path)]) await this.layOut(folder);
+    for (const folder of ['', ...foldersAbove(path)]) await this.writeAttributeFiles(folder);
     return this.lookup.ask(encodePath(`${path}\0`), async (output) => {
       const attributes: Attributes = {};
       for (const name of ATTRIBUTES) {
@@ -138,7 +138,7 @@ export class Conversion {
     });
   }
 
-  private layOut(folder: string): Promise<void> {
+  private writeAttributeFiles(folder: string): Promise<void> {
     const { attributesDir, readAttributesFile } = this.parts;
     const path = childOf(folder, ATTRIBUTES_FILE);
     const write = async (): Promise<void> => {

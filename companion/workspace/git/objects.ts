@@ -87,7 +87,7 @@ export class Objects {
     return exitCode === 0 && !stdout.includes('missing');
   }
 
-  /** Deletes the files that a crash left unfinished, since git stops at one even if it has a good copy. Gives how many. */
+  /** Deletes the files that a crash left unfinished, since git stops at one even if it has a good copy. Returns how many. */
   async removeDamaged(repositoryObjectsDir: string): Promise<number> {
     await this.reader.close();
     let removed = 0;

@@ -29,7 +29,7 @@ export interface PackJob {
 /** A clone without trees learns of its missing files only once it has the trees. */
 const DOWNLOAD_ROUNDS = 2;
 
-/** Packs what the revisions reach, and nothing else. Gives false if a download left some of that missing. */
+/** Packs what the revisions reach, and nothing else. Returns false if a download left some of that missing. */
 export async function writePack(source: HistorySource, job: PackJob): Promise<boolean> {
   const { into, largestBytes, signal } = job;
   const input = `${job.revisions.join('\n')}\n`;

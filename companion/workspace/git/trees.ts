@@ -112,7 +112,7 @@ export class Trees {
     return found.sort((a, b) => (a.path < b.path ? -1 : 1));
   }
 
-  /** Gives the new tree. A file takes the place of a folder in its way, and the other way round. */
+  /** Returns the new tree. A file takes the place of a folder in its way, and the other way round. */
   async edit(revision: string | undefined, edits: Edits): Promise<string> {
     if (revision && edits.size === 0) return this.idOf(revision);
     return this.write(await this.edited(revision, edits));

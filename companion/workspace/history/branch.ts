@@ -90,8 +90,8 @@ export class Branch {
     return (await objectsOf(this.store.git, commit)) !== undefined;
   }
 
-  /** Gives the repository back what it has pruned of a commit's history. No ref may name the commit before this. */
-  async admit(commit: string): Promise<void> {
+  /** Returns the repository back what it has pruned of a commit's history. No ref may name the commit before this. */
+  async copyToRepository(commit: string): Promise<void> {
     const { git, repositoryGit } = this.store;
     if ((await objectsOf(repositoryGit, commit)) !== undefined) return;
     const objects = await objectsOf(git, commit);
@@ -101,7 +101,7 @@ export class Branch {
   }
 
   /** Keeps the session's own copy of commits that were made elsewhere, since the user may delete and prune them. */
-  async keep(commit: string, known?: string): Promise<void> {
+  async retain(commit: string, known?: string): Promise<void> {
     const objects = await objectsOf(this.store.git, commit, known);
     if (objects?.length) await this.store.objects.pack(objects.join('\n'));
   }
@@ -149,7 +149,7 @@ export class Branch {
   /** Makes the branch again if the user has deleted it. */
   async restore(commit: string): Promise<void> {
     if (await this.tip()) return;
-    await this.admit(commit);
+    await this.copyToRepository(commit);
     await this.move(undefined, commit);
   }
 
@@ -159,7 +159,7 @@ export class Branch {
       await this.store.repositoryGit.run(['update-ref', '-d', this.ref, commit]);
   }
 
-  /** Gives the commit that it wrote. */
+  /** Returns the commit that it wrote. */
   async bundle(file: string): Promise<string> {
     const tip = await this.tip();
     if (!tip) throw branchDeleted(this.name);

@@ -4,20 +4,20 @@ import { nameOf } from '../../protocol/files/paths';
 import { type FileRecord, NO_CONTENT } from '../../protocol/files/records';
 import type { GuestLink } from '../../protocol/guest';
 import { findDamage } from './copy-damage';
-import { receiveFiles, sendFiles, unlessSilent } from './guest-files';
-import { Intake } from './intake';
+import { receiveFiles, sendFiles, withIdleTimeout } from './guest-files';
+import { SnapshotBuilder } from './snapshot-builder';
 import type { Parts } from '../parts';
 import { repairBaseline } from './repair';
-import { type Progress, writeWhole } from '../state';
+import { type Progress, writeAtomically } from '../state';
 import { asChange, asEdits, type Difference, isFile } from '../git/trees';
 import type { Workspace } from '../types';
 
 const NAMED_FILES = 10;
 
-/** Keeps the snapshots in step with the copy, through one guest. */
+/** Keeps the snapshots in sync with the copy, through one guest. */
 export class Checkpoints {
   /** False after a checkpoint that failed: the guest then believes that it has sent what never arrived. */
-  private isInStep = false;
+  private isInSync = false;
   /** The snapshot that `take` last gave, if a repair has made a later one. */
   private reported?: string;
 
@@ -86,7 +86,7 @@ export class Checkpoints {
         records,
       );
     } else {
-      const keep = ({ content }: FileRecord): void => writeWhole(storage.baselineFile, content);
+      const keep = ({ content }: FileRecord): void => writeAtomically(storage.baselineFile, content);
       await receiveFiles(
         guest,
         (channel, signal) => guest.request('changes.begin', { channel, ...rules }, signal),
@@ -94,13 +94,13 @@ export class Checkpoints {
       );
       storage.syncs.add(storage.baselineFile);
     }
-    this.isInStep = true;
+    this.isInSync = true;
   }
 
   async take(full: boolean): ReturnType<Workspace['checkpoint']> {
     const { parts } = this;
     if (parts.progress.rewriting) await this.repairCopy();
-    await this.takeIn(full);
+    await this.readChanges(full);
     const { snapshot } = parts.progress;
     const from = this.reported ?? snapshot;
     this.reported = undefined;
@@ -113,11 +113,11 @@ export class Checkpoints {
   async rescan(): Promise<void> {
     await repairBaseline(this.parts);
     this.reported = undefined;
-    this.isInStep = false;
-    await this.takeIn(true);
+    this.isInSync = false;
+    await this.readChanges(true);
   }
 
-  /** Gives the large files that stay as they are, since that version's content has been dropped. */
+  /** Returns the large files that stay as they are, since that version's content has been dropped. */
   async restore(wanted: string): Promise<string[]> {
     const { store } = this.parts;
     await this.take(true);
@@ -125,11 +125,11 @@ export class Checkpoints {
     const dropped = differences.filter(({ after }) => !store.canLoad(after));
     const staying = new Map(dropped.map(({ path, before }) => [path, before]));
     const snapshot = staying.size > 0 ? await store.trees.edit(wanted, staying) : wanted;
-    await this.wholeOrUndone(snapshot, async () => {
+    await this.atomically(snapshot, async () => {
       await this.writeFiles(snapshot);
       // Later files that only a later rule ignored are in sight now, and would pass for work.
       if (!differences.some(({ path }) => nameOf(path) === '.gitignore')) return;
-      await this.takeIn(true);
+      await this.readChanges(true);
       this.reported = undefined;
       await this.writeFiles(snapshot);
     });
@@ -138,11 +138,11 @@ export class Checkpoints {
 
   /** Takes the copy from the latest snapshot to this one. */
   writeSnapshot(snapshot: string): Promise<void> {
-    return this.wholeOrUndone(snapshot, () => this.writeFiles(snapshot));
+    return this.atomically(snapshot, () => this.writeFiles(snapshot));
   }
 
   /** Runs `write`, which changes the files in which `to` differs. If it fails or the companion dies, they are put back. */
-  async wholeOrUndone(to: string, write: () => Promise<void>): Promise<void> {
+  async atomically(to: string, write: () => Promise<void>): Promise<void> {
     const { parts } = this;
     parts.record({ rewriting: { from: parts.progress.snapshot, to } });
     try {
@@ -168,32 +168,32 @@ export class Checkpoints {
     parts.record({ snapshot });
   }
 
-  private async takeIn(full: boolean): Promise<void> {
+  private async readChanges(full: boolean): Promise<void> {
     const { parts } = this;
     const { snapshot: before, needsRescan } = parts.progress;
     const found = await this.receive(full);
     const isNew = found && found.snapshot !== (await parts.store.trees.idOf(before));
-    const isNews = isNew || (found && JSON.stringify(found.unsaved) !== JSON.stringify(parts.progress.unsaved));
-    if (isNews || needsRescan)
+    const hasChanged = isNew || (found && JSON.stringify(found.unsaved) !== JSON.stringify(parts.progress.unsaved));
+    if (hasChanged || needsRescan)
       parts.record({ ...found, snapshot: isNew ? found.snapshot : before, needsRescan: undefined });
     if (isNew) this.reported ??= before;
-    this.isInStep = true;
+    this.isInSync = true;
   }
 
-  /** Undefined if nothing has changed. The caller records the result, and is then in step again. */
+  /** Undefined if nothing has changed. The caller records the result, and is then in sync again. */
   private async receive(full: boolean): Promise<Pick<Progress, 'snapshot' | 'unsaved'> | undefined> {
     const { guest, parts } = this;
-    if (!this.isInStep) await this.watch();
-    const { found } = await unlessSilent((signal) => guest.request('changes.look', { full }, signal));
+    if (!this.isInSync) await this.watch();
+    const { found } = await withIdleTimeout((signal) => guest.request('changes.look', { full }, signal));
     if (!found) return undefined;
-    this.isInStep = false;
-    const intake = new Intake(parts.store, parts.origin, parts.progress);
+    this.isInSync = false;
+    const builder = new SnapshotBuilder(parts.store, parts.origin, parts.progress);
     await receiveFiles(
       guest,
       (channel, signal) => guest.request('changes.send', { channel, inPieces: true }, signal),
-      (record) => intake.take(record),
+      (record) => builder.take(record),
     );
-    return intake.finish();
+    return builder.finish();
   }
 
   /** Takes in the copy, less what an interrupted write or a power cut did to it. Says whether there was any of that. */

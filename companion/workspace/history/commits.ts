@@ -64,7 +64,7 @@ export class Commits {
     const next = await trees.edit(parent, edits);
     const isNew = next !== (await trees.idOf(parent));
     if (isNew) branch.requireMovable(tip);
-    if (isNew && !tip) await branch.admit(parent);
+    if (isNew && !tip) await branch.copyToRepository(parent);
     const replaces = (isNew || rewords) && tip && !tip.checkedOutAt && (await this.isReplaceable(tip.commit));
     let head = parent;
     if (replaces) head = await this.replace(parent, next, message);
@@ -114,7 +114,7 @@ export class Commits {
   /** Moves the branch from `parent` to a merge commit, or straight to `tip` if it has nothing of its own. */
   async commitMerge({ tip, tree, message }: Merge, parent: string): Promise<string> {
     const { store, branch } = this.parts;
-    await branch.admit(tip);
+    await branch.copyToRepository(tip);
     const isFastForward =
       tree === (await store.trees.idOf(tip)) && (await store.git.answer(['merge-base', parent, tip])) === parent;
     const head = isFastForward ? tip : await branch.makeCommit(tree, parent, message, tip);
@@ -123,10 +123,10 @@ export class Commits {
   }
 
   /** A commit of what `commit` would take, which the branch does not move to. */
-  async commitAside(message: string): Promise<string> {
+  async commitDetached(message: string): Promise<string> {
     const { store, branch, progress } = this.parts;
     const { tree } = await this.committable();
-    await branch.admit(progress.head);
+    await branch.copyToRepository(progress.head);
     return tree === (await store.trees.idOf(progress.head))
       ? progress.head
       : branch.makeCommit(tree, progress.head, message);

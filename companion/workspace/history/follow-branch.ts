@@ -11,11 +11,11 @@ export async function findMovedTip(parts: Parts): Promise<string | undefined> {
   return tip?.commit === parts.progress.head && !lacksBase(parts) ? undefined : tip?.commit;
 }
 
-/** Merges the user's commits on the branch, up to `head`, into the working copy. Gives the files that conflict. */
+/** Merges the user's commits on the branch, up to `head`, into the working copy. Returns the files that conflict. */
 export async function followBranch(parts: Parts, copy: WorkingCopy, head: string): Promise<string[]> {
   const { checkpoints } = copy;
   await checkpoints?.take(true);
-  await parts.branch.keep(head, parts.progress.head);
+  await parts.branch.retain(head, parts.progress.head);
   const { conflicts, ...edits } = await changesFor(parts, head);
   const moved = { ...edits, head };
   await checkpoints?.writeSnapshot(edits.snapshot);

@@ -9,7 +9,9 @@ import type { Channel } from '../../protocol/link/channel';
 type Ask = (channel: number, signal: AbortSignal) => Promise<unknown>;
 
 /** Gives up on a guest that stays silent, as one does whose helper was paused. `onProgress` starts the wait anew. */
-export async function unlessSilent<T>(work: (signal: AbortSignal, onProgress: () => void) => Promise<T>): Promise<T> {
+export async function withIdleTimeout<T>(
+  work: (signal: AbortSignal, onProgress: () => void) => Promise<T>,
+): Promise<T> {
   const silence = new AbortController();
   const timer = setTimeout(() => silence.abort(), LIMITS.guestSilenceSeconds * 1000);
   try {
@@ -60,7 +62,7 @@ function exchange(
   cancel: AbortSignal | undefined,
   transfer: (channel: Channel, onProgress: () => void) => Promise<void>,
 ): Promise<void> {
-  return unlessSilent(async (silence, onProgress) => {
+  return withIdleTimeout(async (silence, onProgress) => {
     const channel = guest.openChannel();
     const failed = new AbortController();
     const signal = AbortSignal.any([silence, failed.signal, ...(cancel ? [cancel] : [])]);

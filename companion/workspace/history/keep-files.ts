@@ -1,6 +1,6 @@
 import type { FileRecord } from '../../protocol/files/records';
 import type { GuestLink } from '../../protocol/guest';
-import { receiveFiles, sendFiles, unlessSilent } from './guest-files';
+import { receiveFiles, sendFiles, withIdleTimeout } from './guest-files';
 import type { Parts } from '../parts';
 import { isFile } from '../git/trees';
 
@@ -18,7 +18,7 @@ export async function keepingFiles(
     () => undefined,
   );
   await work();
-  await unlessSilent((signal) => guest.request('changes.look', { full: true }, signal));
+  await withIdleTimeout((signal) => guest.request('changes.look', { full: true }, signal));
   const originals = new Map<string, FileRecord>();
   await receiveFiles(
     guest,

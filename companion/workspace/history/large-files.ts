@@ -47,7 +47,7 @@ export class LargeFiles {
     return chunk;
   }
 
-  /** Gives the id of the blob that these chunks make. */
+  /** Returns the id of the blob that these chunks make. */
   async add(chunks: Chunk[]): Promise<string> {
     const hash = createHash(this.format).update(`blob ${sizeOf(chunks)}\0`);
     for await (const content of this.contentOf(chunks)) hash.update(content);

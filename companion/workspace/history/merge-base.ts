@@ -33,7 +33,7 @@ export async function mergeBase(
   }
   await branch.restore(head);
   branch.requireMovable(await branch.tip());
-  await branch.keep(tip.commit, head);
+  await branch.retain(tip.commit, head);
 
   const old = baseOf(parts);
   const shared = await withSupersededDrafts(parts, ancestor, tip.commit);
@@ -60,7 +60,7 @@ export async function mergeBase(
       ...(!checkpoints && { lagging: parts.laggingFromNow() }),
     });
   };
-  await (checkpoints ? checkpoints.wholeOrUndone(snapshot, write) : write());
+  await (checkpoints ? checkpoints.atomically(snapshot, write) : write());
   await checkpoints?.watch();
   await copy.showCommit(parts.progress.head);
   return { isMerged: true, conflicts };
@@ -87,7 +87,8 @@ async function withSupersededDrafts(parts: Parts, ancestor: string, tip: string)
   const { store, origin } = parts;
   const { git, trees } = store;
   const { startCommit, hasUncommitted, isImported } = origin;
-  const before = hasUncommitted && !isImported && (await git.answer(['rev-parse', '--verify', '-q', `${startCommit}^`]));
+  const before =
+    hasUncommitted && !isImported && (await git.answer(['rev-parse', '--verify', '-q', `${startCommit}^`]));
   if (!before || (await git.answer(['merge-base', before, tip])) !== before) return ancestor;
   const edits: Edits = new Map();
   for (const { path } of await trees.compare(before, startCommit)) {

@@ -66,7 +66,7 @@ export async function mergeChild(
 
   const steps = conflicts.size > 0 && !markers ? undefined : [...deletions, ...writes];
   if (steps) {
-    await checkpoints.wholeOrUndone(trial, () => checkpoints.write(steps));
+    await checkpoints.atomically(trial, () => checkpoints.write(steps));
     parts.record({ merged: { ...progress.merged, [key]: await trees.edit(merged, given) } });
   }
   return { files: (steps ?? []).map(({ path }) => path).sort(), conflicts: [...conflicts].sort(), warnings: [] };

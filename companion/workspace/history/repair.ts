@@ -8,7 +8,7 @@ import { restoreArtifacts } from '../apply/artifacts';
 import { Git } from '../git/git';
 import type { Parts } from '../parts';
 import { readIfThere } from '../git/repository';
-import { type Origin, type Progress, progressAt, type Storage, writeWhole } from '../state';
+import { type Origin, type Progress, progressAt, type Storage, writeAtomically } from '../state';
 import { isFile } from '../git/trees';
 
 /** What an operation that was killed leaves in a workspace's folder. */
@@ -33,7 +33,7 @@ export async function repairOwnRepository({ isOwnStorage, repository }: Origin, 
 }
 
 /** A quick look at whether git can still read what the session's records name. */
-export async function seemsWhole(parts: Parts): Promise<boolean> {
+export async function looksIntact(parts: Parts): Promise<boolean> {
   const { snapshot, head } = parts.progress;
   return (await isReadable(parts, snapshot)) && (head === snapshot || (await isReadable(parts, head)));
 }
@@ -49,22 +49,22 @@ export async function repairStorage(parts: Parts): Promise<boolean> {
   const removed = await store.removeDamaged();
 
   const tip = await repairBranch(parts);
-  if (!(await branch.hasHistory(origin.copiedCommit))) await startAnew(parts, tip);
+  if (!(await branch.hasHistory(origin.copiedCommit))) await replacePrunedStart(parts, tip);
 
-  const progress = await withoutLosses(parts, tip);
+  const progress = await withoutLostObjects(parts, tip);
   if (JSON.stringify(progress) !== JSON.stringify(parts.progress)) parts.record(progress);
   await repairIndex(parts);
   return removed > 0 || JSON.stringify([origin, parts.progress]) !== before;
 }
 
-/** A branch whose history is incomplete fails the user's own git. Gives its commit, if it is there afterwards. */
+/** A branch whose history is incomplete fails the user's own git. Returns its commit, if it is there afterwards. */
 async function repairBranch(parts: Parts): Promise<string | undefined> {
   const { branch, progress } = parts;
   const tip = (await branch.tip())?.commit;
   if (!tip) return undefined;
   // Only a commit of our own may be given up, since the copy has all that it held.
   if (tip !== progress.head || progress.adopted || (await branch.hasHistory(tip)))
-    return (await branch.admit(tip), tip);
+    return (await branch.copyToRepository(tip), tip);
   await refuseDamagedRepository(parts);
   await branch.deleteIfAt(tip);
   return undefined;
@@ -77,7 +77,7 @@ async function refuseDamagedRepository({ store, origin }: Parts): Promise<void> 
   throw new SandporchError('git', `Git cannot read the repository in ${origin.root}. \`git fsck\` says what it lacks.`);
 }
 
-async function withoutLosses(parts: Parts, tip: string | undefined): Promise<Progress> {
+async function withoutLostObjects(parts: Parts, tip: string | undefined): Promise<Progress> {
   const { origin, storage, branch } = parts;
   const progress = { ...parts.progress };
   const firstReadable = async (...revisions: (string | undefined)[]): Promise<string> => {
@@ -110,7 +110,7 @@ async function withoutLosses(parts: Parts, tip: string | undefined): Promise<Pro
 }
 
 /** The user has pruned the very commit that the session started from. The work goes on top of what they have now. */
-async function startAnew(parts: Parts, tip: string | undefined): Promise<void> {
+async function replacePrunedStart(parts: Parts, tip: string | undefined): Promise<void> {
   const { store, storage, origin, branch } = parts;
   await refuseDamagedRepository(parts);
   const ask = async (...args: string[]): Promise<string> =>
@@ -154,7 +154,10 @@ export async function repairBaseline({ store, storage, origin }: Parts): Promise
   const absent = new Set(tagged.filter((line) => line.startsWith('S ')).map((line) => line.slice(2)));
   const files = (await store.trees.compare(undefined, origin.copiedCommit)).filter(({ after }) => isFile(after));
   const paths = [...files.map(({ path }) => path), ...origin.borrowed.map(([path]) => path)];
-  writeWhole(storage.baselineFile, JSON.stringify(paths.filter((path) => !absent.has(path)).map((path) => [path, ''])));
+  writeAtomically(
+    storage.baselineFile,
+    JSON.stringify(paths.filter((path) => !absent.has(path)).map((path) => [path, ''])),
+  );
   storage.syncs.add(storage.baselineFile);
 }
 

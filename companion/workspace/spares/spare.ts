@@ -27,7 +27,7 @@ export class Spare {
     this.topsFile = join(dir, 'tops.json');
   }
 
-  /** The first step of making one. Gives what `fill` is to copy. */
+  /** The first step of making one. Returns what `fill` is to copy. */
   async survey(source: Source, settleMs: number, signal: AbortSignal): Promise<Listing> {
     mkdirSync(this.filesDir, { recursive: true });
     writeFileSync(this.topsFile, topsOf(source));

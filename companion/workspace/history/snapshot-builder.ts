@@ -14,18 +14,18 @@ const GIT_FILES = /^(\.git(modules|attributes|ignore)|\.mailmap|gitmod~\d)$/;
 const LISTED_UNSAVED = 1000;
 
 /** The file whose pieces are coming in. Once it is too large for the branch, they go to the disk as `chunks`. */
-interface Arrival extends Pick<FileRecord, 'path' | 'kind'> {
+interface IncomingFile extends Pick<FileRecord, 'path' | 'kind'> {
   size: number;
   pieces: Buffer[];
   chunks?: Chunk[];
 }
 
 /** Turns the files that a sandbox sends into one snapshot. Nothing of theirs is written under its own name. */
-export class Intake {
+export class SnapshotBuilder {
   private readonly edits: Edits = new Map();
   private readonly unsaved: Map<string, string>;
   private borrowed?: Map<string, string>;
-  private arrival?: Arrival;
+  private incoming?: IncomingFile;
   private hasLargeFiles = false;
   private files = 0;
   private bytes = 0;
@@ -46,11 +46,11 @@ export class Intake {
         'Too much has changed for one checkpoint. Add what is generated to .gitignore.',
       );
     }
-    const isSameFile = this.arrival?.path === path;
+    const isSameFile = this.incoming?.path === path;
     // Any other record for the same file says that the guest could not read it to its end.
     if (!isSameFile) await this.complete();
-    if (!this.arrival || !isSameFile || kind !== 'more') this.arrival = { path, kind, size: 0, pieces: [] };
-    await this.extend(this.arrival, content);
+    if (!this.incoming || !isSameFile || kind !== 'more') this.incoming = { path, kind, size: 0, pieces: [] };
+    await this.extend(this.incoming, content);
   }
 
   async finish(): Promise<{ snapshot: string; unsaved: HeldBack[] }> {
@@ -61,7 +61,7 @@ export class Intake {
     return { snapshot, unsaved: [...this.unsaved].map(([path, reason]) => ({ path, reason })) };
   }
 
-  private async extend(file: Arrival, content: Buffer): Promise<void> {
+  private async extend(file: IncomingFile, content: Buffer): Promise<void> {
     const wasSmall = file.size <= LIMITS.committedFileBytes;
     file.pieces.push(content);
     file.size += content.length;
@@ -72,7 +72,7 @@ export class Intake {
   }
 
   /** A filter, such as Git LFS, may make it small. */
-  private async isHeldBackIfLarge({ path, kind }: Arrival): Promise<boolean> {
+  private async isHeldBackIfLarge({ path, kind }: IncomingFile): Promise<boolean> {
     const { store, origin } = this;
     if ((kind !== 'file' && kind !== 'executable') || !isSafePath(path) || this.submoduleOf(path)) return false;
     return (
@@ -81,8 +81,8 @@ export class Intake {
   }
 
   private async complete(): Promise<void> {
-    const file = this.arrival;
-    this.arrival = undefined;
+    const file = this.incoming;
+    this.incoming = undefined;
     if (!file) return;
     const reason = await this.save(file);
     const path = file.path.slice(0, LIMITS.pathBytes);
@@ -100,8 +100,8 @@ export class Intake {
     return this.origin.submodules.find((folder) => isWithin(path, folder));
   }
 
-  /** Gives the reason if it cannot. */
-  private async save({ path, kind, pieces, chunks }: Arrival): Promise<string | undefined> {
+  /** Returns the reason if it cannot. */
+  private async save({ path, kind, pieces, chunks }: IncomingFile): Promise<string | undefined> {
     const content = pieces.length > 1 ? Buffer.concat(pieces) : (pieces[0] ?? NO_CONTENT);
     const { store, origin } = this;
     if (kind === 'unreadable' || kind === 'more') return 'it cannot be read; check its permissions';
