@@ -1,6 +1,8 @@
 import * as vscode from 'vscode';
 import { dispatchTo, type Handlers } from '../companion/protocol/link/methods';
 import type { ClientMethods } from '../companion/protocol/methods/client';
+import { Grids } from './attempts/grids';
+import { Groups } from './attempts/groups';
 import { callForAttention } from './attention';
 import { registerCommands } from './commands';
 import { Comments } from './comments';
@@ -45,6 +47,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const keys = new Keys(context.secrets);
   const memory = new Memory(context.globalState);
   const sessions = own(new Sessions(companion, log));
+  const groups = own(new Groups(companion, keys, sessions, log));
+  const grids = own(new Grids(context.extensionUri, groups));
   const feeds = own(new Feeds(companion));
   const panels = own(new Panels({ extensionUri: context.extensionUri, companion, keys, sessions, feeds }));
   const terminals = own(new Terminals(companion, sessions, context.workspaceState));
@@ -58,6 +62,8 @@ export function activate(context: vscode.ExtensionContext): void {
     keys,
     memory,
     sessions,
+    groups,
+    grids,
     feeds,
     panels,
     terminals,
@@ -70,7 +76,7 @@ export function activate(context: vscode.ExtensionContext): void {
   own(serveCommittedFiles());
   own(new ProofMarks(feeds));
   own(new ReviewFindings(feeds, comments));
-  own(new SessionsView(companion, sessions, memory));
+  own(new SessionsView(companion, sessions, groups, memory));
   own(new TasksView(sessions));
   own(new ChangesView(companion, sessions, feeds));
   own(new StatusBar(sessions));

@@ -1,4 +1,6 @@
 import type * as vscode from 'vscode';
+import type { Grids } from './attempts/grids';
+import type { Groups } from './attempts/groups';
 import type { Comments } from './comments';
 import type { Companion } from './companion';
 import type { Feeds } from './feeds';
@@ -18,6 +20,8 @@ export interface Services {
   keys: Keys;
   memory: Memory;
   sessions: Sessions;
+  groups: Groups;
+  grids: Grids;
   feeds: Feeds;
   panels: Panels;
   terminals: Terminals;

@@ -103,6 +103,7 @@ const bundles = {
   viewer: node('viewer', 'companion/terminal/viewers/pty-main.ts'),
   extension: node('extension', 'extension/main.ts', { plugins: [oneVscode] }),
   webview: page('webview', 'webview/main.tsx'),
+  attempts: page('attempts', 'webview/attempts/main.tsx'),
   desktop: page('desktop', 'webview/desktop/main.tsx'),
 };
 

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { PanelResult } from '../companion/protocol/panel';
 import { failsOnlyAsBefore } from '../companion/protocol/proof-text';
 import { isOutdated } from './evidence';
-import { Icon } from './parts';
+import { Icon } from './icon';
 import { PressGuard } from './press-guard';
 import { run, useRole, useStore } from './store';
 import { Button } from './toolkit';

@@ -5,7 +5,8 @@ import { currentTask, lookOf } from '../companion/protocol/phase-text';
 import { HOST_MODE_LABEL } from '../companion/protocol/report-text';
 import { isHostMode } from '../companion/protocol/sandboxes';
 import { MAIN_TERMINAL } from '../companion/protocol/status';
-import { Icon, Tool } from './parts';
+import { Icon } from './icon';
+import { Tool } from './parts';
 import { PressGuard } from './press-guard';
 import { run, useRole, useStore } from './store';
 

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Look } from '../companion/protocol/phase-text';
+import { Icon } from './icon';
 import { useGuardedPress } from './press-guard';
 import { run } from './store';
 import { exactly } from './text';
@@ -8,13 +8,6 @@ import { exactly } from './text';
 /** A list up to this long shows without a click. */
 const SHORT_LIST = 6;
 const LONGEST_LIST = 200;
-
-/** With no `label` it is decoration, which a screen reader skips. */
-export function Icon({ icon, tone = 'plain', label }: Pick<Look, 'icon'> & Partial<Look>): VNode {
-  const spin = tone === 'busy' ? ' codicon-modifier-spin' : '';
-  const meaning = label ? ({ role: 'img', 'aria-label': label } as const) : { 'aria-hidden': true };
-  return <span class={`codicon codicon-${icon}${spin} tone-${tone}`} {...meaning} />;
-}
 
 interface ToolProps {
   icon: string;

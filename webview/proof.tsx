@@ -2,7 +2,8 @@ import type { VNode } from 'preact';
 import type { Look } from '../companion/protocol/phase-text';
 import type { NamedTest, Proof, TestChanges } from '../companion/protocol/proof';
 import { countTests, rangesOf, TEST_LISTS } from '../companion/protocol/proof-text';
-import { FileLink, Fold, Icon, List, Output } from './parts';
+import { Icon } from './icon';
+import { FileLink, Fold, List, Output } from './parts';
 import { exactly } from './text';
 
 const MOST_RANGES = 30;

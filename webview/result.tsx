@@ -6,8 +6,9 @@ import { countOf, SUMMARY_LABEL } from '../companion/protocol/report-text';
 import { Actions } from './actions';
 import { Evidence, Verdict } from './evidence';
 import { Markdown } from './markdown';
-import { FileLink, Icon, List, Remark } from './parts';
 import { ReviewSection } from './review';
+import { Icon } from './icon';
+import { FileLink, List, Remark } from './parts';
 import { exactly } from './text';
 
 /** The verdict first, then what the user can do, the evidence, and only then the agent's own account. */

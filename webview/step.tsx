@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Row, StepRow } from '../companion/protocol/panel';
-import { FileLink, Icon, Output, Tool } from './parts';
+import { Icon } from './icon';
+import { FileLink, Output, Tool } from './parts';
 import { post, run, useRole, useStore } from './store';
 import { durationOf, exactly, lastLines } from './text';
 

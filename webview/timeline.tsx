@@ -4,7 +4,8 @@ import type { NoteRow, Row } from '../companion/protocol/panel';
 import { taskLook } from '../companion/protocol/phase-text';
 import { countOf } from '../companion/protocol/report-text';
 import { Markdown, TypedText } from './markdown';
-import { Fold, Icon, Output } from './parts';
+import { Icon } from './icon';
+import { Fold, Output } from './parts';
 import { Step } from './step';
 import { run, useStore } from './store';
 

@@ -4,6 +4,7 @@ import { mkdir, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { installedAgentOf } from '../protocol/agent-choice';
+import { letterOf } from '../protocol/attempts-text';
 import { messageOf, SandporchError } from '../protocol/errors';
 import type { GroupRequest } from '../protocol/methods/attempts';
 import type { Environment } from '../protocol/shapes';
@@ -241,7 +242,6 @@ export class Groups {
   }
 }
 
-/** Letters, since a number after a name means a later session of that name. */
 function attemptNames(name: string, count: number): string[] {
-  return Array.from({ length: count }, (_, at) => `${name}-${(10 + at).toString(36)}`);
+  return Array.from({ length: count }, (_, at) => `${name}-${letterOf(at)}`);
 }

@@ -16,6 +16,11 @@ export const ROW_NOTES: Record<GridRow['counts'], string> = {
   private: 'needs a name that only its author has, so not counted',
 };
 
+/** Letters, since a number after a name means a later session of that name. */
+export function letterOf(at: number): string {
+  return (10 + at).toString(36);
+}
+
 export function isUnderWay({ state }: Pick<GroupStatus, 'state'>): boolean {
   return state === 'working' || state === 'comparing';
 }

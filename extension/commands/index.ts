@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { attemptCommands } from '../attempts/commands';
 import { showFailure } from '../notify';
 import type { Services } from '../services';
 import { startCommands } from '../start/commands';
@@ -22,6 +23,7 @@ const commands: Commands = {
   ...proofCommands,
   ...updateCommands,
   ...modelReviewCommands,
+  ...attemptCommands,
   ...verifyCommands,
   ...deliverCommands,
   ...previewCommands,

@@ -1,15 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import * as vscode from 'vscode';
 
-export function loadPanelPage(view: vscode.WebviewPanel, extensionUri: vscode.Uri): void {
+type Bundle = 'webview' | 'desktop' | 'attempts';
+
+export function loadPanelPage(view: vscode.WebviewPanel, extensionUri: vscode.Uri, bundle: Bundle = 'webview'): void {
   const dist = vscode.Uri.joinPath(extensionUri, 'dist');
   view.iconPath = vscode.Uri.joinPath(extensionUri, 'media', 'tab.svg');
   view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots: [dist] };
-  view.webview.html = pageFor(view.webview, dist, 'webview');
+  view.webview.html = pageFor(view.webview, dist, bundle);
 }
 
 /** The page may load its own script, style and icon font, and show images that it is handed. It can fetch nothing. */
-export function pageFor(webview: vscode.Webview, dist: vscode.Uri, bundle: 'webview' | 'desktop'): string {
+export function pageFor(webview: vscode.Webview, dist: vscode.Uri, bundle: Bundle): string {
   const nonce = randomBytes(16).toString('base64');
   const asset = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(dist, name)).toString();
   const policy = [

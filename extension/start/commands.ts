@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { startAttempts } from '../attempts/start';
 import { type Commands, requireTrust } from '../commands/command';
 import { showFailureWith, whileShowing } from '../notify';
 import type { Services } from '../services';
@@ -54,20 +55,22 @@ async function start(draft: Draft): Promise<void> {
   }
 }
 
-async function open({ services, place, task, usableAttachment, options }: Draft): Promise<void> {
+async function open({ services, place, task, usableAttachment, options, several }: Draft): Promise<void> {
   const { companion, keys, panels, terminals, sessions } = services;
   const newName = async (): Promise<string> =>
     projectNameFor(
       task,
       (await companion.request('project.list', {})).map(({ name }) => name),
     );
-  const { session } = await companion.request('session.start', {
+  const request = {
     ...(place.dir && !place.project ? { dir: place.dir } : { project: place.project ?? (await newName()) }),
     task: `${task.trim()}\n\n${usableAttachment?.text ?? ''}`.trim(),
     options,
     keepOpen: true,
     env: await keys.environment(),
-  });
+  };
+  if (several && 'dir' in request) return startAttempts(services, request, several);
+  const { session } = await companion.request('session.start', request);
   const status = await companion.request('session.status', { session });
   if (!sessions.get(session)) sessions.update([status], []);
   panels.show(status);

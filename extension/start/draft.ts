@@ -23,12 +23,19 @@ export interface Place {
   base?: string;
 }
 
+/** Several attempts, in which `others` take turns with the draft's own agent or model. */
+export interface Several {
+  count: number;
+  others: Pick<Options, 'agent' | 'model'>[];
+}
+
 /** The contents of the start dialog. What the user chose wins over settings, and those over what is detected. */
 export class Draft {
   choices: Choices;
   /** The attached files that git ignores, and that the sandbox therefore lacks unless `copiesIgnored` is set. */
   ignored: string[] = [];
   copiesIgnored = false;
+  several?: Several;
   private facts?: Result<Methods, 'project.inspect'>;
   private detectedModel?: ModelChoice;
 

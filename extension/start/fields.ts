@@ -4,6 +4,7 @@ import { listSome } from '../../companion/protocol/list-some';
 import { countOf } from '../../companion/protocol/report-text';
 import { capabilitiesOf, isHostMode, sandboxesOn } from '../../companion/protocol/sandboxes';
 import type { SandboxKind } from '../../companion/protocol/shapes';
+import { severalField } from '../attempts/start';
 import type { Choices } from '../memory';
 import { confirm } from '../notify';
 import { excerpt } from '../text';
@@ -35,6 +36,7 @@ export function fieldsOf(draft: Draft): Field[] {
     place,
     agent,
     model,
+    severalField,
     check,
     sandbox,
     approval,

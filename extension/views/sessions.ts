@@ -3,6 +3,8 @@ import * as vscode from 'vscode';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { describeRoom, lookOf } from '../../companion/protocol/phase-text';
 import { countOf } from '../../companion/protocol/report-text';
+import type { Groups } from '../attempts/groups';
+import { groupItem, isGroup, type SessionRow, withGroups } from '../attempts/tree';
 import type { Companion } from '../companion';
 import type { Memory } from '../memory';
 import { showFailure } from '../notify';
@@ -12,7 +14,7 @@ import { excerpt, sizeOf } from '../text';
 import { iconOf } from './icons';
 import { Redraw } from './redraw';
 
-export class SessionsView extends Owner implements vscode.TreeDataProvider<SessionStatus> {
+export class SessionsView extends Owner implements vscode.TreeDataProvider<SessionRow> {
   private readonly redraw = this.own(new Redraw());
   readonly onDidChangeTreeData = this.redraw.event;
   private readonly view = this.own(
@@ -25,6 +27,7 @@ export class SessionsView extends Owner implements vscode.TreeDataProvider<Sessi
   constructor(
     private readonly companion: Companion,
     private readonly sessions: Sessions,
+    private readonly groups: Groups,
     memory: Memory,
   ) {
     super();
@@ -36,6 +39,7 @@ export class SessionsView extends Owner implements vscode.TreeDataProvider<Sessi
     };
     setHasSessions(memory.hasSessions);
     this.own(sessions.onDidChange(() => this.refresh()));
+    this.own(groups.onDidChange(() => this.refresh()));
     this.own(sessions.onDidChange((transitions) => transitions.length > 0 && setHasSessions(true)));
     this.own(sessions.onDidRemove(() => setHasSessions(sessions.all.length > 0)));
     this.own(
@@ -50,15 +54,20 @@ export class SessionsView extends Owner implements vscode.TreeDataProvider<Sessi
     );
   }
 
-  getChildren(parent?: SessionStatus): SessionStatus[] {
-    return this.sessions.childrenOf(parent?.session);
+  getChildren(parent?: SessionRow): SessionRow[] {
+    if (!parent) return withGroups(this.sessions.childrenOf(undefined), this.groups);
+    if (!isGroup(parent)) return this.sessions.childrenOf(parent.session);
+    return this.groups.get(parent.group)?.attempts.flatMap(({ session }) => this.sessions.get(session) ?? []) ?? [];
   }
 
-  getTreeItem(status: SessionStatus): vscode.TreeItem {
+  getTreeItem(status: SessionRow): vscode.TreeItem {
+    if (isGroup(status)) return groupItem(status);
     const { session, state, task, branch, dir, sandbox, model, room } = status;
     const look = lookOf(status);
     const bytes = this.diskUse.get(session);
+    const attempt = this.groups.get(status.group)?.attempts.find((one) => one.session === session);
     const facts = [
+      attempt?.chosen && 'Chosen',
       look.label,
       state === 'ended' && status.outcome && 'closed',
       bytes !== undefined && sizeOf(bytes),
@@ -76,7 +85,7 @@ export class SessionsView extends Owner implements vscode.TreeDataProvider<Sessi
       tooltip: [task && excerpt(task, 300), dir, branch, [sandbox, model].filter(Boolean).join(' · ')]
         .filter(Boolean)
         .join('\n'),
-      contextValue: isJoined(status) ? 'joined' : `${state === 'ended' ? 'ended' : 'open'}${room ? ' shared' : ''}`,
+      contextValue: isJoined(status) ? 'joined' : `${state === 'ended' ? 'ended' : 'open'}${room ? ' shared' : ''}${attempt ? ' rival' : ''}`,
       command: { command: 'sandporch.show', title: 'Show Session', arguments: [{ session }] },
     };
   }
@@ -94,7 +103,7 @@ export class SessionsView extends Owner implements vscode.TreeDataProvider<Sessi
     this.view.badge = waiting
       ? { value: waiting, tooltip: `${countOf(waiting, 'session')} waiting for you` }
       : undefined;
-    this.redraw.ifChanged(all.map((status) => this.getTreeItem(status)));
+    this.redraw.ifChanged([...all, ...this.groups.all].map((status) => this.getTreeItem(status)));
     void this.measureNext();
   }
 

@@ -83,7 +83,7 @@ describe('several attempts at one task', { timeout: 240_000 }, () => {
     const report = JSON.parse(stdout);
     expect(report.why).toBe('No attempt is good enough: 1 changed nothing, 1 failed a check, 2 did not finish.');
     expect([exitCode, report.outcome, fields(report, 'chosen').includes(true)]).toEqual([1, 'unverified', false]);
-    expect([spent > 0, report.attempts[3].usage.inputTokens]).toEqual([true, 0]);
+    expect(report.attempts[3].reason).toContain('The cost limit of $1.00 is reached: $0.60 is spent');
     expect(sh(dir, 'git branch --format "%(refname:short) %(subject)" --list "*/none" "*/none-a"')).toBe(
       'sandporch/none-a first',
     );

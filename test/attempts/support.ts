@@ -55,6 +55,7 @@ export function workers(
     ];
     const write: Reply['calls'] = [
       ['plan_tasks', { tasks: ['Fix slug'] }],
+      ['list_dir'],
       ...files.map(([path, content]): [string, unknown] => ['write_file', { path, content }]),
     ];
     return (await instead(request)) ?? { calls: hasWritten(request) ? finish : write };

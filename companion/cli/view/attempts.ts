@@ -5,6 +5,7 @@ import {
   describeScore,
   groupLook,
   isDisputed,
+  letterOf,
   ROW_NOTES,
   testsOnOffer,
 } from '../../protocol/attempts-text';
@@ -62,7 +63,7 @@ function paint({ label, tone }: Look, style: Style): string {
 }
 
 function renderGrid({ attempts, grid }: GroupStatus, style: Style): string {
-  const letters = attempts.map((_, at) => (10 + at).toString(36));
+  const letters = attempts.map((_, at) => letterOf(at));
   const rowOf = ({ name, file, author, cells, counts }: GridRow): string[] => [
     ...cells.map((cell) => style[CELL_TONES[cell]](CELL_LOOKS[cell].mark)),
     style.dim(author === undefined ? 'project' : (letters[author] ?? '')),
