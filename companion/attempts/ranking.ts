@@ -36,7 +36,7 @@ const CRITERIA: Criterion[] = [
   {
     cost: ({ score }) => -score.passes,
     tell: (_, next) =>
-      `it passes as many of the shared tests as ${next.name}, and a test of its own that no other attempt passes`,
+      `it does as well as ${next.name} on the other tests, and passes one of its own that no other attempt does`,
   },
   {
     cost: ({ level }) => Number(level === 'changed'),

@@ -27,6 +27,12 @@ export class Groups extends Owner {
   ) {
     super();
     this.own(companion.onDidChange((client) => (client ? this.connected(client) : this.lost()).catch(this.logFailure)));
+    this.own(
+      this.onDidDecide(({ group, attempts }) => {
+        const winner = attempts.find(({ chosen }) => chosen)?.session;
+        if (winner && sessions.current?.group === group) sessions.choose(winner);
+      }),
+    );
     this.own(sessions.onDidRemove(() => this.known.size > 0 && this.list().catch(this.logFailure)));
     this.own(
       sessions.onDidChange((transitions) => {

@@ -22,7 +22,7 @@ export function withGroups(sessions: SessionStatus[], groups: Groups): SessionRo
 export function groupItem(status: GroupStatus): vscode.TreeItem {
   const { group, name, task, why, attempts, state } = status;
   const look = groupLook(status);
-  const facts = [countOf(attempts.length, 'attempt'), look.label];
+  const facts = [look.label, countOf(attempts.length, 'attempt')];
   const { Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
   return {
     id: `attempts/${group}`,

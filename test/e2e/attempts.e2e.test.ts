@@ -20,13 +20,14 @@ test("several attempts are one group with a grid, and the kept one takes the oth
   await shows(window.option('Attempts'), '2, also with openai/whole');
   await window.answer('Start a Sandporch session', 'Fix slug');
 
-  await shows(window.panel.getByRole('status'), 'Chose fix-slug-b');
+  await shows(window.panel.getByRole('heading', { level: 1 }), 'Chose fix-slug-b');
   const disputed = window.panel.getByRole('row').nth(1);
   await shows(disputed, 'folds spaces');
   expect(await disputed.getByRole('img').evaluateAll((cells) => cells.map((cell) => cell.ariaLabel))).toEqual(['fails', 'passes']);
+  await shows(window.statusItem, 'fix-slug-b');
   await window.showViews();
-  const group = window.treeItem('fix-slug, 2 attempts, Chose fix-slug-b');
-  if ((await group.getAttribute('aria-expanded')) === 'false') await group.click();
+  const group = window.treeItem('fix-slug, Chose fix-slug-b, 2 attempts');
+  if ((await group.getAttribute('aria-expanded')) === 'false') await group.locator('.monaco-tl-twistie').click();
   expect(await window.treeItem(/^fix-slug-b, Chosen, Verified/).getAttribute('aria-level')).toBe('2');
   await window.page.screenshot({ path: join(REPO_DIR, '.cache/e2e/attempts.png') });
 

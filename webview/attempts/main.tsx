@@ -18,7 +18,7 @@ function Page({ group }: { group: GroupStatus }): VNode {
   return (
     <main tabIndex={0} aria-label="Attempts">
       <div class="column">
-        <h1 role="status">
+        <h1 aria-live="polite">
           <Icon icon={look.icon} tone={look.tone} /> {look.label}
         </h1>
         <p class="caption clamped">{task}</p>
