@@ -2,7 +2,8 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Upload } from '../companion/protocol/attachments';
 import { LIMITS } from '../companion/protocol/limits';
-import { Icon, Tool } from './parts';
+import { Icon } from './icon';
+import { Tool } from './parts';
 import { changeAttachments, useStore } from './store';
 
 interface AttachZoneProps {

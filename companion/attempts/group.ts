@@ -15,6 +15,8 @@ import { type GroupRecord, recordFile } from './record';
 export class Group {
   /** What this companion is doing for it. */
   activity?: 'working' | 'comparing';
+  /** For work that uses the group's workspace, which has one user at a time. */
+  readonly exclusively = pLimit(1);
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private readonly writes = pLimit(1);
 

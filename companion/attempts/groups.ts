@@ -42,7 +42,7 @@ export class Groups {
     registry.listen(({ id, session }) => {
       const group = [...this.groups.values()].find((one) => one.indexOf(id) >= 0);
       group?.announce();
-      if (group && !session) this.removeIfEmpty(group).catch(console.error);
+      if (group && !session) this.remove(group).catch(console.error);
     });
   }
 
@@ -59,7 +59,7 @@ export class Groups {
         for (const attempt of group.record.attempts)
           attempt.session ??= this.registry.named(attempt.name).find(({ status }) => status.group === id)?.id;
         this.groups.set(id, group);
-        if (group.record.ending) await this.removeIfEmpty(group);
+        if (group.record.ending) await this.remove(group);
       } catch (error) {
         console.error(`The attempts in ${dir} cannot be opened and were left as they are: ${messageOf(error)}`);
       }
@@ -115,6 +115,9 @@ export class Groups {
           isForReading: true,
           onWithheld: (paths) => void notices.push(withheldNotice(paths)),
         });
+        // Attempts are checked out from the commit, so the files that it was read from are of no more use.
+        await removeTree(workspace.copyDir);
+        // This waits until the commit is on the disk.
         await workspace.summary();
         const attempts = attemptNames(name, request.count).map((own, at) => {
           const { options } = openings[at % openings.length]!;
@@ -139,7 +142,7 @@ export class Groups {
   }
 
   resume(group: Group, caller: Caller): Promise<void> {
-    return this.turns(async () => {
+    return group.exclusively(() => this.turns(async () => {
       for (const { id } of group.sessions) caller.attend(id);
       if (this.runs.has(group.id)) return;
       const { record } = group;
@@ -147,7 +150,7 @@ export class Groups {
       const workspace = await openWorkspace(workspaceDirOf(group.dir), caller.env);
       Object.assign(record, { ending: undefined, chosen: undefined, why: undefined, grid: [] });
       this.launch(group, new GroupRun(group, this.requireOpen(), openings, workspace));
-    });
+    }));
   }
 
   async stop(group: Group): Promise<void> {
@@ -157,6 +160,15 @@ export class Groups {
     if (group.record.ending) return;
     group.record.ending = 'cancelled';
     await group.save();
+  }
+
+  /** Forgets a group that has been stopped, unless it still has a session. */
+  async remove(group: Group): Promise<void> {
+    await this.runs.get(group.id)?.done;
+    // A plain folder's repository is in the group's storage, so that goes only with the last attempt.
+    if (group.sessions.length > 0) return;
+    this.groups.delete(group.id);
+    await removeTree(group.dir);
   }
 
   /** Lends the group's starting commit and clean sandboxes, once its run is over. */
@@ -231,14 +243,6 @@ export class Groups {
       'conflict',
       `Earlier attempts, sessions or branches have the name ${name}. Choose another.`,
     );
-  }
-
-  /** A plain folder's repository is in the group's storage, so that goes only with the last attempt. */
-  private async removeIfEmpty(group: Group): Promise<void> {
-    await this.runs.get(group.id)?.done;
-    if (group.sessions.length > 0 || !group.record.attempts.some(({ session }) => session)) return;
-    this.groups.delete(group.id);
-    await removeTree(group.dir);
   }
 }
 

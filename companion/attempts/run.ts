@@ -87,6 +87,7 @@ export class GroupRun {
       await this.decide();
       record.ending = 'done';
       await this.publishWinner();
+      await this.shrinkLosers();
     } catch (error) {
       if (this.stoppedAs !== 'interrupted') record.ending ??= this.stoppedAs ?? 'done';
       if (this.stoppedAs === 'cancelled') record.why ??= 'The attempts were stopped before one was chosen.';
@@ -206,11 +207,23 @@ export class GroupRun {
     return key.then(Boolean, () => false);
   }
 
+  /** Most of an attempt's disk is what the setup installed, and few losers are ever resumed. */
+  private async shrinkLosers(): Promise<void> {
+    const { sessions, chosen } = this.group;
+    for (const session of sessions) {
+      const { options, startCommit, ended } = session.journal.state;
+      if (session === chosen || !options.setup || startCommit === undefined || !ended || ended.unsaved) continue;
+      await session
+        .withWorkspace('checkpoint', async (workspace) => session.isActive || workspace.discardInstalled())
+        .catch(console.error);
+    }
+  }
+
   private async publishWinner(): Promise<void> {
     const { chosen } = this.group;
     const { options, env } = this.openings[0]!;
     const target = options.publish;
-    if (!chosen || !target) return;
+    if (!chosen || !target || chosen.journal.state.hadDrivers) return;
     await chosen
       .withWorkspace('commit', (work) => publishWork(chosen, work, { target, env, signal: this.stopping.signal }))
       .catch((error: unknown) => chosen.journal.emit({ kind: 'published', published: { errors: [messageOf(error)] } }));

@@ -272,4 +272,6 @@ export interface Workspace extends Copy {
   discard(): Promise<void>;
   /** Called once the sandbox has stopped. Ends helper processes and deletes the copied dependencies. */
   release(): Promise<void>;
+  /** Frees what a `setup` installed, which a resume installs again. Only for a copy with no sandbox. */
+  discardInstalled(): Promise<void>;
 }

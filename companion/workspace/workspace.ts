@@ -10,6 +10,7 @@ import { artifactsBeyond, downloadArtifacts, saveArtifacts } from './apply/artif
 import { cleanCopy } from './copy/checkout';
 import { findGaps } from './copy/gaps';
 import { forkFromCommit } from './copy/from-commit';
+import { discardInstalled } from './copy/installed';
 import { prepareCopy, releaseCopy } from './copy/release';
 import { findBaseTip } from './history/base-tip';
 import { findUnresolved } from './history/conflicts';
@@ -281,6 +282,10 @@ export class GitWorkspace implements Workspace {
       this.copy.checkpoints = undefined;
       return releaseCopy(this.parts);
     });
+  }
+
+  discardInstalled(): Promise<void> {
+    return this.exclusively(() => discardInstalled(this.parts));
   }
 
   private async changedSince(earlier: string): Promise<Omit<MergeSummary, 'conflicts'>> {

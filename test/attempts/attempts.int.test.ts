@@ -65,10 +65,10 @@ describe('several attempts at one task', { timeout: 240_000 }, () => {
     const { baseUrl } = await workers(({ model }) =>
       model === 'spender' ? { calls: [['list_dir', { path: `${++spent}` }]], usage } : undefined,
     );
-    const dir = makeProject(PROJECT);
+    const dir = makeProject({ ...PROJECT, '.gitignore': 'node_modules\n' });
     sh(dir, 'git commit -qm second --allow-empty');
     const flags = [
-      '--price',
+      '--setup', 'mkdir -p node_modules/x', '--price',
       '1,1',
       '--max-cost',
       '1',
@@ -88,6 +88,12 @@ describe('several attempts at one task', { timeout: 240_000 }, () => {
       'sandporch/none-a first',
     );
     expect((await porch.json('apply', 'none')).error.message).toContain('none of them is chosen');
+    const installed = () => sh(porch.home.stateDir, 'find sessions -path "*/node_modules/x"');
+    expect(installed()).toBe('');
+    await porch.cli(['resume', 'none-a']);
+    expect(installed()).not.toBe('');
+    await porch.cli(['remove', 'none']);
+    expect([await porch.json('list'), await porch.json('attempts')]).toEqual([[], []]);
   });
 
   test('--first waits neither for one that hangs nor for one that is rate-limited, in a plain folder', async () => {

@@ -54,12 +54,11 @@ export function attemptHandlers(
           'refused',
           `${session.status.name} has no finished work to keep. Wait for it, or keep another.`,
         );
-      if (!record.ending) await groups.stop(group);
-      const tests = withTests
-        ? await groups.withSource(group, callerWith(env), signal, (source) =>
-            bringTests(group, at, source, env, signal),
-          )
-        : { brought: [], leftOut: [] };
+      const tests = await group.exclusively(async () => {
+        if (group.activity || !record.ending) await groups.stop(group);
+        if (!withTests) return { brought: [], leftOut: [] };
+        return groups.withSource(group, callerWith(env), signal, (source) => bringTests(group, at, source, env, signal));
+      });
       if (record.chosen !== at) Object.assign(record, { chosen: at, why: `${session.status.name} was chosen by you.` });
       await group.save();
       const others = removeOthers ? group.sessions.filter((other) => other !== session) : [];

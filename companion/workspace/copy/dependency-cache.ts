@@ -109,7 +109,7 @@ async function savedFolders(cacheDir: string): Promise<string[]> {
   return version === VERSION ? folders : [];
 }
 
-function isDependencyFolder(path: string, entries: Map<string, FolderEntry>): boolean {
+export function isDependencyFolder(path: string, entries: Map<string, FolderEntry>): boolean {
   return DEPENDENCY_FOLDERS.has(path.slice(path.lastIndexOf('/') + 1)) || MARKERS.some((name) => entries.has(name));
 }
 
