@@ -18,7 +18,15 @@ export function callForAttention({ sessions, panels, terminals }: Services): vsc
       notify('warning', `${name} needs you: ${excerpt(question, 160)}`, show);
     } else if (after.state === 'waiting' && after.questions.length === 0 && before?.state !== 'waiting') {
       notify('warning', `A command in ${name} is waiting for input.`, { 'Open Terminal': () => terminals.show(after) });
-    } else if (ours && !after.parent && before && !before.outcome && after.outcome && after.state === 'ready') {
+    } else if (
+      ours &&
+      !after.parent &&
+      !after.group &&
+      before &&
+      !before.outcome &&
+      after.outcome &&
+      after.state === 'ready'
+    ) {
       notify('info', `${name} has a result: ${lookOf(after).label.toLowerCase()}.`, show);
     }
   };

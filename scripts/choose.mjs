@@ -67,14 +67,27 @@ function measure(set) {
   const calls = callsFor(dir, set);
   const task = git(dir, 'log', '-1', '--format=%s', set.commit).trim();
   const models = VARIANTS.flatMap((variant) => ['--model', scriptOf(variant, calls[variant])]);
-  const flags = ['--dir', dir, '--base', `${set.commit}^`, '--check', set.check, '--allow-failing', '--approval', 'none'];
+  const flags = [
+    '--dir',
+    dir,
+    '--base',
+    `${set.commit}^`,
+    '--check',
+    set.check,
+    '--allow-failing',
+    '--approval',
+    'none',
+  ];
   // Whatever plugins this machine has would only cost time.
   flags.push('--env', 'PYTEST_DISABLE_PLUGIN_AUTOLOAD=1');
   const { attempts, why, error } = sandporch('run', task, '--attempts', `${VARIANTS.length}`, ...models, ...flags);
   if (error) throw new Error(`${set.commit}: ${error.message}`);
   for (const { session, name } of attempts) {
     const { stdout } = spawnSync(process.execPath, [CLI, 'events', session, '--json'], { env, encoding: 'utf8' });
-    const events = stdout.trim().split('\n').map((line) => JSON.parse(line));
+    const events = stdout
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
     const failed = events.find(({ kind, ok, detail }) => kind === 'verb.finished' && (!ok || detail?.exitCode));
     if (failed) throw new Error(`${set.commit}: the variant ${name} does not apply. ${failed.text}`);
   }
@@ -82,7 +95,7 @@ function measure(set) {
   const winner = VARIANTS[attempts.findIndex(({ chosen }) => chosen)] ?? 'none';
   console.log(`${winner.padEnd(8)}${basename(set.repository)} ${set.commit} (${levels.join(', ')})`);
   if (winner !== 'real') console.log(`        ${why}`);
-  for (const { name } of attempts) git(dir, 'branch', '--quiet', '-D', `sandporch/${name}`);
+  for (const { name } of attempts) git(dir, 'update-ref', '-d', `refs/heads/sandporch/${name}`);
   const first = (qualifies) => (qualifies(attempts.at(-1)) ? 1 / attempts.filter(qualifies).length : 0);
   return {
     chosen: Number(winner === 'real'),

@@ -10,6 +10,7 @@ import type { Registry } from '../session/registry';
 import type { Session } from '../session/session';
 import { writeDurably } from '../system/durable';
 import { type GroupRecord, recordFile } from './record';
+import { stalledSince } from './stall';
 
 /** Several attempts at one task: what is recorded of them, and how they stand. */
 export class Group {
@@ -54,7 +55,12 @@ export class Group {
       const session = this.sessionAt(at);
       const isQueued = !ending && !this.record.attempts[at]?.isOver;
       const { state = isQueued ? 'queued' : 'ended', questions = [] } = session?.status ?? {};
-      return { ...summary, state, questions, stalled: session !== undefined && stalledSince(session) !== undefined };
+      return {
+        ...summary,
+        state,
+        questions,
+        stalled: session?.isActive === true && stalledSince(session.journal.events, Date.now()) !== undefined,
+      };
     });
     const state = this.activity ?? ending ?? 'interrupted';
     const status = { group, name, root, createdAt, task: request.task, state, attempts, grid, why, notices } as const;
@@ -120,14 +126,4 @@ export class Group {
       await once(this.changes, 'change', { signal });
     }
   }
-}
-
-/** When its model last began to refuse or fail, if it has not answered since. */
-export function stalledSince({ journal: { events, state } }: Session): number | undefined {
-  if (state.agent === 'off') return undefined;
-  const answered = events.findLastIndex(({ kind }) =>
-    ['agent.reply', 'agent.started', 'agent.continued'].includes(kind),
-  );
-  const first = events.slice(answered + 1).find(({ kind }) => kind === 'agent.retrying' || kind === 'agent.paused');
-  return first && Date.parse(first.time);
 }

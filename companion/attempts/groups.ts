@@ -142,15 +142,17 @@ export class Groups {
   }
 
   resume(group: Group, caller: Caller): Promise<void> {
-    return group.exclusively(() => this.turns(async () => {
-      for (const { id } of group.sessions) caller.attend(id);
-      if (this.runs.has(group.id)) return;
-      const { record } = group;
-      const openings = await this.settle(group.id, { ...record.request, name: undefined }, caller);
-      const workspace = await openWorkspace(workspaceDirOf(group.dir), caller.env);
-      Object.assign(record, { ending: undefined, chosen: undefined, why: undefined, grid: [] });
-      this.launch(group, new GroupRun(group, this.requireOpen(), openings, workspace));
-    }));
+    return group.exclusively(() =>
+      this.turns(async () => {
+        for (const { id } of group.sessions) caller.attend(id);
+        if (this.runs.has(group.id)) return;
+        const { record } = group;
+        const openings = await this.settle(group.id, { ...record.request, name: undefined }, caller);
+        const workspace = await openWorkspace(workspaceDirOf(group.dir), caller.env);
+        Object.assign(record, { ending: undefined, chosen: undefined, why: undefined, grid: [] });
+        this.launch(group, new GroupRun(group, this.requireOpen(), openings, workspace));
+      }),
+    );
   }
 
   async stop(group: Group): Promise<void> {

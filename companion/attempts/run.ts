@@ -11,11 +11,12 @@ import { unlessAborted } from '../session/signals';
 import { takenBranches } from '../workspace';
 import type { Workspace } from '../workspace/types';
 import { choose, exclusionFor } from './choose';
-import { type Group, stalledSince } from './group';
+import type { Group } from './group';
 import type { Machine } from './machine';
 import { Queue } from './queue';
 import type { AttemptRecord } from './record';
 import { Source } from './source';
+import { stalledSince } from './stall';
 
 const STALL_CHECK_MS = 500;
 
@@ -186,7 +187,7 @@ export class GroupRun {
     const left = group.record.attempts.flatMap(({ isOver }, at) => (isOver ? [] : at));
     const waits = left.map((at) => {
       const session = group.sessionAt(at);
-      const since = session?.isActive ? stalledSince(session) : undefined;
+      const since = session?.isActive ? stalledSince(session.journal.events, Date.now()) : undefined;
       if (since !== undefined && !this.source.needs.sharesTheHost) this.places.get(at)?.();
       return since === undefined ? 0 : Date.now() - since;
     });

@@ -10,7 +10,11 @@ import type { Services } from '../services';
 import { uriOf } from '../session-files';
 import { excerpt } from '../text';
 
-const ATTEMPT: Scope = { fits: ({ group }) => group !== undefined, none: 'There are no attempts yet.', alwaysAsk: true };
+const ATTEMPT: Scope = {
+  fits: ({ group }) => group !== undefined,
+  none: 'There are no attempts yet.',
+  alwaysAsk: true,
+};
 
 export const attemptCommands: Commands = {
   showAttempts: onGroup(({ grids }, status) => grids.show(status)),
@@ -37,8 +41,10 @@ function onGroup(run: (services: Services, status: GroupStatus) => unknown): Com
       description: groupLook(status).label,
       detail: excerpt(status.task, 200),
     }));
-    if (items.length === 0) return notify('info', 'There are no attempts yet. Choose "Try several…" when you start a session.');
-    const picked = items.length === 1 ? items[0] : await vscode.window.showQuickPick(items, { placeHolder: 'Which attempts?' });
+    if (items.length === 0)
+      return notify('info', 'There are no attempts yet. Choose "Try several…" when you start a session.');
+    const picked =
+      items.length === 1 ? items[0] : await vscode.window.showQuickPick(items, { placeHolder: 'Which attempts?' });
     return picked && run(services, picked.status);
   };
 }
@@ -51,7 +57,8 @@ async function compare({ companion }: Services, { session, name }: SessionStatus
       : [],
   );
   if (items.length === 0) return notify('info', `There is no other attempt to compare ${name} with.`);
-  const picked = items.length === 1 ? items[0] : await vscode.window.showQuickPick(items, { title: `Compare ${name} with` });
+  const picked =
+    items.length === 1 ? items[0] : await vscode.window.showQuickPick(items, { title: `Compare ${name} with` });
   if (!picked) return;
   const { other, label } = picked;
   const changes = await whileShowing('Comparing', companion.request('attempts.changes', { session, other }));
@@ -77,17 +84,31 @@ async function keep({ companion, keys, groups, panels }: Services, status: Sessi
     picked: true,
   };
   const remove = {
-    label: `Remove the other ${countOf(others.length, 'attempt')}`,
-    detail: 'Their logs and working copies are deleted. Their branches, if the folder is in a git repository, stay.',
+    label: others.length > 1 ? `Remove the other ${others.length} attempts` : 'Remove the other attempt',
+    detail: 'Logs and working copies are deleted. Branches in your repository stay.',
     picked: true,
   };
   const offers = [...(tests.length > 0 ? [bring] : []), ...(others.length > 0 ? [remove] : [])];
   const title = `Keep ${name}${isUnderWay(group) ? ', and stop the others' : ''}`;
-  const picked = offers.length > 0 ? await vscode.window.showQuickPick(offers, { title, canPickMany: true, placeHolder: 'Press Enter to keep it' }) : [];
+  const picked =
+    offers.length > 0
+      ? await vscode.window.showQuickPick(offers, { title, canPickMany: true, placeHolder: 'Press Enter to keep it' })
+      : [];
   if (!picked) return;
-  const request = { session, withTests: picked.includes(bring), removeOthers: picked.includes(remove), env: await keys.environment() };
-  const { leftOut } = await cancellable(`Keeping ${name}`, (signal) => companion.request('attempts.keep', request, signal));
+  const request = {
+    session,
+    withTests: picked.includes(bring),
+    removeOthers: picked.includes(remove),
+    env: await keys.environment(),
+  };
+  const { leftOut } = await cancellable(`Keeping ${name}`, (signal) =>
+    companion.request('attempts.keep', request, signal),
+  );
   groups.follow(group.group);
   panels.show(status);
-  if (leftOut.length > 0) notify('warning', `These did not pass among the tests of ${name}, and were left out: ${excerpt(leftOut.join(', '), 300)}`);
+  if (leftOut.length > 0)
+    notify(
+      'warning',
+      `These did not pass among the tests of ${name}, and were left out: ${excerpt(leftOut.join(', '), 300)}`,
+    );
 }

@@ -40,7 +40,12 @@ export class Grids extends Owner {
     const open = this.views.get(group);
     if (open) return open.reveal();
     const options = { enableFindWidget: true };
-    const view = vscode.window.createWebviewPanel('sandporch.attempts', `Attempts: ${name}`, vscode.ViewColumn.Active, options);
+    const view = vscode.window.createWebviewPanel(
+      'sandporch.attempts',
+      `Attempts: ${name}`,
+      vscode.ViewColumn.Active,
+      options,
+    );
     this.views.set(group, view);
     view.onDidDispose(() => this.views.delete(group));
     view.webview.onDidReceiveMessage(({ type, ...target }: FromGrid) => {
@@ -52,7 +57,8 @@ export class Grids extends Owner {
 
   private draw(id: string): void {
     const group = this.groups.get(id);
-    const attempts = group?.attempts.map((one) => ({ ...one, reason: one.reason && inEditorWords(one.reason).text })) ?? [];
+    const attempts =
+      group?.attempts.map((one) => ({ ...one, reason: one.reason && inEditorWords(one.reason).text })) ?? [];
     void this.views.get(id)?.webview.postMessage({ group: group && { ...group, attempts } } satisfies ToGrid);
   }
 }

@@ -20,14 +20,17 @@ export function severalField(draft: Draft): (vscode.QuickPickItem & { change(): 
   const others = several?.others.map(({ agent, model }) => model?.id ?? agent?.name).join(', ');
   return {
     label: several ? '$(versions) Attempts' : '$(versions) Try several…',
-    description: several ? excerpt(`${several.count}${others ? `, also with ${others}` : ''}`, 200) : "and choose by each other's tests",
+    description: several
+      ? excerpt(`${several.count}${others ? `, also with ${others}` : ''}`, 200)
+      : "and choose by each other's tests",
     change: () => change(draft),
   };
 }
 
 async function change(draft: Draft): Promise<void> {
   const { count = 1, others = [] } = draft.several ?? {};
-  const setCount = (wanted: number): void => void (draft.several = wanted > 1 ? { count: wanted, others: others.slice(0, wanted - 1) } : undefined);
+  const setCount = (wanted: number): void =>
+    void (draft.several = wanted > 1 ? { count: wanted, others: others.slice(0, wanted - 1) } : undefined);
   const add = (worker: Worker | undefined): void => {
     const all = worker ? [...others, worker].slice(0, LIMITS.attempts - 1) : others;
     if (worker) draft.several = { count: Math.max(count, all.length + 1), others: all };

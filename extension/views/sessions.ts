@@ -85,7 +85,9 @@ export class SessionsView extends Owner implements vscode.TreeDataProvider<Sessi
       tooltip: [task && excerpt(task, 300), dir, branch, [sandbox, model].filter(Boolean).join(' · ')]
         .filter(Boolean)
         .join('\n'),
-      contextValue: isJoined(status) ? 'joined' : `${state === 'ended' ? 'ended' : 'open'}${room ? ' shared' : ''}${attempt ? ' rival' : ''}`,
+      contextValue: isJoined(status)
+        ? 'joined'
+        : `${state === 'ended' ? 'ended' : 'open'}${room ? ' shared' : ''}${attempt ? ' rival' : ''}`,
       command: { command: 'sandporch.show', title: 'Show Session', arguments: [{ session }] },
     };
   }

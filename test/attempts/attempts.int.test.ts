@@ -68,7 +68,9 @@ describe('several attempts at one task', { timeout: 240_000 }, () => {
     const dir = makeProject({ ...PROJECT, '.gitignore': 'node_modules\n' });
     sh(dir, 'git commit -qm second --allow-empty');
     const flags = [
-      '--setup', 'mkdir -p node_modules/x', '--price',
+      '--setup',
+      'mkdir -p node_modules/x',
+      '--price',
       '1,1',
       '--max-cost',
       '1',
@@ -84,9 +86,7 @@ describe('several attempts at one task', { timeout: 240_000 }, () => {
     expect(report.why).toBe('No attempt is good enough: 1 changed nothing, 1 failed a check, 2 did not finish.');
     expect([exitCode, report.outcome, fields(report, 'chosen').includes(true)]).toEqual([1, 'unverified', false]);
     expect(report.attempts[3].reason).toContain('The cost limit of $1.00 is reached: $0.60 is spent');
-    expect(sh(dir, 'git branch --format "%(refname:short) %(subject)" --list "*/none" "*/none-a"')).toBe(
-      'sandporch/none-a first',
-    );
+    expect(sh(dir, 'git log --format=%s sandporch/none-b^; git branch --list "*/none"')).toBe('first');
     expect((await porch.json('apply', 'none')).error.message).toContain('none of them is chosen');
     const installed = () => sh(porch.home.stateDir, 'find sessions -path "*/node_modules/x"');
     expect(installed()).toBe('');

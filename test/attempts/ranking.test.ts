@@ -3,6 +3,7 @@ import { mergeAdditions } from '../../companion/attempts/merge-tests';
 import { namesAskedFor, namesNeededBy, namesOnlyIn } from '../../companion/attempts/private-names';
 import { Queue } from '../../companion/attempts/queue';
 import { type Contender, rank } from '../../companion/attempts/ranking';
+import { stalledSince } from '../../companion/attempts/stall';
 import type { Cell } from '../../companion/protocol/attempts';
 
 const CELLS: Record<string, Cell> = { y: 'passed', n: 'failed', '?': 'cannotRun' };
@@ -92,4 +93,19 @@ test('the queue admits in order, and passes over one that gave up', async () => 
   leave();
   await waiting[0];
   expect(admitted).toEqual(['second']);
+});
+
+test.each<[string, string[], number, number | undefined]>([
+  ['waits out a rate limit', ['retrying', 'retrying'], 8, 0],
+  ['is being answered after one', ['retrying'], 60, undefined],
+  ['has been answered after one', ['retrying', 'reply'], 2, undefined],
+  ['has a model that thinks for long', ['paused'], 200, undefined],
+  ['has a model that is gone', ['paused'], 400, 0],
+])('an attempt that %s', (_, kinds, seconds, since) => {
+  const events: any[] = kinds.map((kind, at) => ({
+    kind: `agent.${kind}`,
+    time: new Date(at * 1000).toISOString(),
+    waitMs: 10_000,
+  }));
+  expect(stalledSince(events, seconds * 1000)).toBe(since);
 });

@@ -13,9 +13,15 @@ const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
 
 /** A project whose setup installs one package of 3,000 files and 24 MB, from a tarball so that no network is timed. */
 function projectWithPackage() {
-  const files = Array.from({ length: 3000 }, (_, at) => [`package/lib/${at % 50}/${at}.js`, `// ${randomBytes(8).toString('hex').repeat(500)}`]);
+  const files = Array.from({ length: 3000 }, (_, at) => [
+    `package/lib/${at % 50}/${at}.js`,
+    `// ${randomBytes(8).toString('hex').repeat(500)}`,
+  ]);
   const packing = tempDir();
-  writeFiles(packing, { ...Object.fromEntries(files), 'package/package.json': '{ "name": "large", "version": "1.0.0" }' });
+  writeFiles(packing, {
+    ...Object.fromEntries(files),
+    'package/package.json': '{ "name": "large", "version": "1.0.0" }',
+  });
   const own = { name: 'project', dependencies: { large: '1.0.0' } };
   const packages = { '': own, 'node_modules/large': { version: '1.0.0', resolved: 'file:large.tgz' } };
   const dir = makeProject({
@@ -41,9 +47,18 @@ async function start(dir: string, count: number, baseUrl: string) {
       : client.request('attempts.start', { ...request, count, workers: [{}, { model: model('partial') }] });
   const until = (check: () => Promise<boolean>) => expect.poll(check, { timeout: 600_000, interval: 10 }).toBe(true);
   const all = (...states: string[]) =>
-    until(async () => (await client.request('session.list', {})).filter(({ state }) => states.includes(state)).length === count);
+    until(
+      async () =>
+        (await client.request('session.list', {})).filter(({ state }) => states.includes(state)).length === count,
+    );
   const isChosen = async () => (await client.request('attempts.list', {})).every(({ state }) => state === 'done');
-  return { porch, client, begin, ready: () => all('working'), done: () => all('ended').then(() => until(isChosen)) };
+  return {
+    porch,
+    client,
+    begin,
+    ready: () => all('working', 'paused'),
+    done: () => all('ended').then(() => until(isChosen)),
+  };
 }
 
 test('four attempts against one session: the set-up', async () => {
@@ -59,7 +74,12 @@ test('four attempts against one session: the set-up', async () => {
       await client.closed;
     }
   }
-  record({ what: 'four attempts set up', value: median(times[4]), peer: { name: 'one session', value: median(times[1]) }, goal: 1.5 });
+  record({
+    what: 'four attempts set up',
+    value: median(times[4]),
+    peer: { name: 'one session', value: median(times[1]) },
+    goal: 1.5,
+  });
 });
 
 test('four attempts against one session: the disk', async () => {
@@ -68,14 +88,23 @@ test('four attempts against one session: the disk', async () => {
   const measure = async (count: number) => {
     const { porch, begin, done } = await start(dir, count, baseUrl);
     // Files come and go while it reads, which it complains of.
-    const megabytes = async () => parseInt((await execa('du', ['-sk', porch.env.SANDPORCH_HOME], { reject: false })).stdout) / 1024;
+    const megabytes = async () =>
+      parseInt((await execa('du', ['-sk', porch.env.SANDPORCH_HOME], { reject: false })).stdout) / 1024;
     let [isDone, peak] = [false, 0];
-    const running = begin().then(done).finally(() => (isDone = true));
+    const running = begin()
+      .then(done)
+      .finally(() => (isDone = true));
     while (!isDone) peak = Math.max(peak, await megabytes());
     await running;
     return { 'at the peak': peak, afterwards: await megabytes() };
   };
   const [one, four] = [await measure(1), await measure(4)];
   for (const when of ['at the peak', 'afterwards'] as const)
-    record({ what: `disk of four attempts, ${when}`, unit: 'MB', value: four[when], peer: { name: 'one session', value: one[when] }, goal: 2 });
+    record({
+      what: `disk of four attempts, ${when}`,
+      unit: 'MB',
+      value: four[when],
+      peer: { name: 'one session', value: one[when] },
+      goal: 2,
+    });
 });

@@ -23,7 +23,10 @@ test("several attempts are one group with a grid, and the kept one takes the oth
   await shows(window.panel.getByRole('heading', { level: 1 }), 'Chose fix-slug-b');
   const disputed = window.panel.getByRole('row').nth(1);
   await shows(disputed, 'folds spaces');
-  expect(await disputed.getByRole('img').evaluateAll((cells) => cells.map((cell) => cell.ariaLabel))).toEqual(['fails', 'passes']);
+  expect(await disputed.getByRole('img').evaluateAll((cells) => cells.map((cell) => cell.ariaLabel))).toEqual([
+    'fails',
+    'passes',
+  ]);
   await shows(window.statusItem, 'fix-slug-b');
   await window.showViews();
   const group = window.treeItem('fix-slug, Chose fix-slug-b, 2 attempts');
@@ -36,7 +39,7 @@ test("several attempts are one group with a grid, and the kept one takes the oth
   await shows(window.page.locator('.multiDiffEntry'), 'replaceAll');
   await window.command('Sandporch: Show Attempts');
   await winner.getByRole('button', { name: 'Keep This One' }).click();
-  await shows(window.option("Bring the others' 1 passing test along"), 'joins four words');
+  await shows(window.quickInput, /Bring the others' 1 passing test along.*joins four words/s);
   await window.quickInput.getByRole('button', { name: 'OK' }).click();
   await window.treeItem(/^fix-slug-a/).waitFor({ state: 'detached' });
   expect(sh(dir, 'git show sandporch/fix-slug-b:test/slug.test.js')).toMatch(/folds spaces[^]*joins four words/);

@@ -11,13 +11,23 @@ export function AttemptCard({ group, at }: { group: GroupStatus; at: number }): 
   const attempt = group.attempts[at]!;
   const { session, name, model, state, level, chosen, reason, usage } = attempt;
   const look = attemptLook(attempt);
-  const facts = [describeScore(attempt, group.grid), usage?.costUsd !== undefined && describeCost(usage.costUsd), reason];
+  const facts = [
+    describeScore(attempt, group.grid),
+    usage?.costUsd !== undefined && describeCost(usage.costUsd),
+    reason,
+  ];
   const hasRival = group.attempts.some((other) => other.session && other !== attempt);
   return (
     <section class={`card ${chosen ? 'edge-good' : ''}`} aria-label={name}>
       <h2>
         <span class="letter">{letterOf(at)}</span>
-        <button type="button" class={session && 'link'} disabled={!session} title={`Show ${name}`} onClick={() => session && post({ type: 'show', session })}>
+        <button
+          type="button"
+          class={session && 'link'}
+          disabled={!session}
+          title={`Show ${name}`}
+          onClick={() => session && post({ type: 'show', session })}
+        >
           {exactly(model)}
         </button>
         {chosen && <Icon icon="star-full" tone="good" label="Chosen" />}

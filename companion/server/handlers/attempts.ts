@@ -57,7 +57,9 @@ export function attemptHandlers(
       const tests = await group.exclusively(async () => {
         if (group.activity || !record.ending) await groups.stop(group);
         if (!withTests) return { brought: [], leftOut: [] };
-        return groups.withSource(group, callerWith(env), signal, (source) => bringTests(group, at, source, env, signal));
+        return groups.withSource(group, callerWith(env), signal, (source) =>
+          bringTests(group, at, source, env, signal),
+        );
       });
       if (record.chosen !== at) Object.assign(record, { chosen: at, why: `${session.status.name} was chosen by you.` });
       await group.save();
