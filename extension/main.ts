@@ -16,6 +16,7 @@ import { Panels } from './panel/panels';
 import { serveCommittedFiles } from './repository';
 import { ReviewFindings } from './review-findings';
 import { Reviews } from './reviews';
+import { showRoomNotices } from './room-notices';
 import type { Services } from './services';
 import { SessionFiles } from './session-files';
 import { Sessions } from './sessions';
@@ -81,6 +82,7 @@ export function activate(context: vscode.ExtensionContext): void {
   own(new ChangesView(companion, sessions, feeds));
   own(new StatusBar(sessions));
   own(callForAttention(services));
+  own(showRoomNotices(services));
   own(new QuickFixes());
   own(offerMcpServers(context));
   own(registerCommands(services));

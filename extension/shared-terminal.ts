@@ -2,8 +2,10 @@ import * as vscode from 'vscode';
 import type { Client } from '../companion/client';
 import { messageOf } from '../companion/protocol/errors';
 import type { Channel } from '../companion/protocol/link/channel';
+import { VIEWER_CANNOT_TYPE } from '../companion/protocol/phase-text';
 import type { Companion } from './companion';
 import { inEditorWords } from './editor-words';
+import { notify } from './notify';
 import { Owner } from './owner';
 import type { Sessions } from './sessions';
 
@@ -18,12 +20,15 @@ const RESET_MODES = '\x1b[?1047l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b
 /** The companion draws the history and the screen anew for each viewer. */
 const CLEAR = '\x1b[H\x1b[2J\x1b[3J';
 
+const EXPLAIN_AGAIN_MS = 15_000;
+
 const withinLimits = (cells: number): number => Math.min(1000, Math.max(2, cells));
 
 /** Connects an integrated terminal to one of a session's tmux panes. It attaches again whenever the session reopens. */
 export class SharedTerminal extends Owner implements vscode.Pseudoterminal {
   private readonly written = this.own(new vscode.EventEmitter<string>());
   readonly onDidWrite = this.written.event;
+  private explainedAt = 0;
   private size = { cols: 80, rows: 24 };
   /** Keys typed before the companion has accepted the channel wait in it. */
   private link?: { client: Client; channel: Channel; attached: boolean };
@@ -57,6 +62,11 @@ export class SharedTerminal extends Owner implements vscode.Pseudoterminal {
   handleInput(data: string): void {
     if (!this.link) {
       if (data === '\r') void this.attach();
+    } else if (this.sessions.get(this.spec.session)?.room?.role === 'viewer') {
+      // The terminal also sends reports of its own, such as on focus. They start with an escape.
+      if (data.startsWith('\x1b') || Date.now() - this.explainedAt < EXPLAIN_AGAIN_MS) return;
+      this.explainedAt = Date.now();
+      notify('info', VIEWER_CANNOT_TYPE);
     } else if (!this.spec.readOnly) {
       this.link.channel.write(data);
     }

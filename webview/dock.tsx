@@ -201,6 +201,7 @@ function Composer({ state }: { state: PanelState }): VNode {
 
 function placeholderFor({ room, agentAtWork, task, questions }: PanelState): string {
   if (room?.role === 'viewer') return 'Chat, or /ai QUESTION';
+  if (room && questions.length > 0) return 'Chat. The question above waits for its own answer.';
   if (room) return agentAtWork ? 'Steer the agent, or chat with @name' : 'Chat, /ai QUESTION or /ai !TASK';
   if (questions.length > 0) return 'Leave a note for the agent. It still waits for your answer above.';
   if (agentAtWork) return 'Steer the agent, or ask it';

@@ -1,5 +1,6 @@
 import { finished } from 'node:stream/promises';
 import { SandporchError } from '../protocol/errors';
+import { VIEWER_CANNOT_TYPE } from '../protocol/phase-text';
 import { HOST_MODE_LABEL } from '../protocol/report-text';
 import { isHostMode } from '../protocol/sandboxes';
 import type { Cli } from './cli';
@@ -26,8 +27,9 @@ export async function attach(cli: Cli, session: string, { terminal, transport, r
     throw new SandporchError('usage', 'attach needs a terminal. From a script, use "screen", "keys" and "watch".');
   }
   const client = await cli.client();
-  const { name, sandbox } = await client.request('session.status', { session });
+  const { name, sandbox, room } = await client.request('session.status', { session });
   cli.out.note(`Attaching to ${name}${isHostMode(sandbox) ? ` (${HOST_MODE_LABEL})` : ''}. ${DETACH_KEY} leaves.`);
+  if (room?.role === 'viewer') cli.out.note(VIEWER_CANNOT_TYPE, 'warning');
   const channel = client.openChannel();
   const view = (): { channel: number; cols: number; rows: number } => ({
     channel: channel.id,

@@ -33,8 +33,11 @@ export function lookOf({ state, outcome }: Pick<SessionStatus, 'state' | 'outcom
   return outcome && (state === 'ready' || state === 'ended') ? OUTCOME_LOOKS[outcome] : PHASES[state];
 }
 
+export const VIEWER_CANNOT_TYPE = 'You are a viewer, so typing here does nothing. Ask the owner to make you a driver.';
+
 export function describeRoom({ role, connected }: NonNullable<SessionStatus['room']>): string {
-  return role === 'owner' ? 'shared' : connected ? `joined as ${role}` : 'out of reach';
+  if (role === 'owner') return connected ? 'shared' : 'shared, relay unreachable';
+  return connected ? `joined as ${role}` : 'out of reach';
 }
 
 const TASKS: Record<Task['status'], Look> = {

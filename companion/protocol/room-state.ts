@@ -8,6 +8,7 @@ export const THE_OWNER: Member = { name: OWNER, role: 'owner', root: true, agent
 export interface RoomState {
   /** The owner comes first. Undefined while the session is not shared. */
   members?: Member[];
+  isRelayLost?: boolean;
   /** Somebody other than the owner has been able to change the work. */
   hadDrivers?: boolean;
   /** Since the owner's last task, the agent has taken words from a member who may not use root. */
@@ -17,13 +18,15 @@ export interface RoomState {
 export function roomChangeFrom({ members }: RoomState, event: SessionEvent): RoomState | undefined {
   switch (event.kind) {
     case 'room.opened':
-      return { members: [THE_OWNER] };
+      return { members: [THE_OWNER], isRelayLost: undefined };
+    case 'room.connection':
+      return { isRelayLost: !event.connected };
     case 'room.closed':
     case 'session.imported':
       return { members: undefined };
     case 'member.joined': {
-      const { member: name, agent, model } = event;
-      return { members: members && [...members, { name, role: 'viewer', root: false, agent, model }] };
+      const { member: name, agent, model, broughtBy } = event;
+      return { members: members && [...members, { name, role: 'viewer', root: false, agent, model, broughtBy }] };
     }
     case 'member.left':
       return { members: members?.filter(({ name }) => name !== event.member) };

@@ -19,6 +19,8 @@ export const Member = z.object({
   agent: z.boolean(),
   /** Set for an agent that Sandporch runs on its member's machine. */
   model: z.string().max(200).optional(),
+  /** The member who brought this agent. It leaves with them, and never has more rights than they do. */
+  broughtBy: MemberName.optional(),
 });
 export type Member = z.infer<typeof Member>;
 

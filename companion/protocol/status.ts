@@ -134,7 +134,7 @@ export function statusOf(state: SessionState): SessionStatus {
     parent: state.parent,
     costGroup: state.costGroup,
     group: state.group,
-    room: state.members && { you: OWNER, role: 'owner', connected: true },
+    room: state.members && { you: OWNER, role: 'owner', connected: !state.isRelayLost },
     desktop: (state.ready && state.hasDesktop) || undefined,
     setupFailure: state.ready ? state.setupFailure : undefined,
     model: workerOf(state),

@@ -12,6 +12,8 @@ export class Attendee {
 /** Whether anybody is there to answer a session's questions. */
 export class Attendance {
   private readonly attendees = new Set<Attendee>();
+  /** Sessions that were set going from an editor. Their user comes back, so approvals wait with the window closed. */
+  private readonly fromEditor = new Set<string>();
 
   /** The attendee counts until `gone` resolves. */
   join(gone: Promise<unknown>): Attendee {
@@ -22,7 +24,15 @@ export class Attendance {
     return attendee;
   }
 
+  /** This attendee has started the session, or given it work. */
+  claim(attendee: Attendee, session: string): void {
+    if (attendee.followsOwnStarts) attendee.sessions.add(session);
+    if (attendee.attendsAll) this.fromEditor.add(session);
+    else this.fromEditor.delete(session);
+  }
+
   covers(session: string): boolean {
+    if (this.fromEditor.has(session)) return true;
     return [...this.attendees].some(({ attendsAll, sessions }) => attendsAll || sessions.has(session));
   }
 }

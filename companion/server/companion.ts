@@ -54,7 +54,10 @@ export function createCompanion(
     settings: createSettings({ configDir, stateDir }),
     costs: new CostLedger(() => registry),
     groups: new Map(),
-    isAttended: (session) => attendance.covers(session),
+    isAttended(session) {
+      const parent = registry.get(session)?.status.parent;
+      return attendance.covers(session) || (parent !== undefined && shared.isAttended(parent));
+    },
   };
   const registry: Registry = new Registry(shared, (parent, sessions) => new Children(parent, sessions));
   const joined = new JoinedRooms(registry);

@@ -1,8 +1,9 @@
 import * as vscode from 'vscode';
-import { isLocalRelay } from '../../companion/protocol/invitation';
+import { toFailure } from '../../companion/protocol/errors';
+import { isLocalRelay, relayAddress } from '../../companion/protocol/invitation';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { capabilitiesOf } from '../../companion/protocol/sandboxes';
-import { confirm, notify, whileShowing } from '../notify';
+import { confirm, notify, showFailureWith, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { isJoined } from '../sessions';
 import { pickModel } from '../start/models';
@@ -19,17 +20,17 @@ export const roomCommands: Commands = {
 
   manageMember: onSession(SHARED, async ({ companion }, { session, sandbox }, target) => {
     const { members } = await companion.request('room.roster', { session });
-    const guests = members
+    const others = members
       .filter(({ role }) => role !== 'owner')
-      .map(({ name, role }) => ({ label: name, description: role }));
-    const member = target.member ?? (await vscode.window.showQuickPick(guests, { title: 'Which member?' }))?.label;
+      .map(({ name, role, broughtBy }) => ({ label: name, description: broughtBy ? `${role}, brought by ${broughtBy}` : role }));
+    const member = target.member ?? (await vscode.window.showQuickPick(others, { title: 'Which member?' }))?.label;
     const choices = [
       { label: 'Viewer', description: 'Watches and chats', role: 'viewer' as const },
       ...(capabilitiesOf(sandbox).root === 'always'
         ? []
         : [{ label: 'Driver', description: 'Also types, runs and gives tasks', role: 'driver' as const }]),
       { label: 'Driver with root', description: 'Where the sandbox allows root', role: 'driver' as const, root: true },
-      { label: '$(sign-out) Remove', description: 'Also withdraws their invitation', role: undefined },
+      { label: '$(sign-out) Remove', description: 'Also their agents, and their invitation', role: undefined },
     ];
     const picked = member && (await vscode.window.showQuickPick(choices, { title: `What may ${member} do?` }));
     if (!picked) return;
@@ -49,31 +50,84 @@ export const roomCommands: Commands = {
   }),
 };
 
-async function share({ companion, keys }: Services, { session, room }: SessionStatus): Promise<void> {
+async function share(services: Services, status: SessionStatus): Promise<void> {
   requireTrust();
-  const password = await vscode.window.showInputBox({
-    title: 'Share the session',
-    prompt: 'A password that guests need beside the invitation, if you want one.',
-    password: true,
-  });
-  if (password === undefined) return;
-  const relay = (!room && vscode.workspace.getConfiguration('sandporch').get<string>('relay')) || undefined;
-  const asked = { session, relay, password: password || undefined, env: await keys.environment() };
-  const shared = await whileShowing('Opening the room', companion.request('room.share', asked));
-  await vscode.env.clipboard.writeText(shared.invite);
-  const copied = 'The invitation is copied. For a day, its holder can join as a viewer.';
-  if (!isLocalRelay(shared.relay)) return notify('info', copied);
-  notify('warning', `${copied} With no relay set, only this machine can reach the room.`, {
-    'Set a Relay': () => vscode.commands.executeCommand('workbench.action.openSettings', 'sandporch.relay'),
-  });
+  const { session, room } = status;
+  const roster = room && (await services.companion.request('room.roster', { session }));
+  const password = await askPassword(roster?.password ?? false);
+  if (password) await invite(services, session, password.value);
 }
 
-async function join(services: Services, { invite, name: as, password }: JoinDetails): Promise<void> {
+/** Undefined if the user backed out. An undefined `value` keeps the room's password, and null means none. */
+async function askPassword(hasOne: boolean): Promise<{ value?: string | null } | undefined> {
+  const title = 'Share the session';
+  if (hasOne) {
+    const description = 'Withdraws the earlier invitations';
+    const picked = await vscode.window.showQuickPick(
+      [
+        { label: 'Keep the password', choice: {} },
+        { label: 'Change the password…', description },
+        { label: 'Use no password', description, choice: { value: null } },
+      ],
+      { title },
+    );
+    if (!picked || picked.choice) return picked?.choice;
+  }
+  const prompt = 'A password that members need beside the invitation, if you want one.';
+  const typed = await vscode.window.showInputBox({ title, prompt, password: true });
+  return typed === undefined ? undefined : { value: typed || null };
+}
+
+/** Copies a new invitation. The room moves to the relay that the settings name now. */
+async function invite(services: Services, session: string, password?: string | null): Promise<void> {
+  const { companion, keys, sessions } = services;
+  const setting = vscode.workspace.getConfiguration('sandporch').get<string>('relay')?.trim();
+  const relay = setting ? relayAddress(setting) : undefined;
+  const roster = sessions.get(session)?.room && (await companion.request('room.roster', { session }));
+  if (roster && relay && relay !== roster.relay && roster.members.length > 1) {
+    const detail = 'Its members are disconnected, and need the new invitation.';
+    if (!(await confirm(`Move the room to ${relay}?`, detail, 'Move the Room'))) return;
+  }
+  const setRelay = { 'Set a Relay': async () => (await askRelay()) && invite(services, session, password) };
+  try {
+    const asked = { session, relay, move: true, password, env: await keys.environment() };
+    const shared = await whileShowing('Opening the room', companion.request('room.share', asked));
+    await vscode.env.clipboard.writeText(shared.invite);
+    const copied = `The invitation is copied. For a day, its holder can join as a viewer${shared.password ? ', with the password' : ''}.`;
+    if (relay || !isLocalRelay(shared.relay)) return notify('info', `${copied} It goes through ${shared.relay}.`);
+    notify('warning', `${copied} With no relay set, only this machine can reach the room.`, setRelay);
+  } catch (error) {
+    showFailureWith(toFailure(error).code === 'network' ? setRelay : {}, error);
+  }
+}
+
+/** Not in the Settings editor: in a remote window, that opens on a tab without this machine's settings. */
+async function askRelay(): Promise<boolean> {
+  const settings = vscode.workspace.getConfiguration('sandporch');
+  const typed = await vscode.window.showInputBox({
+    title: 'Set a relay',
+    prompt: 'Anyone can run one with "sandporch relay". It sees only encrypted traffic.',
+    placeHolder: 'wss://relay.example.com',
+    value: settings.get<string>('relay'),
+    ignoreFocusOut: true,
+    validateInput(text) {
+      try {
+        return void relayAddress(text);
+      } catch (error) {
+        return toFailure(error).message;
+      }
+    },
+  });
+  if (typed) await settings.update('relay', relayAddress(typed), vscode.ConfigurationTarget.Global);
+  return Boolean(typed);
+}
+
+async function join(services: Services, { invite: invitation, name: as, password }: JoinDetails): Promise<void> {
   const { companion, keys, sessions, panels, terminals } = services;
   const enter = async (name: string, more: object = {}): Promise<{ session: string }> =>
     whileShowing(
       'Joining',
-      companion.request('room.join', { invite, as: name, password, env: await keys.environment(), ...more }),
+      companion.request('room.join', { invite: invitation, as: name, password, env: await keys.environment(), ...more }),
     );
   const status = await companion.request('session.status', await enter(as));
   sessions.update([status], []);
@@ -82,7 +136,7 @@ async function join(services: Services, { invite, name: as, password }: JoinDeta
   notify('info', `You joined ${status.name} as a viewer.`, {
     'Bring Your Agent': async () => {
       const model = await pickModel(services);
-      if (model) await enter(`${as.slice(0, 29)}-ai`, { model });
+      if (model) await enter(`${as.slice(0, 29)}-ai`, { model, broughtBy: as });
     },
   });
 }

@@ -215,8 +215,18 @@ describe('roles', () => {
     await expect.poll(async () => (await status()).questions).toHaveLength(1);
     await expect(member.request('session.answer', { answer: 'yes' })).rejects.toThrow(/owner may approve/);
     expect((await member.say('yes')).intent).toBe('chat');
-    await client.request('session.say', { session, text: 'no' });
+    expect((await client.request('session.say', { session, text: 'yes' })).intent).toBe('chat');
+    await client.request('session.answer', { session, answer: 'no' });
     expect(await asking).toMatch(/said no/);
+
+    const question = call('ask_operator', { question: 'Which colour?' }, true);
+    await expect.poll(async () => (await status()).questions).toHaveLength(1);
+    for (const text of ['@bob what do you think?', 'red']) {
+      expect((await member.say(text)).intent).toBe('chat');
+      expect((await client.request('session.say', { session, text })).intent).toBe('chat');
+    }
+    await member.request('session.answer', { answer: 'teal' });
+    expect(JSON.stringify(await question)).toContain('teal');
 
     const setup = () => member.request('verb.call', { verb: 'propose_setup', args: { command: 'id', root: true } });
     await expect(setup()).rejects.toThrow(/not use root/);
@@ -226,6 +236,50 @@ describe('roles', () => {
     await grant('driver', 'driver', true);
     await setup();
     await expect((await room({ sandbox: 'host' })).enter('driver', 'driver')).rejects.toThrow(/whole machine/);
+  });
+});
+
+describe('what a member brought', () => {
+  test('never has more rights than they do, and goes with them', async () => {
+    const { enter, grant, client, session } = await room({ allowRoot: true });
+    const roles = async () =>
+      (await client.request('room.roster', { session })).members
+        .slice(1)
+        .map(({ name, role, root }) => `${name} ${root ? 'root' : role}`);
+    await enter('bob');
+    await enter('eve');
+    const agent = await enter('bob-ai', undefined, { agent: true });
+    await expect(grant('bob-ai', 'driver')).rejects.toThrow('more rights than bob');
+    await grant('bob', 'driver', true);
+    await grant('bob-ai', 'driver', true);
+    await grant('bob', 'driver');
+    expect(await roles()).toEqual(['bob driver', 'eve viewer', 'bob-ai driver']);
+    await grant('bob', 'viewer');
+    expect(await roles()).toEqual(['bob viewer', 'eve viewer', 'bob-ai viewer']);
+
+    await client.request('room.kick', { session, member: 'bob' });
+    expect(await roles()).toEqual(['eve viewer']);
+    await expect(agent.say('Still here?')).rejects.toThrow('removed you');
+    await expect(agent.request('terminal.screen')).rejects.toThrow('removed you');
+  });
+});
+
+describe('sharing again', () => {
+  test('follows a new relay and password, and says when the relay is unreachable', async () => {
+    const { client, session, status } = await ownerHome.start(makeProject());
+    const share = (more: object) => client.request('room.share', { session, env: {}, ...more });
+    const second = await startRelay();
+    await share({ password: 'one' });
+    expect(await share({ env: { SANDPORCH_RELAY: second.url } })).toMatchObject({ relay: second.url, password: true });
+    await expect(share({ relay: relay.url })).rejects.toThrow('unshare');
+    expect(await share({ password: null })).toMatchObject({ relay: second.url, password: false });
+
+    await second.kill();
+    await expect.poll(async () => (await status()).room?.connected).toBe(false);
+    await expect(share({})).rejects.toThrow('cannot be reached');
+    await startRelay(['--port', `${second.port}`]);
+    await expect.poll(async () => (await status()).room?.connected).toBe(true);
+    expect(await share({ relay: relay.url, move: true })).toMatchObject({ relay: relay.url });
   });
 });
 

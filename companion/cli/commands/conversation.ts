@@ -45,12 +45,15 @@ export function addConversationCommands(program: Command, cli: Cli): void {
   sessionCommand(program, 'answer')
     .description('answer the question or approval that a session waits on')
     .argument('<answer...>', 'words, or one of the choices that "status" shows')
+    .option('--id <id>', 'answer only this question, so that a repeat cannot answer the next one')
     .addHelpText('after', examples('answer fix yes', 'answer fix "Use the staging database"'))
-    .action(async (session: string, words: string[]) => {
+    .action(async (session: string, words: string[], flags: { id?: string }) => {
       const text = await textOrInput(words.join(' '));
-      const [question] = (await cli.request('session.status', { session })).questions;
+      const { questions } = await cli.request('session.status', { session });
+      const question = questions.find(({ id }) => id === (flags.id ?? id));
       const answer = (question?.choices && choiceFor(question.choices, text.trim())) ?? text;
-      cli.out.result(await cli.request('session.answer', { session, id: question?.id, answer }), () => 'Answered.');
+      const done = await cli.request('session.answer', { session, id: flags.id ?? question?.id ?? '', answer });
+      cli.out.result(done, (style) => style.plain(`Answered: ${question?.subject ?? question?.text}`));
     });
 
   sessionCommand(program, 'takeover')
@@ -89,6 +92,8 @@ async function say(cli: Cli, session: string, text: string, { wait, attach }: Sa
   if (wait && cli.out.interactive) await client.request('session.attend', { session });
   const said = await client.request('session.say', { session, text, attachments, env: callerEnvironment() });
   const { seq, intent } = said;
+  if (intent === 'note' && (await client.request('session.status', { session })).questions.length > 0)
+    cli.out.note(`That approves nothing. The session still waits: use "sandporch answer ${session}".`, 'warning');
   if (intent === 'note' && (await client.request('session.status', { session })).model === undefined) {
     return cli.out.result(said, () => "That is in the session's log. No agent of its own is there to read it.");
   }

@@ -21,7 +21,7 @@ interface ShareFlags {
   host?: string;
   port?: number;
   expires?: number;
-  password?: string | true;
+  password?: string | boolean;
 }
 
 interface JoinFlags extends ModelFlags {
@@ -41,6 +41,7 @@ export function addRoomCommands(program: Command, cli: Cli): void {
     .option('--port <number>', 'and on which port', portNumber)
     .option('--expires <seconds>', 'how long the invitation can be used (default: a day)', positiveNumber)
     .option('--password [text]', `members need it too; ${PASSWORD_HELP}`)
+    .option('--no-password', "remove the room's password")
     .addHelpText('after', examples('share fix --relay wss://relay.example.com', 'share fix --host 0.0.0.0 --password'))
     .action((session: string, flags: ShareFlags) => share(cli, session, flags));
 
@@ -74,7 +75,7 @@ export function addRoomCommands(program: Command, cli: Cli): void {
     });
 
   sessionCommand(program, 'kick')
-    .description('remove a member, and withdraw the invitation that they came by')
+    .description('remove a member and their agents, and withdraw the invitation that they came by')
     .argument('<member>')
     .addHelpText('after', examples('kick fix reviewer'))
     .action(async (session: string, member: string) => {
@@ -122,7 +123,7 @@ async function passwordFrom(cli: Cli, given: string | true | undefined): Promise
 }
 
 async function share(cli: Cli, session: string, { relay, host, port, expires, password }: ShareFlags): Promise<void> {
-  const asked = { session, relay, host, port, expiresSeconds: expires, password: await passwordFrom(cli, password) };
+  const asked = { session, relay, host, port, expiresSeconds: expires, password: password === false ? null : await passwordFrom(cli, password) };
   const shared = await cli.request('room.share', { ...asked, env: callerEnvironment() });
   cli.out.result(shared, () => shared.invite);
   if (cli.out.json) return;
@@ -153,10 +154,10 @@ async function joinRoom(cli: Cli, given: string, flags: JoinFlags): Promise<void
 }
 
 function renderRoster({ you, members }: Roster, style: Style): string {
-  const rows = members.map(({ name, role, root, agent, model = 'agent', online, typing }) => [
+  const rows = members.map(({ name, role, root, agent, model = 'agent', broughtBy, online, typing }) => [
     style.strong(name) + (name === you ? ' (you)' : ''),
     role + (root && role !== 'owner' ? ', root' : ''),
-    agent ? oneLine(model) : 'person',
+    agent ? oneLine(model) + (broughtBy ? `, brought by ${broughtBy}` : '') : 'person',
     typing ? 'typing' : online ? 'online' : style.dim('offline'),
   ]);
   return table([['NAME', 'ROLE', 'KIND', 'STATE'].map(style.dim), ...rows]);

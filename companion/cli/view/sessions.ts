@@ -58,14 +58,14 @@ export function renderTask({ id, text, status, note }: Task, style: Style): stri
   return `${style[tone](mark)} ${id}. ${oneLine(text)}${note ? style.dim(` (${oneLine(note)})`) : ''}`;
 }
 
-export function renderQuestion({ text, subject, choices = [] }: Question, style: Style): string {
+export function renderQuestion({ id, text, subject, choices = [] }: Question, style: Style): string {
   const options = choices.map(({ id, label }, index) => [
     style.strong(`${index + 1}`),
     style.accent(id),
     oneLine(label),
   ]);
   return [
-    `${style.warning('?')} ${indent(style.strong(text)).trimStart()}`,
+    `${style.warning('?')} ${indent(style.strong(text)).trimStart()} ${style.dim(`(id ${id})`)}`,
     subject && indent(style.plain(showHidden(subject)), style.dim('  │ ')),
     options.length > 0 && indent(table(options)),
   ]

@@ -13,6 +13,9 @@ export const Roster = z.object({
   members: z.array(Member.extend({ online: z.boolean(), typing: z.boolean() })),
   /** How many can still be used. Only the owner is told. */
   invitations: z.int().optional(),
+  /** The relay's address, and whether new invitations need a password. Only the owner is told. */
+  relay: z.string().optional(),
+  password: z.boolean().optional(),
 });
 export type Roster = z.infer<typeof Roster>;
 
@@ -24,8 +27,10 @@ export const roomMethods = {
       relay: Address.optional(),
       host: Address.optional(),
       port: z.int().min(1).max(65_535).optional(),
-      /** It holds for later invitations too, and withdraws the earlier ones. */
-      password: Password.optional(),
+      /** Moves a room that is on another relay. Its members and invitations do not come along. */
+      move: z.boolean().default(false),
+      /** It holds for later invitations too, and withdraws the earlier ones. `null` removes it. */
+      password: Password.nullish(),
       expiresSeconds: z.number().positive().max(LIMITS.invitationMaxSeconds).default(LIMITS.invitationDefaultSeconds),
       env: Environment,
     }),
@@ -38,7 +43,7 @@ export const roomMethods = {
   },
   'room.close': { params: InSession, result: Nothing },
   'room.grant': { params: OnMember.extend({ role: MemberRole, root: z.boolean().default(false) }), result: Member },
-  /** Also withdraws the invitation that the member came by. */
+  /** Also removes the agents that the member brought, and withdraws the invitations that they came by. */
   'room.kick': { params: OnMember, result: z.object({ member: z.string() }) },
   'room.roster': { params: InSession, result: Roster },
   /** Shows the caller as typing for a few seconds. */
@@ -61,6 +66,8 @@ export const roomMethods = {
       /** The member is a program, with an agent's gates. A `model` implies it, and is run by this companion. */
       agent: z.boolean().default(false),
       model: ModelChoice.optional(),
+      /** The person who brings this agent. The default is whoever last joined the room from this home. */
+      broughtBy: z.string().max(200).optional(),
       env: Environment,
     }),
     result: z.object({ session: z.string(), name: z.string() }),

@@ -26,7 +26,7 @@ export const SessionStatus = z.object({
   /** The id of the group of attempts that it is one of. */
   group: z.string().optional(),
   /** Present if it is shared, or is somebody else's that was joined. */
-  room: z.object({ you: z.string(), role: Role, connected: z.boolean() }).optional(),
+  room: z.object({ you: z.string(), role: Role, connected: z.boolean(), broughtBy: z.string().optional() }).optional(),
   /** It has a screen to watch. */
   desktop: z.boolean().optional(),
   /** Commands can run, but the project's setup or a service failed, in this way. */
@@ -120,9 +120,9 @@ export const sessionMethods = {
 
 /** Talking to a session, and acting in it. */
 export const conversationMethods = {
-  /** With no `intent`, it answers an open question, or steers a working agent, or else the model answers it or
-   * takes it as a task.
-   * In a room, that last is chat, and `/ai` asks an agent. `auto` is the same, but always
+  /** With no `intent`, it answers the agent's open question (never an approval), or steers a working agent, or else
+   * the model answers it or takes it as a task. In a room it steers or is chat, and `/ai` asks an agent.
+   * `auto` is the same, but always
    * for the agent: never an answer, and never chat. The answer to a `question` follows in the log. */
   'session.say': {
     params: InSession.extend({

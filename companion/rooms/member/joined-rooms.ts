@@ -12,6 +12,7 @@ import type { SessionStatus } from '../../protocol/methods/session';
 import { checkMemberName } from '../../protocol/room';
 import { type Environment, ModelChoice } from '../../protocol/shapes';
 import { newSecret } from '../transport/ciphers';
+import { sponsorProof } from '../transport/handshake';
 import { RoomDialer } from '../transport/dialer';
 import { freeName, slugOf } from '../../session/names';
 import type { Registry } from '../../session/registry';
@@ -54,6 +55,10 @@ export class JoinedRooms {
     return [...this.all.values()].some(({ owner }) => owner.dialer.isConnected);
   }
 
+  get memberships(): Membership[] {
+    return [...this.all.values()];
+  }
+
   list(): SessionStatus[] {
     return [...this.all.values()].map(({ status }) => status);
   }
@@ -73,7 +78,7 @@ export class JoinedRooms {
   }
 
   async join(
-    { invite, as: member, password, agent, model, env }: JoinRequest,
+    { invite, as: member, password, agent, model, broughtBy, env }: JoinRequest,
     signal: AbortSignal,
   ): Promise<SessionStatus> {
     const { relay, needsPassword, ...invitation } = parseInvitation(invite);
@@ -82,10 +87,12 @@ export class JoinedRooms {
       throw new SandporchError('usage', 'This room has a password. Give it with --password.');
     if (model) checkModelChoice(model, env);
     const credentials = { ...invitation, secret: newSecret() };
+    const person = agent || model ? this.sponsorIn(invitation.room, member, broughtBy) : undefined;
+    const sponsor = person && { name: person.member, proof: sponsorProof(person.owner.dialer.own.secret, credentials.secret) };
     const owner = new OwnerClient(new RoomDialer(await addressOf(relay, env), credentials));
     await owner.dialer.join(
       { ...invitation, password: needsPassword ? password : undefined },
-      { name: member, agent, model: model?.id.slice(0, 200) },
+      { name: member, agent, model: model?.id.slice(0, 200), sponsor },
     );
     let stored: Stored;
     try {
@@ -141,7 +148,7 @@ export class JoinedRooms {
 
   private add({ member, model, created }: Stored, owner: OwnerClient, env: Environment): Membership {
     const { session: id, name } = created;
-    const membership = new Membership(member, owner, new Mirror(created));
+    const membership = new Membership(member, owner, new Mirror(created), env);
     const changed = (): void =>
       void (membership.removed.aborted || this.registry.announce({ id, session: membership }));
     this.all.set(id, membership);
@@ -153,9 +160,18 @@ export class JoinedRooms {
       rmSync(this.fileOf(id), { force: true });
       this.registry.announce({ id });
     });
-    if (model) runOwnAgent(membership, { model, env, editors: this.registry.shared.editors });
+    if (model) runOwnAgent(membership, { model, env: () => membership.env, editors: this.registry.shared.editors });
     changed();
     return membership;
+  }
+
+  /** The person from this home who brings an agent into a room. */
+  private sponsorIn(room: string, agent: string, named: string | undefined): Membership | undefined {
+    const people = [...this.all.values()].filter(({ owner, self }) => owner.dialer.own.room === room && !self?.agent);
+    if (named === undefined) return people.find(({ member }) => agent.startsWith(`${member}-`)) ?? people.at(-1);
+    const found = people.find(({ member }) => member === named);
+    if (found) return found;
+    throw new SandporchError('refused', `${named} is no longer in that room, and cannot bring an agent.`);
   }
 
   private isTaken(key: string): boolean {

@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { SandporchError } from '../../protocol/errors';
 import type { SessionStatus } from '../../protocol/methods/session';
+import type { Member } from '../../protocol/room';
+import type { Environment } from '../../protocol/shapes';
 import { statusOf } from '../../protocol/status';
 import { describeRefusal } from '../transport/handshake';
 import type { Journal } from '../../session/log/journal';
@@ -16,6 +18,8 @@ export class Membership {
     readonly member: string,
     readonly owner: OwnerClient,
     private readonly mirror: Mirror,
+    /** Holds the key of the member's own agent. It never leaves this machine. */
+    public env: Environment,
   ) {
     setMaxListeners(0, this.removed);
     owner.dialer.on('end', (endReason) => this.over.abort(new SandporchError('refused', describeRefusal(endReason))));
@@ -36,10 +40,16 @@ export class Membership {
     return this.over.signal;
   }
 
+  /** This member, as the room's log has them. */
+  get self(): Member | undefined {
+    return this.journal.state.members?.find(({ name }) => name === this.member);
+  }
+
   get status(): SessionStatus {
-    const { state } = this.journal;
-    const role = state.members?.find(({ name }) => name === this.member)?.role === 'driver' ? 'driver' : 'viewer';
-    return { ...statusOf(state), room: { you: this.member, role, connected: this.owner.dialer.isConnected } };
+    const { self } = this;
+    const role = self?.role === 'driver' ? 'driver' : 'viewer';
+    const room = { you: this.member, role, connected: this.owner.dialer.isConnected, broughtBy: self?.broughtBy } as const;
+    return { ...statusOf(this.journal.state), room };
   }
 
   /** Runs work that ends with the membership, and then fails with the reason for that. */

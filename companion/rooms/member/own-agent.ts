@@ -22,7 +22,7 @@ const ASKS_PER_SECOND = 1 / 10;
 
 interface Own {
   model: ModelChoice;
-  env: Environment;
+  env(): Environment;
   editors: EditorWindows;
 }
 
@@ -71,7 +71,7 @@ function agentContextOf(journal: Journal, { model, env, editors }: Own): AgentCo
     until: (condition, signal) => journal.until((state) => condition(withOwnOptions(state)), signal),
     emit: () => undefined,
     show: () => undefined,
-    env: () => env,
+    env,
     editors,
     facts: () => ({ dir: '.', network: '' }),
     verbs: () => [],

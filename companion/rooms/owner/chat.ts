@@ -74,12 +74,10 @@ export async function sayInRoom(
   if (speaker.agent) return { seq: chat({ replyTo: unansweredBy(journal, by) }), intent: 'chat' };
   const mayDrive = speaker.role !== 'viewer';
   if (!ai) {
-    const open = mayDrive && mentions.length === 0 ? session.ifOpen : undefined;
-    if (!attachments?.length && open?.questions.tryAnswer(by, text))
-      return { seq: journal.state.lastSeq, intent: 'answer' };
-    return open?.isAgentWorking
-      ? say(session, by, { text, env, attachments, intent: 'note' })
-      : { seq: chat(), intent: 'chat' };
+    // While the agent waits on a question, words could pass for the answer, which only `session.answer` gives.
+    const isForPeople = mentions.length > 0 || /^\s*@/.test(text) || journal.state.questions.length > 0;
+    const steers = mayDrive && !isForPeople && session.ifOpen?.isAgentWorking;
+    return steers ? say(session, by, { text, env, attachments, intent: 'note' }) : { seq: chat(), intent: 'chat' };
   }
   if ('show' in ai) {
     const seq = chat();

@@ -25,6 +25,8 @@ export class RemoteMember {
     readonly name: string,
     /** The secret of the invitation that they came by. */
     readonly invitation: string,
+    /** What they reconnect with. */
+    readonly secret: string,
     private readonly journal: Journal,
   ) {}
 
@@ -37,17 +39,17 @@ export class RemoteMember {
     return this.member?.role === 'driver';
   }
 
-  /** Goes on with the member's link if they still have it, and else makes a new one for `serve`. */
-  take(connection: EncryptedSocket, { resume }: Hello, serve: (link: RoomLink) => void): void {
-    const goesOn = this.link?.isOpen && this.link.id === resume?.link;
-    if (goesOn) this.link?.detach();
+  /** Resumes the member's link if they still have it, and else makes a new one for `serve`. */
+  attach(connection: EncryptedSocket, { resume }: Hello, serve: (link: RoomLink) => void): void {
+    const resumes = this.link?.isOpen && this.link.id === resume?.link;
+    if (resumes) this.link?.detach();
     else this.link?.fail('it came back on a new connection');
-    const link = (this.link = (goesOn && this.link) || new RoomLink(newSecret()));
-    if (!goesOn) serve(link);
+    const link = (this.link = (resumes && this.link) || new RoomLink(newSecret()));
+    if (!resumes) serve(link);
     this.applyRole();
     const { session, lastSeq } = this.journal.state;
     connection.sendJson({ link: link.id, received: link.received, session, lastSeq });
-    link.attach(connection, (goesOn && resume?.received) || 0);
+    link.attach(connection, (resumes && resume?.received) || 0);
   }
 
   applyRole(): void {

@@ -7,9 +7,9 @@ import { OWNER } from '../../protocol/room-state';
 import { capabilitiesOf, isHostMode } from '../../protocol/sandboxes';
 import type { Presence } from '../../protocol/update';
 import { PROTOCOL_VERSION } from '../../protocol/version';
-import { newSecret } from '../transport/ciphers';
+import { constantTimeEqual, newSecret } from '../transport/ciphers';
 import type { RoomListener } from '../transport/listener';
-import { describeRefusal, type EndReason, type Hello, type Refusal } from '../transport/handshake';
+import { describeRefusal, type EndReason, type Hello, type Newcomer, type Refusal, sponsorProof } from '../transport/handshake';
 import type { RoomLink } from '../transport/room-link';
 import type { EncryptedSocket } from '../transport/encrypted-socket';
 import type { Journal } from '../../session/log/journal';
@@ -29,7 +29,7 @@ export class Room {
   /** By their secrets. */
   private readonly invitations = new Map<string, Invitation>();
   private readonly typing = new Map<string, NodeJS.Timeout>();
-  private password?: string;
+  password?: string;
   private shown?: string;
 
   constructor(
@@ -38,6 +38,7 @@ export class Room {
     private readonly serve: (remote: RemoteMember, link: RoomLink) => void,
   ) {
     journal.emit({ kind: 'room.opened' });
+    listener.onConnectionChange = (connected) => journal.emit({ kind: 'room.connection', connected });
     this.showPresence();
   }
 
@@ -50,9 +51,14 @@ export class Room {
     return this.presence.online.length > 1 || this.usableInvitations().length > 0;
   }
 
-  invite(seconds: number, newPassword?: string): { invite: string; expiresAt: string; password: boolean } {
-    if (newPassword !== undefined && newPassword !== this.password) this.withdraw();
-    const password = (this.password = newPassword ?? this.password);
+  invite(seconds: number, newPassword?: string | null): { invite: string; expiresAt: string; password: boolean } {
+    if (this.journal.state.isRelayLost) {
+      const way = 'Try again when it is back, or share through another.';
+      throw new SandporchError('network', `The relay at ${this.listener.relay.url} cannot be reached. ${way}`);
+    }
+    const password = newPassword === undefined ? this.password : (newPassword ?? undefined);
+    if (password !== this.password) this.withdraw();
+    this.password = password;
     if (this.usableInvitations().length >= LIMITS.roomInvitations) {
       throw new SandporchError('too-large', `${LIMITS.roomInvitations} invitations are open. Withdraw some first.`);
     }
@@ -87,16 +93,18 @@ export class Room {
       throw refuse('In host mode a driver would have your whole machine. Share a sandboxed session.');
     if (role === 'driver' && capabilitiesOf(sandbox).root === 'always' && !root)
       throw refuse('In a virtual machine every command is root. Add --root to grant that.');
-    const losesSome = role === 'viewer' || (remote.member?.root && !root);
-    this.journal.emit({ kind: 'member.granted', by: OWNER, member: remote.name, role, root });
-    remote.applyRole();
-    if (losesSome) remote.abortDriverCalls();
+    const sponsor = this.members.find((member) => member.name === remote.member?.broughtBy);
+    if (sponsor && rankOf({ role, root }) > rankOf(sponsor))
+      throw refuse(`${remote.name} cannot have more rights than ${sponsor.name}, who brought it. Grant them first.`);
+    this.setRole(remote, { role, root });
+    for (const agent of this.agentsOf(remote))
+      if (agent.member && rankOf(agent.member) > rankOf({ role, root })) this.setRole(agent, { role, root });
     return this.members.find((member) => member.name === remote.name)!;
   }
 
   kick(name: string): string {
     const remote = this.memberNamed(name);
-    this.withdraw(remote.invitation);
+    for (const { invitation } of [remote, ...this.agentsOf(remote)]) this.withdraw(invitation);
     void this.removeMember(remote, 'removed');
     return remote.name;
   }
@@ -108,7 +116,9 @@ export class Room {
       online: online.includes(member.name),
       typing: typing.includes(member.name),
     }));
-    return { you, members, invitations: you === OWNER ? this.usableInvitations().length : undefined };
+    if (you !== OWNER) return { you, members };
+    const invitations = this.usableInvitations().length;
+    return { you, members, invitations, relay: this.listener.relay.url, password: this.password !== undefined };
   }
 
   markTyping(name: string, isTyping: boolean): void {
@@ -131,6 +141,25 @@ export class Room {
     await Promise.all(departures);
   }
 
+  private setRole(remote: RemoteMember, rights: { role: 'viewer' | 'driver'; root: boolean }): void {
+    const isDemoted = remote.member && rankOf(rights) < rankOf(remote.member);
+    this.journal.emit({ kind: 'member.granted', by: OWNER, member: remote.name, ...rights });
+    remote.applyRole();
+    if (isDemoted) remote.abortDriverCalls();
+  }
+
+  private agentsOf({ name }: RemoteMember): RemoteMember[] {
+    return [...this.remotes.values()].filter(({ member }) => member?.broughtBy === name);
+  }
+
+  private sponsorOf({ sponsor, secret }: Newcomer): string | undefined {
+    if (!sponsor) return undefined;
+    const remote = this.remotes.get(sponsor.name);
+    if (remote?.member?.agent === false && constantTimeEqual(sponsorProof(remote.secret, secret), sponsor.proof))
+      return remote.name;
+    throw new SandporchError('refused', 'The member who brings this agent is no longer in the room.');
+  }
+
   private get presence(): Presence {
     const online = [...this.remotes.values()].filter(({ link }) => link?.isConnected).map(({ name }) => name);
     return { online: [OWNER, ...online], typing: [...this.typing.keys()] };
@@ -141,7 +170,7 @@ export class Room {
     if (this.shown !== (this.shown = JSON.stringify(presence))) this.journal.show({ live: 'presence', ...presence });
   }
 
-  /** A pass can lapse during the handshake, so it is asked again. */
+  /** A credential can expire during the handshake, so it is asked again. */
   private admit(
     connection: EncryptedSocket,
     hello: Hello,
@@ -158,7 +187,7 @@ export class Room {
         );
       }
       const remote = findRemote();
-      remote.take(connection, hello, (link) => {
+      remote.attach(connection, hello, (link) => {
         link.onConnectionChange = () => this.showPresence();
         link.onEnd = () => void this.removeMember(remote, 'left');
         this.serve(remote, link);
@@ -182,7 +211,8 @@ export class Room {
     }
     if (this.remotes.size >= LIMITS.roomMembers)
       throw new SandporchError('too-large', `The room has its ${LIMITS.roomMembers} members.`);
-    const remote = new RemoteMember(name, invitation, this.journal);
+    const broughtBy = this.sponsorOf(newcomer);
+    const remote = new RemoteMember(name, invitation, secret, this.journal);
     const refusal = (): Refusal | undefined => remote.endReason;
     this.listener.add({
       secret,
@@ -190,12 +220,13 @@ export class Room {
       admit: (connection, hello) => this.admit(connection, hello, refusal, () => remote),
     });
     this.remotes.set(name, remote);
-    this.journal.emit({ kind: 'member.joined', member: name, agent: agent || model !== undefined, model });
+    this.journal.emit({ kind: 'member.joined', member: name, agent: agent || (model ?? broughtBy) !== undefined, model, broughtBy });
     return remote;
   }
 
   private async removeMember(remote: RemoteMember, endReason: EndReason): Promise<void> {
     if (remote.endReason) return;
+    const agents = this.agentsOf(remote).map((agent) => this.removeMember(agent, endReason));
     if (remote.member?.model !== undefined) failRequestsTo(this.journal, remote.name);
     remote.endReason = endReason;
     this.remotes.delete(remote.name);
@@ -203,7 +234,7 @@ export class Room {
     if (endReason !== 'closed')
       this.journal.emit({ kind: 'member.left', by: endReason === 'left' ? remote.name : OWNER, member: remote.name });
     this.markTyping(remote.name, false);
-    await gone;
+    await Promise.all([gone, ...agents]);
   }
 
   private memberNamed(name: string): RemoteMember {
@@ -217,6 +248,10 @@ export class Room {
     for (const [secret, invitation] of this.invitations) if (refusalOf(invitation)) this.invitations.delete(secret);
     return [...this.invitations];
   }
+}
+
+function rankOf({ role, root }: Pick<Member, 'role' | 'root'>): number {
+  return role === 'viewer' ? 0 : root ? 2 : 1;
 }
 
 function refusalOf({ isWithdrawn, expiresAt }: Invitation): Refusal | undefined {

@@ -12,12 +12,15 @@ import type { Session } from '../../session/session';
 import { Room } from './room';
 import type { RemoteMember } from './remote-member';
 
+const DEFAULT_RELAY = '127.0.0.1 0';
+
 export type ServeMember = (session: string, remote: RemoteMember, link: RoomLink) => void;
 
 export interface RelayChoice {
   relay?: string;
   host?: string;
   port?: number;
+  move?: boolean;
   env: Environment;
 }
 
@@ -56,18 +59,24 @@ export class SharedRooms {
       const { relay, host, port, env } = where;
       if (relay && (host ?? port)) throw new SandporchError('usage', 'Give either a relay, or where to serve one.');
       const known = this.get(session);
-      if (known && !(relay ?? host ?? port)) return known;
-      const named = relay ?? ((host ?? port) ? undefined : env.SANDPORCH_RELAY);
+      const isAddressed = Boolean(relay ?? host ?? port);
+      // Only this machine can reach the default relay, so an empty room there has nothing to lose by moving.
+      const isPlaceholder = known?.members.length === 1 && known.listener.relay.url === this.relays.get(DEFAULT_RELAY)?.url;
+      if (known && !isAddressed && !(isPlaceholder && env.SANDPORCH_RELAY)) return known;
+      const named = isAddressed ? relay : env.SANDPORCH_RELAY;
       const url = named ? relayAddress(named) : (await this.ownRelay(where)).url;
       if (known?.listener.relay.url === url) return known;
-      if (known) {
+      if (known && !isPlaceholder && !where.move) {
         throw new SandporchError(
           'conflict',
           `It is shared through ${known.listener.relay.url}. Run \`sandporch unshare\` first.`,
         );
       }
+      // The old room stays as it is unless the new relay answers.
       const listener = await RoomListener.open(await addressOf(url, env));
+      await known?.close();
       const room = new Room(session.journal, listener, (remote, link) => this.serve(session.id, remote, link));
+      room.password = known?.password;
       this.rooms.set(session.id, room);
       return room;
     });

@@ -31,7 +31,7 @@ export class RoomDialer extends EventEmitter<DialerEvents> {
   /** `own` has the member's own secret. */
   constructor(
     private readonly relay: RelayAddress,
-    private readonly own: Credentials,
+    readonly own: Credentials,
   ) {
     super();
     this.setMaxListeners(0);

@@ -17,6 +17,8 @@ export const Hello = z.object({
       secret: z.string().regex(/^[\w-]{22}$/),
       agent: z.boolean(),
       model: z.string().max(200).optional(),
+      /** The member who brings this agent, and `sponsorProof` by their secret. */
+      sponsor: z.object({ name: z.string().max(200), proof: z.string().max(100) }).optional(),
     })
     .optional(),
   /** The link that the member would go on with, and how many of its records it has had. */
@@ -63,6 +65,10 @@ export function joinRequestOf(secret: string, request: string): string {
 /** The relay can neither read this refusal nor make one up. */
 export function refusalProof(secret: string, request: string, refusal: Refusal): string {
   return macOf(secret, 'refusal', refusal, request);
+}
+
+export function sponsorProof(sponsorSecret: string, agentSecret: string): string {
+  return macOf(sponsorSecret, 'sponsor', agentSecret);
 }
 
 export function refusalIn(proof: string, secret: string, request: string): Refusal | undefined {

@@ -42,6 +42,7 @@ const LOGINS_PER_SECOND = 2;
 export class RoomListener {
   readonly room: string;
   readonly fingerprint: string;
+  onConnectionChange: (connected: boolean) => void = () => undefined;
   private readonly ownerKey = newSecret();
   private readonly setup: string;
   private readonly credentials = new Map<string, Registration>();
@@ -109,7 +110,11 @@ export class RoomListener {
 
   private async stayRegistered(first: RelaySocket): Promise<void> {
     for (let socket: RelaySocket | undefined = first; !this.isClosed;) {
-      if (socket) await this.serve(socket);
+      if (socket) {
+        if (socket !== first) this.onConnectionChange(true);
+        await this.serve(socket);
+        if (!this.isClosed) this.onConnectionChange(false);
+      }
       await this.backoff.wait();
       socket = this.isClosed ? undefined : await this.register().catch(() => undefined);
     }

@@ -9,12 +9,13 @@ import type { Connection } from '../connection';
 import { sayInRoom } from '../../rooms/owner/chat';
 
 export function conversationHandlers(
-  { registry, rooms }: Companion,
-  { by, remote }: Connection,
+  { registry, rooms, attendance }: Companion,
+  { by, remote, attendee }: Connection,
 ): Handlers<typeof conversationMethods> {
   return {
     'session.say'({ session: wanted, ...message }) {
       const session = registry.find(wanted);
+      if (attendee.attendsAll || (!remote && !session.isActive)) attendance.claim(attendee, session.id);
       const room = rooms.get(session);
       return room || remote || AI_COMMAND.test(message.text)
         ? sayInRoom(session, room, remote, message)

@@ -14,7 +14,7 @@ import { watchList } from '../watch-list';
 import { applyPresentSettings } from '../../session/conversation/present-settings';
 
 export function sessionHandlers(
-  { registry, rooms, joined }: Companion,
+  { registry, rooms, joined, attendance }: Companion,
   { peer, attendee, by, remote }: Connection,
 ): Handlers<typeof sessionMethods> {
   const reader = { name: by, isMember: remote !== undefined };
@@ -28,12 +28,12 @@ export function sessionHandlers(
   };
   return {
     async 'session.start'(request) {
-      const attend = (id: string): void => void (attendee.followsOwnStarts && attendee.sessions.add(id));
+      const attend = (id: string): void => attendance.claim(attendee, id);
       return opened((await startSession(registry, request, attend)).status);
     },
     async 'session.resume'({ session: wanted, env, limits }) {
       const session = registry.find(wanted);
-      if (attendee.followsOwnStarts) attendee.sessions.add(session.id);
+      if (attendee.attendsAll || attendee.followsOwnStarts || !session.isActive) attendance.claim(attendee, session.id);
       await applyPresentSettings(session, env, limits);
       await session.resume(env);
       return opened(session.status);

@@ -67,7 +67,7 @@ export class Questions {
     for (const { giveUp } of this.pending.values()) clearTimeout(giveUp);
   }
 
-  /** With no `id`, answers the oldest question. */
+  /** With no `id`, answers the oldest question. Clients pass the id of the one that they showed. */
   answer(by: Actor, text: string, id?: string): void {
     const entry = id === undefined ? [...this.pending.values()][0] : this.pending.get(id);
     if (!entry) throw new SandporchError('not-found', 'No such question is open. It may have been answered already.');
@@ -81,12 +81,12 @@ export class Questions {
     entry.settle(by, answer);
   }
 
-  /** Takes a message as the answer to the oldest question, if it can be one. */
+  /** Takes a message as the answer to a question in words, if that is all that is open. It never approves anything. */
   tryAnswer(by: Actor, text: string): boolean {
-    const [entry] = this.pending.values();
-    const answer = entry && mayAnswer(by, entry.question) ? answerFrom(entry.question, text) : undefined;
-    if (answer !== undefined) entry?.settle(by, answer);
-    return answer !== undefined;
+    const [entry, other] = this.pending.values();
+    if (!entry || other || entry.question.choices) return false;
+    entry.settle(by, text);
+    return true;
   }
 }
 
