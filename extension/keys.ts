@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { callerEnvironment } from '../companion/client';
 import type { Environment } from '../companion/protocol/shapes';
+import type { Companion } from './companion';
 
 const KEYS = {
   ANTHROPIC_API_KEY: 'Anthropic API key',
@@ -19,7 +20,7 @@ const NAMES = Object.keys(KEYS) as KeyName[];
 
 /** Keys are kept in the editor's secret storage, and leave it only as part of a request's environment. */
 export class Keys {
-  constructor(private readonly secrets: vscode.SecretStorage) {}
+  constructor(private readonly secrets: vscode.SecretStorage, private readonly companion: Companion) {}
 
   async environment(): Promise<Environment> {
     const stored = await Promise.all(NAMES.map(async (name) => [name, await this.secrets.get(name)] as const));
@@ -37,7 +38,11 @@ export class Keys {
       ignoreFocusOut: true,
     });
     if (value === undefined) return false;
+    const old = (await this.environment())[name];
     await (value.trim() ? this.secrets.store(name, value.trim()) : this.secrets.delete(name));
+    // Open sessions hold a copy. With no companion running, there are none.
+    const present = (await this.environment())[name];
+    if (old && old !== present) await this.companion.client?.request('keys.replace', { name, old, value: present });
     return true;
   }
 

@@ -45,7 +45,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   const log = own(vscode.window.createOutputChannel('Sandporch', { log: true }));
   const companion = own(new Companion(context.extensionPath, log, dispatchTo<ClientMethods>(handlers)));
-  const keys = new Keys(context.secrets);
+  const keys = new Keys(context.secrets, companion);
   const memory = new Memory(context.globalState);
   const sessions = own(new Sessions(companion, log));
   const groups = own(new Groups(companion, keys, sessions, log));

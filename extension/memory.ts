@@ -8,6 +8,8 @@ export interface Choices extends Pick<
   Options,
   'sandbox' | 'image' | 'agent' | 'approval' | 'approvePlan' | 'adviceOnly'
 > {
+  /** Chosen here in place of the model that the project's settings name. */
+  model?: ModelChoice;
   /** Empty for none. */
   check?: string;
   /** The digest of project settings that they chose to do without. */

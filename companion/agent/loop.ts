@@ -8,6 +8,7 @@ import { RunLimits } from './limits';
 import { Conversation } from './memory/conversation';
 import { writeNotes } from './memory/notes';
 import type { Call } from './models/types';
+import { keysIn } from './models/credentials';
 import { Progress, type Verdict } from './progress';
 import { systemPrompt, verbsThatFit } from './prompt';
 import { readReply, type Reading } from './replies';
@@ -50,6 +51,7 @@ class Run {
   private readonly progress = new Progress();
   private readonly announced = new Set<string>();
   private caller?: Caller;
+  private keys?: string;
   private hasBegun = false;
 
   constructor(
@@ -183,12 +185,15 @@ class Run {
     };
   }
 
-  /** The model may be changed between any two requests. */
+  /** The model and its key may be changed between any two requests. */
   private async currentCaller(signal: AbortSignal): Promise<Caller> {
     const { model } = this.context.state().options;
     if (!model)
       throw new SandporchError('usage', 'No model is set. Choose one of those that `sandporch models` lists.');
-    if (this.caller?.choice === model) return this.caller;
+    const keys = keysIn(this.context.env());
+    if (this.caller?.choice === model && keys === this.keys) return this.caller;
+    // If the new keys do not work, the old ones must not be used.
+    [this.caller, this.keys] = [undefined, keys];
     if (model.id.startsWith('scripted/')) {
       this.announce(
         'This is a scripted agent, not a model. It replays fixed replies; its commands and checks really run.',

@@ -1,5 +1,7 @@
 import { messageOf } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
+import type { HostGrant } from '../protocol/options';
+import { NEEDS_PRIVATE } from './policy';
 import { formatTarget, type Target } from './target';
 import type { EgressConfig } from './types';
 
@@ -21,26 +23,28 @@ const CHOICES = [
   { id: 'no', label: 'Refuse' },
 ];
 /** Programs retry, and the user should not have to say no to each try. */
-const NO_STANDS_MS = 60_000;
+const REFUSAL_LASTS_MS = 60_000;
 const SAID_NO: Approval = { allowed: false, reason: 'the user said no. Go on without it' };
 
-/** Asks the user about unlisted hosts, once for all the connections that wait on the same one. */
+/** Asks the user about hosts, once for all the connections that wait on the same one. */
 export class Approvals {
   private readonly open = new Map<string, OpenQuestion>();
   private readonly refused = new Set<string>();
 
-  constructor(
-    private readonly config: Pick<EgressConfig, 'ask' | 'remember' | 'emit'>,
-    private readonly allowFromNowOn: (rule: string) => void,
-  ) {}
+  constructor(private readonly config: Pick<EgressConfig, 'ask' | 'grants' | 'emit'>) {}
 
-  /** The question is withdrawn when the `signal` of everyone who waits on it has fired. */
-  async request(target: Target, signal: AbortSignal): Promise<Approval> {
-    const rule = formatTarget(target);
-    if (this.refused.has(rule)) return SAID_NO;
-    if (signal.aborted) return unanswered(rule);
-    if (!this.open.has(rule) && this.open.size >= LIMITS.openHostQuestions) return unanswered(rule);
-    const question = this.open.get(rule) ?? this.pose(rule);
+  /**
+   * Asks about an unlisted host, or with `privateAddress`, about an allowed one that turned out to be there.
+   * The question is withdrawn when the `signal` of everyone who waits on it has fired.
+   */
+  async request(target: Target, signal: AbortSignal, privateAddress?: string): Promise<Approval> {
+    const grant: HostGrant = { host: formatTarget(target), ...(privateAddress && { private: true }) };
+    const key = JSON.stringify(grant);
+    if (this.refused.has(grant.host)) return SAID_NO;
+    if (signal.aborted || (!this.open.has(key) && this.open.size >= LIMITS.openHostQuestions)) return unanswered(grant);
+    const question = this.open.get(key) ?? this.ask(grant, privateAddress);
+    if (!this.open.has(key)) void question.answer.finally(() => this.open.delete(key));
+    this.open.set(key, question);
     const leave = (): void => {
       if (--question.waiting === 0) question.withdraw.abort();
     };
@@ -49,43 +53,39 @@ export class Approvals {
     return question.answer.finally(() => signal.removeEventListener('abort', leave));
   }
 
-  private pose(rule: string): OpenQuestion {
+  private ask(grant: HostGrant, privateAddress: string | undefined): OpenQuestion {
     const withdraw = new AbortController();
+    const text = privateAddress
+      ? `${grant.host} is at ${privateAddress}, on this machine or your private network. Allow it there?`
+      : `Allow a connection to ${grant.host}?`;
+    // Each request in a tunnel has its address checked again, so "once" could not cover a whole connection.
+    const choices = privateAddress ? CHOICES.slice(1) : CHOICES;
     const answer = this.config
-      .ask(
-        { topic: 'network', text: `Allow a connection to ${rule}?`, subject: rule, choices: CHOICES },
-        withdraw.signal,
-      )
+      .ask({ topic: 'network', text, subject: grant.host, choices }, withdraw.signal)
       .catch(() => undefined)
-      .then((choice) => this.follow(choice, rule))
-      .finally(() => this.open.delete(rule));
-    const question = { answer, withdraw, waiting: 0 };
-    this.open.set(rule, question);
-    return question;
+      .then((choice) => this.apply(choice, grant));
+    return { answer, withdraw, waiting: 0 };
   }
 
-  private async follow(choice: string | undefined, rule: string): Promise<Approval> {
-    if (choice === undefined) return unanswered(rule);
+  private async apply(choice: string | undefined, grant: HostGrant): Promise<Approval> {
+    if (choice === undefined) return unanswered(grant);
     if (choice === 'once') return { allowed: true, reason: 'allowed by the user, once' };
     if (choice !== 'session' && choice !== 'project') {
-      this.refused.add(rule);
-      setTimeout(() => this.refused.delete(rule), NO_STANDS_MS).unref();
+      this.refused.add(grant.host);
+      setTimeout(() => this.refused.delete(grant.host), REFUSAL_LASTS_MS).unref();
       return SAID_NO;
     }
-    this.allowFromNowOn(rule);
-    if (choice === 'project') {
-      await this.config.remember(rule).catch((error: unknown) => {
-        const text = `${rule} is allowed for this session only, since the choice could not be saved: ${messageOf(error)}`;
-        this.config.emit({ kind: 'notice', level: 'warning', text });
-      });
-    }
+    const { grants, emit } = this.config;
+    await grants.add(grant, choice).catch(async (error: unknown) => {
+      if (choice === 'project') await grants.add(grant, 'session').catch(() => undefined);
+      const text = `${grant.host} is allowed for now, but the choice could not be saved: ${messageOf(error)}`;
+      emit({ kind: 'notice', level: 'warning', text });
+    });
     return { allowed: true, reason: `allowed by the user, for this ${choice}` };
   }
 }
 
-function unanswered(rule: string): Approval {
-  return {
-    allowed: false,
-    reason: `it is not on the allow-list, and nobody is there to approve it. Go on without it, or ask the user to add --allow ${rule}`,
-  };
+function unanswered(grant: HostGrant): Approval {
+  const unlisted = `it is not on the allow-list, and nobody is there to approve it. Go on without it, or ask the user to add --allow ${grant.host}`;
+  return { allowed: false, reason: grant.private ? NEEDS_PRIVATE : unlisted };
 }

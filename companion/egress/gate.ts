@@ -4,7 +4,7 @@ import type { Environment } from '../protocol/shapes';
 import { kindOfAddress } from './addresses';
 import type { Approvals } from './approvals';
 import type { DecisionLog } from './decisions';
-import type { Policy, RequestLine } from './policy';
+import { NEEDS_PRIVATE, type Policy, type RequestLine } from './policy';
 import type { Resolver } from './resolver';
 import { formatTarget, type Target } from './target';
 import { type Upstream, upstreamFor } from './upstream';
@@ -27,7 +27,7 @@ export interface Route extends Target {
   upstream?: Upstream;
 }
 
-type Standing = Parameters<Policy['objectionToAddress']>[2];
+type AllowedAs = Parameters<Policy['objectionToAddress']>[2];
 
 /** Every way out of a session passes here: rules, then the user, then the look-up, then the addresses. */
 export class Gate {
@@ -42,15 +42,21 @@ export class Gate {
   /** Throws `refused`, or `network` for a name with no address. */
   async admit(attempt: Attempt): Promise<Route> {
     const { target, secure } = attempt;
-    const { reason, standing } = await this.permission(attempt);
+    const { reason, allowedAs } = await this.permission(attempt);
     const own = ownAddresses();
     const checked = (await this.resolver.resolve(target.host)).map((address) => {
       const kind = kindOfAddress(address, own);
-      return { address, kind, objection: this.policy.objectionToAddress({ ...target, host: address }, kind, standing) };
+      return { address, kind, objection: this.policy.objectionToAddress({ ...target, host: address }, kind, allowedAs) };
     });
     // A name with one forbidden address is refused whole, since an upstream proxy might pick that one.
-    const objection = checked.find((one) => one.objection)?.objection;
-    if (objection) throw this.refuse(target, objection);
+    const forbidden = checked.find(({ objection }) => objection && (objection !== NEEDS_PRIVATE || allowedAs !== 'named'));
+    if (forbidden?.objection) throw this.refuse(target, forbidden.objection);
+    // The user allowed a name, and could not know where it leads, so a private address is a question of its own.
+    const inside = checked.find(({ objection }) => objection);
+    if (inside && !this.policy.mayBePrivate(target)) {
+      const approval = attempt.waiting && (await this.approvals.request(target, attempt.waiting, inside.address));
+      if (!approval?.allowed) throw this.refuse(target, approval?.reason ?? NEEDS_PRIVATE);
+    }
     this.decisions.record(target, true, reason);
 
     const upstream = upstreamFor(target, secure, this.env);
@@ -75,21 +81,21 @@ export class Gate {
     request,
     pass,
     waiting,
-  }: Attempt): Promise<{ reason: string; standing: Standing }> {
+  }: Attempt): Promise<{ reason: string; allowedAs: AllowedAs }> {
     if (pass === 'own-server' || this.policy.isModelServer(target)) {
       const objection = this.policy.objectionToOwnServer(target);
       if (objection) throw this.refuse(target, objection);
-      return { reason: `the user's ${pass === 'own-server' ? 'search' : 'model'} server`, standing: 'own-server' };
+      return { reason: `the user's ${pass === 'own-server' ? 'search' : 'model'} server`, allowedAs: 'own-server' };
     }
     const judged = this.policy.judge(target, request);
     if (judged.verdict === 'deny') throw this.refuse(target, judged.reason);
     if (judged.verdict === 'allow')
-      return { reason: judged.reason, standing: judged.onlyPublic ? 'only-public' : 'named' };
-    if (pass === 'approved' && !judged.downloadsOnly) return { reason: 'allowed by the user, once', standing: 'named' };
+      return { reason: judged.reason, allowedAs: judged.onlyPublic ? 'only-public' : 'named' };
+    if (pass === 'approved' && !judged.downloadsOnly) return { reason: 'allowed by the user, once', allowedAs: 'named' };
     if (!waiting) throw this.refuse(target, 'it is not on the allow-list, so using it needs the approval of the user');
     const { allowed, reason } = await this.approvals.request(target, waiting);
     if (!allowed) throw this.refuse(target, reason);
-    return { reason, standing: 'named' };
+    return { reason, allowedAs: 'named' };
   }
 }
 

@@ -37,8 +37,8 @@ export class SessionNetwork implements Egress {
   constructor(config: EgressConfig, lookup: Lookup) {
     const { options, clientEnv } = config;
     const emit: Emit = (event) => void (this.closed || config.emit(event));
-    const policy = new Policy(options);
-    const approvals = new Approvals({ ...config, emit }, (rule) => policy.add(rule));
+    const policy = new Policy(options, () => config.grants.list());
+    const approvals = new Approvals({ ...config, emit });
     let authority: Promise<Authority> | undefined;
     this.trust = new Trust(clientEnv);
     this.decisions = new DecisionLog(emit);
@@ -91,6 +91,10 @@ export class SessionNetwork implements Egress {
 
   holdLogin(login: StoredLogin): string {
     return new HeldLogin(login, this.parts.secrets).mask(login.text);
+  }
+
+  replaceSecret(old: string, value: string | undefined): void {
+    for (const secret of this.secrets) if (secret.value === old) secret.value = value ?? secret.placeholder;
   }
 
   get traffic(): number {

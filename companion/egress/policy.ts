@@ -1,3 +1,4 @@
+import type { HostGrant } from '../protocol/options';
 import { type AddressKind, innerAddress, kindOfHost } from './addresses';
 import { allowsPath, deniesPath, plainPath } from './paths';
 import {
@@ -10,7 +11,7 @@ import {
   readsRequests,
   type Rule,
 } from './rules';
-import type { Target } from './target';
+import { formatTarget, type Target } from './target';
 import type { EgressConfig } from './types';
 
 export interface RequestLine {
@@ -29,43 +30,46 @@ export type Verdict =
   | { verdict: 'unlisted'; downloadsOnly?: boolean };
 
 const METADATA = 'it is a cloud metadata address, which is never reachable';
-const NEEDS_PRIVATE = 'it is a private or loopback address, which needs both --allow and --allow-private from the user';
+export const NEEDS_PRIVATE = 'it is a private or loopback address, which needs both --allow and --allow-private from the user';
 
 /** A session's rules. It looks nothing up and connects to nothing. */
 export class Policy {
-  private readonly allow: Rule[];
+  private readonly configured: Rule[];
+  private readonly parsedGrants = new Map<string, Rule[]>();
   private readonly deny: Rule[];
-  /** Apart from `allow`, since they must take nothing away: another request to such a host is unlisted. */
+  /** Apart from `allowed`, since they must take nothing away: another request to such a host is unlisted. */
   private readonly downloads: Rule[];
   private readonly modelServers: Rule[];
   private readonly allowPrivate: boolean;
 
-  constructor(options: Pick<EgressConfig['options'], 'allow' | 'deny' | 'allowPrivate' | 'modelServers'>) {
+  constructor(options: Pick<EgressConfig['options'], 'allow' | 'deny' | 'allowPrivate' | 'modelServers'>, private readonly grants: () => readonly HostGrant[] = () => []) {
     this.modelServers = (options.modelServers ?? []).flatMap(parseRule).filter((rule) => !coversEveryHost(rule));
-    this.allow = (options.allow ?? []).flatMap(parseRule);
+    this.configured = (options.allow ?? []).flatMap(parseRule);
     this.downloads = (options.allow ?? []).flatMap(downloadRules);
     this.deny = (options.deny ?? []).flatMap(parseRule);
     this.allowPrivate = options.allowPrivate ?? false;
   }
 
   get allowed(): readonly Rule[] {
-    return this.allow;
+    const granted = this.grants().filter((grant) => !grant.private);
+    return [...this.configured, ...granted.flatMap(({ host }) => this.parseGrant(host))];
   }
 
-  add(rule: string): void {
-    this.allow.push(...parseRule(rule));
+  /** Whether the user, when asked, allowed this host to be at a private address. */
+  mayBePrivate(target: Target): boolean {
+    return this.grants().some((grant) => grant.private && grant.host === formatTarget(target));
   }
 
   /** Whether requests to this target must be read to be judged. */
   readsRequestsTo(target: Target): boolean {
-    const covering = [...this.allow, ...this.deny].filter((rule) => covers(rule, target));
+    const covering = [...this.allowed, ...this.deny].filter((rule) => covers(rule, target));
     if (covering.some(readsRequests)) return true;
-    return this.downloads.some((rule) => covers(rule, target)) && !this.allow.some((rule) => covers(rule, target));
+    return this.downloads.some((rule) => covers(rule, target)) && !this.allowed.some((rule) => covers(rule, target));
   }
 
   get readsAnyRequests(): boolean {
     return (
-      [...this.allow, ...this.deny].some(readsRequests) ||
+      [...this.allowed, ...this.deny].some(readsRequests) ||
       this.downloads.some(({ host }) => this.readsRequestsTo({ host, port: 443 }))
     );
   }
@@ -75,7 +79,7 @@ export class Policy {
     const kind = kindOfHost(target.host) ?? 'public';
     if (kind === 'metadata') return { verdict: 'deny', reason: METADATA };
     const denying = this.deny.filter((rule) => covers(rule, target));
-    const allowing = this.allow.filter((rule) => covers(rule, target) && (kind === 'public' || rule.host !== PUBLIC));
+    const allowing = this.allowed.filter((rule) => covers(rule, target) && (kind === 'public' || rule.host !== PUBLIC));
 
     const path = request && plainPath(request.path);
     if (request && path === undefined && [...denying, ...allowing].some((rule) => rule.paths)) {
@@ -113,27 +117,33 @@ export class Policy {
   objectionToAddress(
     address: Target,
     kind: AddressKind,
-    standing: 'only-public' | 'named' | 'own-server',
+    allowedAs: 'only-public' | 'named' | 'own-server',
   ): string | undefined {
     if (kind === 'metadata') return METADATA;
     const objection = this.objectionToOwnServer({ ...address, host: innerAddress(address.host) });
-    if (objection || kind === 'public' || standing === 'own-server') return objection;
-    return this.allowPrivate && standing === 'named' ? undefined : NEEDS_PRIVATE;
+    if (objection || kind === 'public' || allowedAs === 'own-server') return objection;
+    return this.allowPrivate && allowedAs === 'named' ? undefined : NEEDS_PRIVATE;
   }
 
   describe(): string {
-    const list = (rules: Rule[]): string => {
+    const list = (rules: readonly Rule[]): string => {
       const names = [...new Set(rules.map((rule) => describeRule(rule)))];
       return names.length > 30 ? `${names.slice(0, 30).join(', ')} and ${names.length - 30} more` : names.join(', ');
     };
-    const everyPublic = this.allow.some((rule) => rule.host === PUBLIC) ? ' ("public" is every public host)' : '';
+    const everyPublic = this.allowed.some((rule) => rule.host === PUBLIC) ? ' ("public" is every public host)' : '';
     return [
-      this.allow.length > 0 ? `Allowed hosts: ${list(this.allow)}${everyPublic}.` : 'No host is allowed.',
+      this.allowed.length > 0 ? `Allowed hosts: ${list(this.allowed)}${everyPublic}.` : 'No host is allowed.',
       this.deny.length > 0 && `Denied: ${list(this.deny)}.`,
       "Any other host needs the user's approval.",
     ]
       .filter(Boolean)
       .join(' ');
+  }
+
+  private parseGrant(host: string): Rule[] {
+    const rules = this.parsedGrants.get(host) ?? parseRule(host);
+    this.parsedGrants.set(host, rules);
+    return rules;
   }
 }
 

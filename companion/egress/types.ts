@@ -1,10 +1,17 @@
 import type { Emit } from '../protocol/events';
 import type { GuestLink } from '../protocol/guest';
-import type { Options } from '../protocol/options';
+import type { HostGrant, Options } from '../protocol/options';
 import type { Environment, Question } from '../protocol/shapes';
 import type { StoredLogin } from './logins';
 import type { ProxyParts } from './proxy/parts';
 import type { Reachability } from './reachability';
+
+/** The hosts that the user allowed when asked. The list is read for every request, so a withdrawal counts at once. */
+export interface HostGrants {
+  list(): readonly HostGrant[];
+  /** A `session` grant holds even if this rejects. */
+  add(grant: HostGrant, scope: 'session' | 'project'): Promise<void>;
+}
 
 export interface EgressConfig {
   options: Pick<
@@ -15,8 +22,7 @@ export interface EgressConfig {
   clientEnv: Environment;
   /** Resolves with the chosen id, or with undefined if nobody is there. */
   ask(question: Omit<Question, 'id'>, signal: AbortSignal): Promise<string | undefined>;
-  /** The user allowed `HOST:PORT` for this project. */
-  remember(rule: string): Promise<void>;
+  grants: HostGrants;
   emit: Emit;
 }
 
@@ -31,6 +37,8 @@ export interface SessionEgress {
   forward(port: number): Promise<number>;
   /** Keeps a log-in's tokens, and gives its text with placeholders. Only for a session whose agent has `login`. */
   holdLogin(login: StoredLogin): string;
+  /** From now on the proxy fills in `value` where it filled in `old`. With none, it leaves the placeholder. */
+  replaceSecret(old: string, value: string | undefined): void;
   /** The rules in a sentence or two, for the agent's prompt. */
   describe(): string;
   /**

@@ -21,6 +21,14 @@ export const HostRule = z.union([
 ]);
 export type HostRule = z.infer<typeof HostRule>;
 
+/** A `HOST:PORT` that the user allowed when asked. With `private`, what they allowed is that its address is private. */
+export const HostGrant = z.object({ host: z.string(), private: z.literal(true).optional() });
+export type HostGrant = z.infer<typeof HostGrant>;
+
+export function isSameGrant(a: HostGrant, b: HostGrant): boolean {
+  return a.host === b.host && a.private === b.private;
+}
+
 /** The value is the variable `name` in the caller's environment. */
 export const Secret = z.strictObject({
   name: z.string().regex(/^[A-Za-z_]\w*$/, "Give a variable's name, not its value."),

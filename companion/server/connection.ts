@@ -7,6 +7,7 @@ import type { Actor } from '../protocol/shapes';
 import { Attendee } from './attendance';
 import type { Companion } from './companion';
 import { withGroupNames } from './group-names';
+import { approvalHandlers } from './handlers/approvals';
 import { attemptHandlers } from './handlers/attempts';
 import { companionHandlers } from './handlers/companion';
 import { conversationHandlers } from './handlers/conversation';
@@ -76,6 +77,7 @@ export function serveMember(companion: Companion, session: string, remote: Remot
 function handlersFor(companion: Companion, connection: Connection): Handlers<Methods> {
   return {
     ...companionHandlers(companion, connection),
+    ...approvalHandlers(companion),
     ...sessionHandlers(companion, connection),
     ...conversationHandlers(companion, connection),
     ...workHandlers(companion, connection),

@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
+import type { HostGrant } from '../protocol/options';
 import { writeDurably } from '../system/durable';
 
 /** Enough that switching between branches asks nothing again. */
@@ -16,6 +18,8 @@ const Approvals = z.object({
   digests: z.array(z.string()),
   /** Hosts that the user allowed for this project when a session asked. */
   hosts: z.array(z.string()),
+  /** Those that they allowed to be at a private address. */
+  privateHosts: z.array(z.string()).optional(),
   /** Content that a session in host mode had to leave out. It stays on offer for approval in any mode. */
   wantedOnHost: z.string().optional(),
 });
@@ -30,31 +34,48 @@ export function digestOf(value: unknown): string {
 /** What the user has approved, a file for each project, where no repository or sandbox can write. */
 export class ApprovalStore {
   private readonly lock = pLimit(1);
+  private readonly grants = new Map<string, HostGrant[]>();
 
   constructor(private readonly folder: string) {}
 
   /** A damaged file approves nothing, so the user is asked again. */
-  async read(root: string): Promise<Approvals> {
+  read(root: string): Approvals {
     const file = this.fileOf(root);
-    const value: unknown = await readFile(file, 'utf8')
-      .then(JSON.parse)
-      .catch(() => undefined);
+    const value = readJson(file);
     if (NewerApprovals.safeParse(value).success)
       throw new SandporchError('version', `${file} is from a newer Sandporch. Upgrade, or delete the file.`);
-    return Approvals.safeParse(value).data ?? { version: 1, root, digests: [], hosts: [] };
+    const approvals = Approvals.safeParse(value).data ?? { version: 1, root, digests: [], hosts: [] };
+    this.grants.set(root, grantsIn(approvals));
+    return approvals;
   }
 
-  async withdraw(root: string): Promise<{ withdrawn: boolean; hosts: string[] }> {
-    const { digests, hosts } = await this.update(root, () => ({ digests: [], hosts: [] }));
-    return { withdrawn: digests.length + hosts.length > 0, hosts };
+  /** As of the last read or change, since the proxy asks at every request. */
+  hostGrants(root: string): HostGrant[] {
+    return this.grants.get(root) ?? grantsIn(this.read(root));
+  }
+
+  /** Says whether there were any. */
+  async withdrawDigests(root: string): Promise<boolean> {
+    return (await this.update(root, () => ({ digests: [] }))).digests.length > 0;
+  }
+
+  /** With no `host`, all of them. Gives those that there were. */
+  async withdrawHosts(root: string, host?: string): Promise<HostGrant[]> {
+    const stays = (other: string): boolean => other !== (host ?? other);
+    const before = await this.update(root, ({ hosts, privateHosts }) => ({
+      hosts: hosts.filter(stays),
+      privateHosts: privateHosts?.filter(stays),
+    }));
+    return grantsIn(before).filter((grant) => !stays(grant.host));
   }
 
   async addDigest(root: string, digest: string): Promise<void> {
     await this.update(root, ({ digests }) => ({ digests: withNewest(digests, digest, MOST_DIGESTS) }));
   }
 
-  async addHost(root: string, rule: string): Promise<void> {
-    await this.update(root, ({ hosts }) => ({ hosts: withNewest(hosts, rule, LIMITS.rememberedHosts) }));
+  async addHost(root: string, grant: HostGrant): Promise<void> {
+    const key = grant.private ? 'privateHosts' : 'hosts';
+    await this.update(root, (present) => ({ [key]: withNewest(present[key] ?? [], grant.host, LIMITS.rememberedHosts) }));
   }
 
   async markWantedOnHost(root: string, digest: string): Promise<void> {
@@ -71,8 +92,10 @@ export class ApprovalStore {
   /** Gives what was there before. */
   private update(root: string, change: (present: Approvals) => Partial<Approvals>): Promise<Approvals> {
     return this.lock(async () => {
-      const present = await this.read(root);
-      await this.write(this.fileOf(root), `${JSON.stringify({ ...present, ...change(present) }, null, 2)}\n`);
+      const present = this.read(root);
+      const next = { ...present, ...change(present) };
+      await this.write(this.fileOf(root), `${JSON.stringify(next, null, 2)}\n`);
+      this.grants.set(root, grantsIn(next));
       return present;
     });
   }
@@ -85,6 +108,18 @@ export class ApprovalStore {
   private fileOf(root: string): string {
     return join(this.folder, `${digestOf(root).slice(0, 32)}.json`);
   }
+}
+
+function readJson(file: string): unknown {
+  try {
+    return JSON.parse(readFileSync(file, 'utf8'));
+  } catch {
+    return undefined;
+  }
+}
+
+function grantsIn({ hosts, privateHosts = [] }: Approvals): HostGrant[] {
+  return [...hosts.map((host) => ({ host })), ...privateHosts.map((host) => ({ host, private: true as const }))];
 }
 
 function withNewest(list: string[], item: string, most: number): string[] {

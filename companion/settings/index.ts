@@ -1,8 +1,9 @@
 import { dirname, join } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import { joinHooks } from '../protocol/hooks';
+import type { Approvals } from '../protocol/methods/approvals';
 import type { PendingSettings } from '../protocol/methods/companion';
-import type { Options, SettingKey } from '../protocol/options';
+import type { HostGrant, Options, SettingKey } from '../protocol/options';
 import { capabilitiesOf, isHostMode } from '../protocol/sandboxes';
 import type { Environment } from '../protocol/shapes';
 import { ApprovalStore, digestOf } from './approvals';
@@ -36,6 +37,7 @@ export interface Resolved {
   options: Options;
   pending?: PendingSettings;
   notices: string[];
+  hasProjectModel?: boolean;
 }
 
 export interface Settings {
@@ -43,9 +45,14 @@ export interface Settings {
   resolve(project: ProjectFolders, asked: Options, env: Environment): Promise<Resolved>;
   /** Fails with `conflict` unless the project's settings still are what `digest` was shown for. */
   approve(project: ProjectFolders, digest: string, env: Environment): Promise<void>;
-  /** Forgets all that was approved for a project. Says whether there was anything, and which hosts. */
-  withdraw(root: string): Promise<{ withdrawn: boolean; hosts: string[] }>;
-  rememberHost(root: string, rule: string): Promise<void>;
+  /** What the user has approved of a project's settings, if anything. */
+  approved(project: ProjectFolders, env: Environment): Promise<Approvals['settings']>;
+  /** Forgets a project's approved settings. Says whether there were any. */
+  withdraw(root: string): Promise<boolean>;
+  hostGrants(root: string): HostGrant[];
+  grantHost(root: string, grant: HostGrant): Promise<void>;
+  /** With no `host`, all of them. Gives those that there were. */
+  withdrawHosts(root: string, host?: string): Promise<HostGrant[]>;
   suggestCheck(dir: string): Promise<string | undefined>;
   setupCacheKey(dir: string, options: Options): Promise<string | undefined>;
 }
@@ -54,23 +61,22 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
   const store = new ApprovalStore(join(stateDir, 'approvals'));
 
   async function resolve(project: ProjectFolders, asked: Options, env: Environment): Promise<Resolved> {
-    const [own, source, approvals] = await Promise.all([
+    const [own, source] = await Promise.all([
       readSettings(join(configDir, 'settings'), { env }),
       readProject(project, { env }),
-      store.read(project.root),
     ]);
     const user = own?.options ?? {};
-    const remembered = approvals.hosts.length > 0 ? { allow: approvals.hosts } : {};
+    const approvals = store.read(project.root);
     const levelsUp = source?.file ? pathsUpTo(dirname(source.file), project.dir).length - 1 : 0;
     const merged = (trusted: Options): Options =>
-      mergeOptions(user, runFromAbove(trusted, levelsUp), remembered, asked);
+      mergeOptions(user, runFromAbove(trusted, levelsUp), asked);
     if (!source) return { options: merged({}), notices: [] };
 
     const { options, file, dockerfile } = source;
     const digest = digestOf(source);
     if (approvals.digests.includes(digest)) {
       if (dockerfile !== undefined) options.build = { ...options.build, file: await store.pinDockerfile(dockerfile) };
-      return { options: merged(options), notices: [] };
+      return { options: merged(options), notices: [], hasProjectModel: options.model !== undefined };
     }
     if (!file) {
       const changed = 'The proposed image and setup have changed, so they are left out. Run `sandporch approve`.';
@@ -102,11 +108,23 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
     await store.addDigest(project.root, digest);
   }
 
+  async function approved(project: ProjectFolders, env: Environment): Promise<Approvals['settings']> {
+    const { digests } = store.read(project.root);
+    if (digests.length === 0) return undefined;
+    // A file that no longer parses must not hide the approval of its earlier content.
+    const source = await readProject(project, { env }).catch(() => undefined);
+    if (!source || !digests.includes(digestOf(source))) return { lines: [] };
+    return { file: source.file, lines: toPending(source, []).lines };
+  }
+
   return {
     resolve,
     approve,
-    withdraw: (root) => store.withdraw(root),
-    rememberHost: (root, rule) => store.addHost(root, rule),
+    approved,
+    withdraw: (root) => store.withdrawDigests(root),
+    hostGrants: (root) => store.hostGrants(root),
+    grantHost: (root, grant) => store.addHost(root, grant),
+    withdrawHosts: (root, host) => store.withdrawHosts(root, host),
     suggestCheck,
     setupCacheKey,
   };

@@ -3,6 +3,7 @@ import { attemptCommands } from '../attempts/commands';
 import { showFailure } from '../notify';
 import type { Services } from '../services';
 import { startCommands } from '../start/commands';
+import { approvalCommands } from './approvals';
 import type { Commands } from './command';
 import { deliverCommands } from './deliver';
 import { machineCommands } from './machines';
@@ -29,6 +30,7 @@ const commands: Commands = {
   ...previewCommands,
   ...machineCommands,
   ...roomCommands,
+  ...approvalCommands,
   ...setupCommands,
 };
 

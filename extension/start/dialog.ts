@@ -29,11 +29,11 @@ export async function showStartDialog(draft: Draft, start: () => Promise<void>):
   }
 }
 
-/** Asks for a missing model and for approval of the settings. False if the user backed out. */
+/** Asks for approval of the settings, and then for a model if there is none. False if the user backed out. */
 async function settle(draft: Draft): Promise<boolean> {
+  if (!(await settleSettings(draft))) return false;
   if (!draft.model && !draft.agent) await changeModel(draft);
-  if (!draft.model && !draft.agent) return false;
-  return settleSettings(draft);
+  return Boolean(draft.model ?? draft.agent);
 }
 
 /** Asks about the project's settings, if they wait for approval. False if the user backed out. */

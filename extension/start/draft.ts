@@ -71,6 +71,19 @@ export class Draft {
     this.detectedModel = first && { id: first.id };
   }
 
+  async chooseModel(model: ModelChoice): Promise<void> {
+    if (this.facts?.hasProjectModel) this.choices.model = model;
+    else await this.services.memory.setModel(model);
+  }
+
+  /** What the user has just approved comes before what they chose earlier. */
+  async adoptApprovedSettings(): Promise<void> {
+    const before = JSON.stringify(this.settings.agent);
+    await this.inspectProject();
+    this.choices.model = undefined;
+    if (JSON.stringify(this.settings.agent) !== before) this.choices.agent = undefined;
+  }
+
   async remember(): Promise<void> {
     await this.services.memory.setChoices(this.place.dir ?? '', this.choices);
   }
@@ -110,7 +123,9 @@ export class Draft {
     return this.facts?.suggestedCheck;
   }
 
+  /** A model that was picked for other projects never replaces the one that the user approved for this. */
   get model(): ModelChoice | undefined {
+    if (this.facts?.hasProjectModel) return this.choices.model ?? this.settings.model;
     return this.services.memory.model ?? this.settings.model ?? this.detectedModel;
   }
 

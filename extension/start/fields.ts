@@ -151,9 +151,9 @@ function model(draft: Draft): Field | undefined {
   };
 }
 
-export async function changeModel({ services, model }: Draft): Promise<void> {
-  const picked = await pickModel(services, model);
-  if (picked) await services.memory.setModel(picked);
+export async function changeModel(draft: Draft): Promise<void> {
+  const picked = await pickModel(draft.services, draft.model);
+  if (picked) await draft.chooseModel(picked);
 }
 
 function check(draft: Draft): Field {
@@ -241,7 +241,9 @@ function settings(draft: Draft): Field | undefined {
 }
 
 /** False if the user backed out. */
-export async function askToApprove({ pending, place: { dir }, choices, services }: Draft): Promise<boolean> {
+export async function askToApprove(draft: Draft): Promise<boolean> {
+  const { pending, place, choices, services } = draft;
+  const { dir } = place;
   if (!pending || dir === undefined) return true;
   const question = pending.file
     ? `Use the settings in ${vscode.workspace.asRelativePath(pending.file)}?`
@@ -261,6 +263,7 @@ export async function askToApprove({ pending, place: { dir }, choices, services 
       digest: pending.digest,
       env: await services.keys.environment(),
     });
+    await draft.adoptApprovedSettings();
   }
   return answer !== undefined;
 }

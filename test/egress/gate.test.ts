@@ -7,18 +7,20 @@ import { Policy } from '../../companion/egress/policy';
 import { Resolver } from '../../companion/egress/resolver';
 import type { EgressConfig } from '../../companion/egress/types';
 import type { Options } from '../../companion/protocol/options';
+import { grantsInMemory } from './support';
 
 function gateWith(options: Options, addresses = ['1.2.3.4'], answer: EgressConfig['ask'] = async () => undefined) {
   const events: any[] = [];
   const emit = (event: unknown) => void events.push(event);
-  const [ask, remember, lookup] = [vi.fn(answer), vi.fn(async () => {}), vi.fn(async () => addresses)];
-  const policy = new Policy(options);
+  const grants = grantsInMemory();
+  const [ask, remember, lookup] = [vi.fn(answer), vi.spyOn(grants, 'add'), vi.fn(async () => addresses)];
+  const policy = new Policy(options, grants.list);
   const decisions = new DecisionLog(emit);
-  const approvals = new Approvals({ ask, remember, emit }, (rule) => policy.add(rule));
+  const approvals = new Approvals({ ask, grants, emit });
   const gate = new Gate(policy, approvals, new Resolver(lookup), decisions, {});
   const admit = (host = 'a.test', more: Partial<Attempt> = {}) =>
     gate.admit({ target: { host, port: 443 }, secure: true, waiting: new AbortController().signal, ...more });
-  return { admit, ask, remember, lookup, events, decisions };
+  return { admit, ask, remember, lookup, events, decisions, grants };
 }
 
 describe('names', () => {
@@ -57,8 +59,8 @@ describe('names', () => {
 describe('asking', () => {
   test.each([
     ['once', 'fulfilled', 2, []],
-    ['session', 'fulfilled', 1, []],
-    ['project', 'fulfilled', 1, [['a.test:443']]],
+    ['session', 'fulfilled', 1, [[{ host: 'a.test:443' }, 'session']]],
+    ['project', 'fulfilled', 1, [[{ host: 'a.test:443' }, 'project']]],
     ['no', 'rejected', 1, []],
   ])('"%s" answers all who wait, and the next as it says', async (choice, status, questions, saved) => {
     const { admit, ask, remember } = gateWith({}, undefined, async () => choice);
@@ -68,16 +70,33 @@ describe('asking', () => {
     expect(remember.mock.calls).toEqual(saved);
   });
 
-  test('a yes does not open a private address, and a denied host is not asked about', async () => {
-    const { admit, ask } = gateWith({ deny: ['b.test'] }, ['10.0.0.1'], async () => 'session');
+  test('a private address is a second question, whose answer holds until it is withdrawn', async () => {
+    const { admit, ask, grants } = gateWith({ deny: ['b.test'] }, ['10.0.0.1'], async () => 'session');
     await expect(admit('b.test')).rejects.toThrow('denied');
+    expect(await admit()).toMatchObject({ addresses: ['10.0.0.1'], isPrivate: true });
+    await admit();
+    expect(ask.mock.calls.map(([{ text }]) => text)).toEqual([
+      'Allow a connection to a.test:443?',
+      expect.stringContaining('is at 10.0.0.1'),
+    ]);
+    grants.granted.length = 0;
+    ask.mockResolvedValueOnce('once').mockResolvedValueOnce('no');
+    await expect(admit()).rejects.toThrow('said no');
+  });
+
+  test.each<[Options, string[], RegExp]>([
+    [{ allow: ['a.test'] }, ['10.0.0.1', '169.254.169.254'], /metadata/],
+    [{ allow: ['a.test'], deny: ['10.0.0.1'] }, ['10.0.0.1'], /denied/],
+    [{ allow: ['public'] }, ['10.0.0.1'], /private/],
+  ])('under %j, nobody is asked about %j', async (options, addresses, words) => {
+    const { admit, ask } = gateWith(options, addresses, async () => 'session');
+    await expect(admit()).rejects.toThrow(words);
     expect(ask).not.toHaveBeenCalled();
-    await expect(admit('a.test')).rejects.toThrow('--allow-private');
   });
 
   test('a choice that cannot be saved still holds for the session, with a warning', async () => {
     const { admit, remember, events } = gateWith({}, undefined, async () => 'project');
-    remember.mockRejectedValue(new Error('disk full'));
+    remember.mockRejectedValueOnce(new Error('disk full'));
     await admit();
     expect(events[0]).toMatchObject({ kind: 'notice', text: expect.stringContaining('disk full') });
   });

@@ -5,6 +5,7 @@ import { createServer as createSecureServer } from 'node:https';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import type { HostGrant } from '../../companion/protocol/options';
 import { createEgress } from '../../companion/egress';
 import { createAuthority } from '../../companion/egress/authority';
 import type { EgressConfig } from '../../companion/egress/types';
@@ -67,7 +68,7 @@ export function startEgress({ clientEnv = {}, ask, ...options }: NetworkSetup, d
   const events: any[] = [];
   const emit = (event: unknown) => void events.push(event);
   const egress = createEgress(
-    { options, clientEnv, emit, ask: ask ?? (async () => undefined), remember: async () => {} },
+    { options, clientEnv, emit, ask: ask ?? (async () => undefined), grants: grantsInMemory() },
     async (name) => (name.endsWith('.test') ? ['127.0.0.1'] : []),
   );
   defer(() => egress.close());
@@ -105,3 +106,8 @@ async function runIn(guest: GuestLink, command: string) {
 }
 
 export const closed = (stream: NodeJS.EventEmitter) => once(stream, 'close').catch(() => []);
+
+export function grantsInMemory() {
+  const granted: HostGrant[] = [];
+  return { granted, list: () => granted, add: async (grant: HostGrant, _scope: string) => void granted.push(grant) };
+}

@@ -79,10 +79,12 @@ describe('an approval covers', () => {
   test('one project only, as do remembered hosts', async () => {
     const { root, outside, approve, resolve, settings } = withSettings({ hostPorts: [80] });
     await approve();
-    await Promise.all(['a.example', 'b.example'].map((host) => settings.rememberHost(root, host)));
-    expect((await resolve()).options).toEqual({ hostPorts: [80], allow: ['a.example', 'b.example'] });
+    await Promise.all(['a.example', 'b.example'].map((host) => settings.grantHost(root, { host })));
+    expect((await resolve()).options).toEqual({ hostPorts: [80] });
+    expect(settings.hostGrants(root)).toEqual([{ host: 'a.example' }, { host: 'b.example' }]);
     sh(outside, 'cp -r project other');
     const other = `${outside}/other`;
+    expect(settings.hostGrants(other)).toEqual([]);
     expect((await settings.resolve({ root: other, dir: other }, {}, {})).options).toEqual({});
   });
 

@@ -12,6 +12,7 @@ interface ApproveFlags {
   yes?: boolean;
   digest?: string;
   withdraw?: boolean;
+  list?: boolean;
 }
 
 export function addApproveCommand(program: Command, cli: Cli): void {
@@ -24,9 +25,10 @@ export function addApproveCommand(program: Command, cli: Cli): void {
     .addOption(
       new Option('--withdraw', 'take back the settings and hosts that you allowed').conflicts(['yes', 'digest']),
     )
+    .addOption(new Option('--list', 'show the settings and hosts that you allowed').conflicts(['yes', 'digest', 'withdraw']))
     .addHelpText('after', examples('approve', 'approve --withdraw'))
     .action(({ dir = '.', ...flags }: ApproveFlags) =>
-      flags.withdraw ? withdraw(cli, resolve(dir)) : approve(cli, resolve(dir), flags),
+      flags.list ? list(cli, resolve(dir)) : flags.withdraw ? withdraw(cli, resolve(dir)) : approve(cli, resolve(dir), flags),
     );
 }
 
@@ -50,6 +52,18 @@ async function approve(cli: Cli, dir: string, { yes, digest }: ApproveFlags): Pr
   if (!cli.out.json) cli.out.note(message, 'bad');
 }
 
+async function list(cli: Cli, dir: string): Promise<void> {
+  const approvals = await cli.request('project.approvals', { dir, env: callerEnvironment() });
+  const { settings, hosts } = approvals;
+  const lines = [
+    ...(settings?.lines.length === 0 ? ['An earlier version of the settings'] : (settings?.lines ?? [])),
+    ...hosts.map(
+      (grant) => `Reach ${grant.host}${grant.private ? ' at a private address' : ''}${grant.name ? `, in ${grant.name}` : ''}`,
+    ),
+  ];
+  cli.out.result(approvals, (style) => style.plain(lines.join('\n')) || 'Nothing is approved for this project.');
+}
+
 async function withdraw(cli: Cli, dir: string): Promise<void> {
   const result = await cli.request('project.withdraw', { dir, env: callerEnvironment() });
   const { withdrawn, hosts, sessions } = result;
@@ -59,7 +73,7 @@ async function withdraw(cli: Cli, dir: string): Promise<void> {
     if (sessions.length > 0) {
       const names = oneLine(sessions.join(', '));
       lines.push(
-        style.warning(`These sessions keep the access that they started with until you remove them: ${names}`),
+        style.warning(`These sessions keep the settings while they are open: ${names}`),
       );
     }
     return lines.join('\n');

@@ -62,13 +62,9 @@ export const companionMethods = {
       /** The project's usual test command. */
       suggestedCheck: z.string().optional(),
       pending: PendingSettings.optional(),
+      /** The model in `options` is the one that the project's approved settings name. */
+      hasProjectModel: z.boolean().optional(),
     }),
-  },
-  'project.approve': { params: InProject.extend({ digest: z.string() }), result: Nothing },
-  /** Takes back the project's approved settings and hosts. `sessions` were started earlier, and keep their access. */
-  'project.withdraw': {
-    params: InProject,
-    result: z.object({ withdrawn: z.boolean(), hosts: z.array(z.string()), sessions: z.array(z.string()) }),
   },
   /** The named projects in Sandporch's own storage. */
   'project.list': { params: Nothing, result: z.array(z.object({ name: z.string(), dir: z.string() })) },

@@ -1,3 +1,4 @@
+import { approvalMethods } from './approvals';
 import { attemptMethods } from './attempts';
 import { companionMethods } from './companion';
 import { handoffMethods } from './handoff';
@@ -12,6 +13,7 @@ import { workMethods } from './work';
 /** Everything that a client may call on the companion. */
 export const methods = {
   ...companionMethods,
+  ...approvalMethods,
   ...sessionMethods,
   ...conversationMethods,
   ...workMethods,

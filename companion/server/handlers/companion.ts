@@ -39,21 +39,12 @@ export function companionHandlers(companion: Companion, connection: Connection):
     'models.offerEditor': () => (editors.add(peer, peer.closed), {}),
     async 'project.inspect'({ dir, env }) {
       const project = dir === undefined ? await blankProject(registry.shared) : await findProject(dir, env);
-      const { options, pending } = await settings.resolve(project, {}, env);
+      const { options, pending, hasProjectModel } = await settings.resolve(project, {}, env);
       const [sandbox, suggestedCheck] = await Promise.all([
         sandboxes.choose(options.sandbox, env).catch(() => undefined),
         settings.suggestCheck(project.dir),
       ]);
-      return { root: project.root, options, sandbox, suggestedCheck, pending };
-    },
-    async 'project.approve'({ dir, env, digest }) {
-      await settings.approve(await findProject(dir, env), digest, env);
-      return {};
-    },
-    async 'project.withdraw'({ dir, env }) {
-      const { root } = await findProject(dir, env);
-      const sessions = registry.list().flatMap((status) => (status.root === root ? status.name : []));
-      return { ...(await settings.withdraw(root)), sessions };
+      return { root: project.root, options, sandbox, suggestedCheck, pending, hasProjectModel };
     },
     'project.list': () => listNamedProjects(registry.shared),
     async 'network.forward'({ session, port }, { signal }) {

@@ -5,6 +5,7 @@ import type { Restart } from '../../sandbox/types';
 import { runCommand, type Terminals } from '../../terminal';
 import { Web } from '../../web';
 import type { Questions } from '../conversation/questions';
+import { hostGrantsOf } from '../host-grants';
 import type { Journal } from '../log/journal';
 import type { SessionRecord } from '../record';
 import { warnOfGaps } from '../sandboxes/gaps';
@@ -49,7 +50,7 @@ export class Runtime {
   constructor(private readonly parts: RuntimeParts) {
     const { session, questions } = parts;
     const { shared, journal, storage } = session;
-    const { options, root } = journal.state;
+    const { options } = journal.state;
     this.journal = journal;
     this.signal = parts.signal;
     setMaxListeners(0, this.signal);
@@ -57,7 +58,7 @@ export class Runtime {
       options,
       clientEnv: session.env,
       ask: (question, signal) => questions.ask(question, signal),
-      remember: (rule) => shared.settings.rememberHost(root, rule),
+      grants: hostGrantsOf(session),
       emit: journal.emit,
     });
     this.web = new Web(this.egress.outbound, { options, clientEnv: session.env, distDir: shared.distDir });

@@ -26,7 +26,7 @@ export function sessionlessLauncher(
   const egress = createEgress({
     ...{ options: created.options, clientEnv: env, emit: journal.emit },
     ask: () => Promise.resolve(undefined),
-    remember: () => Promise.resolve(),
+    grants: { list: () => shared.settings.hostGrants(created.root), add: () => Promise.resolve() },
   });
   const launcher = new SandboxLauncher({ shared, journal, egress, env: () => env, storage: { temporaryDir } });
   return { journal, egress, launcher };
