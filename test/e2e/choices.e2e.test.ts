@@ -9,9 +9,10 @@ import type { EditorWindow } from './support/window';
 
 const editor = useEditor();
 
-async function enterModel(window: EditorWindow, baseUrl: string, key: string) {
+async function enterModel(window: EditorWindow, baseUrl: string) {
   await window.option('Enter a model and its address').click();
-  //ENTER
+  await window.answer('Model', 'openai/scripted');
+  await window.answer('Address of', baseUrl);
 }
 
 test("the project's approved model gets the task, a deleted key is not sent, and Share follows its settings", async () => {
@@ -23,14 +24,19 @@ test("the project's approved model gets the task, a deleted key is not sent, and
   const window = await editor.open({ path: dir, defer: afterThisTest });
   await window.page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
   await window.command('Sandporch: Choose Model');
-  await enterModel(window, lastPicked.baseUrl, 'stored-key');
+  await enterModel(window, lastPicked.baseUrl);
+  const setKey = async (key: string) => {
+    await window.command('Sandporch: Set Key or Token');
+    await window.option('OpenAI or compatible').click();
+    await window.answer('OpenAI or compatible API key', key);
+  };
+  await window.quickInput.waitFor({ state: 'hidden' });
+  await setKey('stored-key');
 
   await window.start('Use the right model');
   await window.confirm('Send tasks and code to', 'Approve');
   await expect.poll(() => project.requests.length).toBe(1);
-  await window.command('Sandporch: Set Key or Token');
-  await window.option('OpenAI or compatible').click();
-  await window.answer('OpenAI or compatible API key', '');
+  await setKey('');
   await window.command('Sandporch: Manage Approvals');
   await shows(window.option('Project settings'), 'Send tasks and code to');
   await window.option('Project settings').click();
@@ -71,7 +77,7 @@ test('a viewer is told why typing does nothing, and why the room is gone, and th
   await window.answer('Join a shared session', invite);
   await window.answer('Your name in the room', 'reviewer');
   await window.notification('You joined').getByRole('button', { name: 'Bring Your Agent' }).click();
-  await enterModel(window, (await scriptedModel([])).baseUrl, 'own-key');
+  await enterModel(window, (await scriptedModel([])).baseUrl);
   await expect.poll(names).toEqual(['owner', 'reviewer', 'reviewer-ai']);
 
   await window.typeInTerminal('ls');
