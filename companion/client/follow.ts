@@ -3,7 +3,7 @@ import type { Update } from '../protocol/update';
 import type { Client } from './connect';
 
 /**
- * A session's log after `since`, then its news, in batches. It goes on past `session.ended`, since a session can be
+ * A session's log after `since`, then its new updates, in batches. It goes on past `session.ended`, since a session can be
  * resumed, and ends on `signal`, when the caller leaves the loop, or when the session is removed.
  */
 export async function* follow(

@@ -31,7 +31,7 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
   // Not TMPDIR or XDG_RUNTIME_DIR: they differ between an editor and a shell, which must find the same companion.
   const near = join(stateDir, 'run');
   const runDir = Buffer.byteLength(near) <= LONGEST_RUN_DIR ? near : `/tmp/sandporch-${id}`;
-  refuseUnlessPrivate(runDir);
+  assertPrivateFolder(runDir);
   return {
     id,
     stateDir,
@@ -45,7 +45,7 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
 
 export function makeRunDir({ runDir }: Home): void {
   mkdirSync(runDir, { recursive: true, mode: 0o700 });
-  refuseUnlessPrivate(runDir);
+  assertPrivateFolder(runDir);
 }
 
 /** FNV-1a, folded to 48 bits. It need only tell homes apart, and every command would pay to load `node:crypto`. */
@@ -70,7 +70,7 @@ function makeStateDir(dir: string): string {
 }
 
 /** Clients send their keys to whatever listens in this folder. */
-function refuseUnlessPrivate(dir: string): void {
+function assertPrivateFolder(dir: string): void {
   const stats = lstatSync(dir, { throwIfNoEntry: false });
   if (!stats || (stats.isDirectory() && stats.uid === process.getuid?.() && (stats.mode & 0o077) === 0)) return;
   throw new SandporchError(

@@ -22,7 +22,7 @@ const METADATA_RANGES = [
 const METADATA_NAMES = ['metadata', 'metadata.google.internal', 'metadata.goog', 'instance-data'];
 
 /** IPv6 ranges that carry an IPv4 address, and the byte at which it starts. */
-const CARRIERS = (
+const IPV4_EMBEDDING_RANGES = (
   [
     ['::ffff:0:0/96', 12],
     ['::ffff:0:0:0/96', 12],
@@ -39,7 +39,7 @@ const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
 /** The IPv4 address that an IPv6 one leads to, or else the address itself. */
-export function innerAddress(address: string): string {
+export function embeddedAddress(address: string): string {
   return unwrap(ipaddr.process(address.replace(/%.*/, ''))).toString();
 }
 
@@ -49,7 +49,7 @@ export function kindOfAddress(address: string, own: readonly string[] = []): Add
   const inner = unwrap(outer);
   if (METADATA_RANGES.some((range) => within(inner, range))) return 'metadata';
   if (['loopback', 'unspecified'].includes(inner.range())) return 'loopback';
-  if (inner.range() !== 'unicast' || own.some((mine) => innerAddress(mine) === inner.toString())) return 'private';
+  if (inner.range() !== 'unicast' || own.some((mine) => embeddedAddress(mine) === inner.toString())) return 'private';
   return outer.kind() === 'ipv4' || within(outer, GLOBAL_IPV6) || within(outer, NAT64) ? 'public' : 'private';
 }
 
@@ -63,7 +63,7 @@ export function kindOfHost(host: string): AddressKind | undefined {
 
 function unwrap(address: Address): Address {
   if (['loopback', 'unspecified'].includes(address.range())) return address;
-  const start = CARRIERS.find(({ range }) => within(address, range))?.start;
+  const start = IPV4_EMBEDDING_RANGES.find(({ range }) => within(address, range))?.start;
   return start === undefined ? address : ipaddr.fromByteArray(address.toByteArray().slice(start, start + 4));
 }
 

@@ -11,7 +11,7 @@ export interface Authority {
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const DAY_MS = 86_400_000;
-const MOST_HOSTS_KEPT = 200;
+const MAX_CACHED_HOSTS = 200;
 
 export async function createAuthority(): Promise<Authority> {
   const x509 = await import('@peculiar/x509');
@@ -62,7 +62,7 @@ export async function createAuthority(): Promise<Authority> {
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.cRLSign, true),
     ]),
     contextFor(host) {
-      if (contexts.size >= MOST_HOSTS_KEPT) contexts.clear();
+      if (contexts.size >= MAX_CACHED_HOSTS) contexts.clear();
       const context = contexts.get(host) ?? serve(host);
       contexts.set(host, context);
       return context;

@@ -11,7 +11,7 @@ export class Connections {
   /** Makes a stream if there is room for it, and throws `too-large` if not. */
   add<T extends Duplex>(make: () => T): T {
     if (this.open.size >= LIMITS.connections) {
-      // A program that has gone looks like one that closed only its own half, and a silent server never shows which.
+      // A half-closed connection may belong to a program that has exited. If the server is silent, nothing tells them apart.
       const halfClosed = [...this.open].find((stream) => stream.readableEnded);
       if (!halfClosed)
         throw new SandporchError(

@@ -45,7 +45,7 @@ export class Dialer {
 
   /** A byte stream to the target. Throws `network`. */
   tunnel(route: Route): Promise<Socket> {
-    return explained(route, this.openTunnel(route));
+    return withNetworkError(route, this.openTunnel(route));
   }
 
   /** Starts a request, with the Host header of its route. With `secure`, the server's certificate is verified. */
@@ -65,10 +65,10 @@ export class Dialer {
     const options: PooledOptions = {
       agent: this.pool,
       poolKey: `${secure} ${host} ${route.addresses.join()}`,
-      dial: () => explained(route, open()),
+      dial: () => withNetworkError(route, open()),
       method,
       path: handedTo ? `http://${host}${path}` : path,
-      headers: [['Host', host], ...headers, ...loginTo(handedTo)].flat(),
+      headers: [['Host', host], ...headers, ...proxyAuthHeaders(handedTo)].flat(),
       maxHeaderSize: 64 * 1024,
     };
     return request(options);
@@ -83,9 +83,9 @@ export class Dialer {
     if (!route.upstream) return this.openTcp(route, pinnedTo(route.addresses));
     const socket = await this.reachUpstream(route.upstream);
     const path = formatTarget(route);
-    const headers = [['Host', path], ...loginTo(route.upstream)].flat();
+    const headers = [['Host', path], ...proxyAuthHeaders(route.upstream)].flat();
     const asking = request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end();
-    const [response, , head] = (await inTime(socket, once(asking, 'connect'))) as [IncomingMessage, Socket, Buffer];
+    const [response, , head] = (await withConnectTimeout(socket, once(asking, 'connect'))) as [IncomingMessage, Socket, Buffer];
     if (response.statusCode !== 200) {
       socket.destroy();
       throw new Error(`the user's own proxy answered ${response.statusCode}`);
@@ -113,7 +113,7 @@ export class Dialer {
     });
     this.sockets.add(socket);
     socket.on('error', () => undefined).once('close', () => this.sockets.delete(socket));
-    await inTime(socket, once(socket, 'connect'));
+    await withConnectTimeout(socket, once(socket, 'connect'));
     return socket.setKeepAlive(true, 60_000);
   }
 
@@ -127,7 +127,7 @@ export class Dialer {
       rejectUnauthorized: true,
     });
     tls.on('error', () => undefined);
-    await inTime(tls, once(tls, 'secureConnect')).catch((error: unknown) => {
+    await withConnectTimeout(tls, once(tls, 'secureConnect')).catch((error: unknown) => {
       throw new Error(
         `its TLS certificate could not be verified (${causeOf(error)}). The user can name their own authority in NODE_EXTRA_CA_CERTS`,
       );
@@ -141,11 +141,11 @@ function pinnedTo(addresses: string[]): LookupFunction {
   return (_name, _options, done) => process.nextTick(done, null, all);
 }
 
-function loginTo(upstream: Upstream | undefined): Header[] {
+function proxyAuthHeaders(upstream: Upstream | undefined): Header[] {
   return upstream?.authorization ? [['Proxy-Authorization', upstream.authorization]] : [];
 }
 
-function inTime<T>(socket: Socket, step: Promise<T>): Promise<T> {
+function withConnectTimeout<T>(socket: Socket, step: Promise<T>): Promise<T> {
   const timer = setTimeout(
     () => socket.destroy(new Error(`no answer in ${CONNECT_TIMEOUT_MS / 1000} seconds`)),
     CONNECT_TIMEOUT_MS,
@@ -153,7 +153,7 @@ function inTime<T>(socket: Socket, step: Promise<T>): Promise<T> {
   return step.finally(() => clearTimeout(timer));
 }
 
-function explained<T>(target: Target, attempt: Promise<T>): Promise<T> {
+function withNetworkError<T>(target: Target, attempt: Promise<T>): Promise<T> {
   return attempt.catch((error: unknown) => Promise.reject(unreachable(target, error)));
 }
 

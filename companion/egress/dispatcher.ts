@@ -3,7 +3,7 @@ import { formatTarget } from './target';
 import type { Trust } from './trust';
 import type { Upstream } from './upstream';
 
-/** What carries the host's own requests to one origin: through the user's proxy, trusting the user's authorities. */
+/** An HTTP dispatcher for the companion's own requests to one origin, with the user's proxy and certificate authorities. */
 export async function createDispatcher(
   url: URL,
   proxy: Upstream | undefined,

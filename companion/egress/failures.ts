@@ -1,18 +1,18 @@
-const KEPT = 20;
-const SHOWN = 5;
+const MAX_KEPT = 20;
+const MAX_SHOWN = 5;
 
-/** The latest things that the proxy could not do for the sandbox, since most programs drop the proxy's words. */
+/** The proxy's latest errors, kept for the agent because most programs do not print a proxy's error message. */
 export class RecentFailures {
   private messages: string[] = [];
   private total = 0;
 
   add(message: string): void {
-    this.messages = [...this.messages.slice(1 - KEPT), message];
+    this.messages = [...this.messages.slice(1 - MAX_KEPT), message];
     this.total++;
   }
 
-  latest(count = KEPT): string[] {
-    return count > 0 ? [...new Set(this.messages.slice(-count))].slice(-SHOWN) : [];
+  latest(count = MAX_KEPT): string[] {
+    return count > 0 ? [...new Set(this.messages.slice(-count))].slice(-MAX_SHOWN) : [];
   }
 
   /** The function gives what has failed since this call. */

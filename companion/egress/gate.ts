@@ -19,7 +19,7 @@ export interface Attempt {
   waiting?: AbortSignal;
 }
 
-/** The way to a target that has passed every check. */
+/** A target that has passed every check, and how to connect to it. */
 export interface Route extends Target {
   /** The addresses that were checked, and the only ones to connect to. Empty if only the upstream proxy knows them. */
   addresses: string[];
@@ -27,9 +27,9 @@ export interface Route extends Target {
   upstream?: Upstream;
 }
 
-type AllowedAs = Parameters<Policy['objectionToAddress']>[2];
+type AllowedAs = Parameters<Policy['addressDenialReason']>[2];
 
-/** Every way out of a session passes here: rules, then the user, then the look-up, then the addresses. */
+/** Checks every outbound connection: against the rules, with the user, and then by the addresses that DNS gives. */
 export class Gate {
   constructor(
     private readonly policy: Policy,
@@ -46,13 +46,13 @@ export class Gate {
     const own = ownAddresses();
     const checked = (await this.resolver.resolve(target.host)).map((address) => {
       const kind = kindOfAddress(address, own);
-      return { address, kind, objection: this.policy.objectionToAddress({ ...target, host: address }, kind, allowedAs) };
+      return { address, kind, denial: this.policy.addressDenialReason({ ...target, host: address }, kind, allowedAs) };
     });
     // A name with one forbidden address is refused whole, since an upstream proxy might pick that one.
-    const forbidden = checked.find(({ objection }) => objection && (objection !== NEEDS_PRIVATE || allowedAs !== 'named'));
-    if (forbidden?.objection) throw this.refuse(target, forbidden.objection);
+    const forbidden = checked.find(({ denial }) => denial && (denial !== NEEDS_PRIVATE || allowedAs !== 'named'));
+    if (forbidden?.denial) throw this.refuse(target, forbidden.denial);
     // The user allowed a name, and could not know where it leads, so a private address is a question of its own.
-    const inside = checked.find(({ objection }) => objection);
+    const inside = checked.find(({ denial }) => denial);
     if (inside && !this.policy.mayBePrivate(target)) {
       const approval = attempt.waiting && (await this.approvals.request(target, attempt.waiting, inside.address));
       if (!approval?.allowed) throw this.refuse(target, approval?.reason ?? NEEDS_PRIVATE);
@@ -83,8 +83,8 @@ export class Gate {
     waiting,
   }: Attempt): Promise<{ reason: string; allowedAs: AllowedAs }> {
     if (pass === 'own-server' || this.policy.isModelServer(target)) {
-      const objection = this.policy.objectionToOwnServer(target);
-      if (objection) throw this.refuse(target, objection);
+      const denial = this.policy.ownServerDenialReason(target);
+      if (denial) throw this.refuse(target, denial);
       return { reason: `the user's ${pass === 'own-server' ? 'search' : 'model'} server`, allowedAs: 'own-server' };
     }
     const judged = this.policy.judge(target, request);

@@ -21,7 +21,7 @@ const CLAIMS = /^eyJ[\w-]+\.[\w-]+\.(?=[\w-]+$)/;
 
 /** A log-in whose tokens stay on the host. */
 export class HeldLogin {
-  /** The whole refresh tokens, by what the sandbox has in their place. */
+  /** The real refresh tokens, by placeholder. */
   private readonly refreshTokens = new Map<string, string>();
 
   /** Its tokens are added to `secrets`, which the proxy fills in. */

@@ -21,7 +21,7 @@ import { type HeldSecret, holdSecrets } from './secrets';
 import { Trust } from './trust';
 import type { Egress, EgressConfig, Outbound } from './types';
 
-/** One session's network, put together. */
+/** Wires up one session's proxy, rules, secrets and ports. */
 export class SessionNetwork implements Egress {
   private readonly parts: ProxyParts;
   private readonly trust: Trust;
@@ -29,7 +29,7 @@ export class SessionNetwork implements Egress {
   private readonly ports: Ports;
   private readonly hostPorts: number[];
   private readonly connections = new Connections();
-  /** Those of the options. A log-in's join the proxy's list later, and have no variable. */
+  /** The secrets from the options. A log-in's tokens are added only to `parts.secrets`, and have no variable. */
   private readonly secrets: HeldSecret[];
   private readonly takesLogin: boolean;
   private closed = false;
@@ -63,7 +63,7 @@ export class SessionNetwork implements Egress {
   async attach(guest: GuestLink, role: 'main' | 'other'): Promise<void> {
     const { secrets } = this;
     const { policy, authority } = this.parts;
-    const opensTls = secrets.length > 0 || this.takesLogin || policy.readsAnyRequests;
+    const opensTls = secrets.length > 0 || this.takesLogin || policy.inspectsAnyRequests;
     const [certificates, own] = await Promise.all([this.trust.userCertificates(), opensTls ? authority() : undefined]);
     if (role === 'main') this.ports.follow(guest);
     const { credential } = await guest.request('network.start', {

@@ -6,7 +6,7 @@ const DECODING_ROUNDS = 3;
  * The decoded path of a request, without its query. Undefined where servers disagree on what it names: dot segments,
  * doubled slashes, backslashes, control characters or broken text, under any number of encodings.
  */
-export function plainPath(requestTarget: string): string | undefined {
+export function normalizePath(requestTarget: string): string | undefined {
   let [path = ''] = requestTarget.split('?');
   for (let round = 0; round < DECODING_ROUNDS; round++) path = unescape(path);
   const doubtful = /%[\da-f]{2}|%u[\da-f]{4}|\/\/|\/\.{1,2}\s*(?:[/;]|$)|[\\?#\x00-\x1f\x7f\ufffd]/i;

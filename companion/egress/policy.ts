@@ -1,6 +1,6 @@
 import type { HostGrant } from '../protocol/options';
-import { type AddressKind, innerAddress, kindOfHost } from './addresses';
-import { allowsPath, deniesPath, plainPath } from './paths';
+import { type AddressKind, embeddedAddress, kindOfHost } from './addresses';
+import { allowsPath, deniesPath, normalizePath } from './paths';
 import {
   covers,
   coversEveryHost,
@@ -8,7 +8,7 @@ import {
   downloadRules,
   parseRule,
   PUBLIC,
-  readsRequests,
+  needsInspection,
   type Rule,
 } from './rules';
 import { formatTarget, type Target } from './target';
@@ -61,16 +61,16 @@ export class Policy {
   }
 
   /** Whether requests to this target must be read to be judged. */
-  readsRequestsTo(target: Target): boolean {
+  inspectsRequestsTo(target: Target): boolean {
     const covering = [...this.allowed, ...this.deny].filter((rule) => covers(rule, target));
-    if (covering.some(readsRequests)) return true;
+    if (covering.some(needsInspection)) return true;
     return this.downloads.some((rule) => covers(rule, target)) && !this.allowed.some((rule) => covers(rule, target));
   }
 
-  get readsAnyRequests(): boolean {
+  get inspectsAnyRequests(): boolean {
     return (
-      [...this.allowed, ...this.deny].some(readsRequests) ||
-      this.downloads.some(({ host }) => this.readsRequestsTo({ host, port: 443 }))
+      [...this.allowed, ...this.deny].some(needsInspection) ||
+      this.downloads.some(({ host }) => this.inspectsRequestsTo({ host, port: 443 }))
     );
   }
 
@@ -81,7 +81,7 @@ export class Policy {
     const denying = this.deny.filter((rule) => covers(rule, target));
     const allowing = this.allowed.filter((rule) => covers(rule, target) && (kind === 'public' || rule.host !== PUBLIC));
 
-    const path = request && plainPath(request.path);
+    const path = request && normalizePath(request.path);
     if (request && path === undefined && [...denying, ...allowing].some((rule) => rule.paths)) {
       const reason =
         'it has rules by path, and this path is ambiguous. Write it without "..", "//" or encoded forms of them';
@@ -108,20 +108,20 @@ export class Policy {
   }
 
   /** For a server that the user set, which needs no rule and may be private. */
-  objectionToOwnServer(target: Target): string | undefined {
-    const denied = this.deny.find((rule) => !readsRequests(rule) && covers(rule, target));
+  ownServerDenialReason(target: Target): string | undefined {
+    const denied = this.deny.find((rule) => !needsInspection(rule) && covers(rule, target));
     return denied ? deniedBy(denied) : kindOfHost(target.host) === 'metadata' ? METADATA : undefined;
   }
 
   /** Why an allowed host may not be reached at an address that it resolved to, if it may not. */
-  objectionToAddress(
+  addressDenialReason(
     address: Target,
     kind: AddressKind,
     allowedAs: 'only-public' | 'named' | 'own-server',
   ): string | undefined {
     if (kind === 'metadata') return METADATA;
-    const objection = this.objectionToOwnServer({ ...address, host: innerAddress(address.host) });
-    if (objection || kind === 'public' || allowedAs === 'own-server') return objection;
+    const denial = this.ownServerDenialReason({ ...address, host: embeddedAddress(address.host) });
+    if (denial || kind === 'public' || allowedAs === 'own-server') return denial;
     return this.allowPrivate && allowedAs === 'named' ? undefined : NEEDS_PRIVATE;
   }
 

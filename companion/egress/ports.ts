@@ -26,7 +26,7 @@ export class Ports {
     return this.announced;
   }
 
-  /** Forwards outlive a guest, and lead to the one that follows it. */
+  /** Forwarded ports survive a sandbox's restart, and then lead to the new guest. */
   follow(guest: GuestLink): void {
     this.guest = guest;
     const report = (ports: number[]): void => {

@@ -21,7 +21,7 @@ export interface Reachability {
 const OWN_LOOPBACK = /^(localhost|127\.0\.0\.1|::1)$/;
 const ONLY_BY_PROXY =
   ' only by the proxy, as with curl --noproxy "", since the sandbox has a loopback of its own. The user can list the port in hostPorts';
-const MOST_PROBES = 8;
+const MAX_PROBES = 8;
 const PROBE_TIMEOUT_MS = 5000;
 
 /** The host or URL that was asked about, or else one host for each of the first rules that name one. */
@@ -38,7 +38,7 @@ export function targetsToProbe(policy: Policy, address: string | undefined): Tar
   const named = policy.allowed.filter(({ host }) => host !== PUBLIC && !host.includes('*'));
   return named
     .filter((rule, index) => named.findIndex(({ text }) => text === rule.text) === index)
-    .slice(0, MOST_PROBES)
+    .slice(0, MAX_PROBES)
     .map(({ host, ports }) => ({ host, port: ports?.[0] ?? defaultPort(true) }));
 }
 

@@ -44,7 +44,7 @@ export function parseRule(written: HostRule): Rule[] {
   return isPreset(host) ? PRESETS[host].map((one) => ({ ...rule, host: one, ports: ports ?? WEB_PORTS })) : [rule];
 }
 
-/** What allowing a preset also allows. A preset that the user narrowed to some paths or a port brings nothing. */
+/** Rules for the download hosts of a preset's registry. There are none if the user limited the preset to paths or a port. */
 export function downloadRules(written: HostRule): Rule[] {
   const { host, methods, paths } = typeof written === 'string' ? { host: written } : written;
   const name = host.trim().toLowerCase();
@@ -72,7 +72,7 @@ export function coversEveryHost(rule: Rule): boolean {
 }
 
 /** Whether the rule can be applied only by reading each request. */
-export function readsRequests(rule: Rule): boolean {
+export function needsInspection(rule: Rule): boolean {
   return Boolean(rule.methods ?? rule.paths);
 }
 

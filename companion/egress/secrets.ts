@@ -6,7 +6,7 @@ import type { Header } from './dialer';
 import type { HeldLogin } from './logins';
 import { isPreset } from './presets';
 import { covers, coversEveryHost, parseRule, type Rule } from './rules';
-import type { Swap } from './scrubber';
+import type { Redaction } from './scrubber';
 import type { Target } from './target';
 
 export interface HeldSecret {
@@ -23,8 +23,8 @@ export interface FilledRequest {
   headers: Header[];
   /** The names of the secrets that were put in. */
   used: string[];
-  /** What to take out of the answer. */
-  swaps: Swap[];
+  /** What to remove from the response. */
+  redactions: Redaction[];
 }
 
 /** A shorter value would be found in ordinary text, and taking it out would corrupt that. */
@@ -65,9 +65,9 @@ export function secretsFor(secrets: HeldSecret[], target: Target): HeldSecret[] 
  * Puts the values into headers, Basic credentials and the query. The path and the body are left alone: a server
  * stores those, and the sandbox could then read the value back in any form.
  */
-export function fillIn(secrets: HeldSecret[], path: string, headers: Header[]): FilledRequest {
+export function injectSecrets(secrets: HeldSecret[], path: string, headers: Header[]): FilledRequest {
   const used = new Set<string>();
-  const swaps = secrets.flatMap(spellingsOf);
+  const redactions = secrets.flatMap(encodingsOf);
   const fill = (text: string, encode = (value: string): string => value): string =>
     secrets.reduce(
       (filled, { name, value, placeholder }) => filled.replaceAll(placeholder, () => (used.add(name), encode(value))),
@@ -80,18 +80,18 @@ export function fillIn(secrets: HeldSecret[], path: string, headers: Header[]): 
     const filledLogin = fill(login);
     if (filledLogin === login) return text;
     const real = Buffer.from(filledLogin, 'latin1').toString('base64');
-    swaps.push({ real: unpadded(real), shown: unpadded(token) });
+    redactions.push({ real: unpadded(real), shown: unpadded(token) });
     return scheme + real;
   };
   return {
     path: path.replace(/\?.*/s, (query) => fill(query, encodeURIComponent)),
     headers: headers.map(([name, value]) => [name, fillHeader(value)]),
     used: [...used],
-    swaps,
+    redactions,
   };
 }
 
-function spellingsOf({ value, placeholder }: HeldSecret): Swap[] {
+function encodingsOf({ value, placeholder }: HeldSecret): Redaction[] {
   if (value.length < SHORTEST_SCRUBBED) return [];
   const inJson = JSON.stringify(value).slice(1, -1);
   const spellings = [

@@ -22,12 +22,12 @@ const ADDED_FOLDERS = [
   '/etc/ca-certificates/trust-source/anchors',
   '/etc/pki/trust/anchors',
 ];
-/** Its hundreds of files hold what the system's bundle does. */
+/** Skipped, since its hundreds of files only repeat the system's bundle. */
 const SYSTEM_FOLDER = /^\/(etc\/ssl|usr\/lib\/ssl|etc\/pki\/tls)\/certs\/?$/;
 const LARGEST_FILE_BYTES = 2 * 1024 * 1024;
 const PEM = /-----BEGIN CERTIFICATE-----[\sA-Za-z\d+/=]+-----END CERTIFICATE-----/g;
 
-/** The authorities that the user trusts. */
+/** The certificate authorities that the user trusts. */
 export class Trust {
   private extra?: Promise<string[]>;
   private context?: Promise<SecureContext>;
@@ -68,7 +68,7 @@ function keychainCertificates(): string[] {
   return (process.platform === 'darwin' && getCACertificates?.('system')) || [];
 }
 
-/** From PEM, or from the DER that Windows exports. What cannot be read holds none. */
+/** From PEM, or from the DER that Windows exports. An unreadable file gives none. */
 async function certificatesIn(path: string): Promise<string[]> {
   try {
     const info = await stat(path);

@@ -17,7 +17,7 @@ export function upstreamFor(target: Target, secure: boolean, env: Environment): 
   const name = [secure ? 'https_proxy' : 'http_proxy', 'all_proxy']
     .flatMap((lower) => [lower, lower.toUpperCase()])
     .find((candidate) => env[candidate]?.trim());
-  const exempt = (env.no_proxy || env.NO_PROXY || '').split(/[\s,]+/).some((entry) => exempts(entry, target));
+  const exempt = (env.no_proxy || env.NO_PROXY || '').split(/[\s,]+/).some((entry) => matchesNoProxy(entry, target));
   if (!name || exempt) return undefined;
   const upstream = parseUpstream(env[name]?.trim() ?? '');
   // To a proxy on another machine, loopback would mean that machine.
@@ -44,7 +44,7 @@ export function basicAuthorization({ username, password }: URL): string | undefi
   return username ? `Basic ${Buffer.from(unescape(`${username}:${password}`)).toString('base64')}` : undefined;
 }
 
-function exempts(entry: string, { host, port }: Target): boolean {
+function matchesNoProxy(entry: string, { host, port }: Target): boolean {
   if (entry === '*') return true;
   if (ipaddr.isValidCIDR(entry)) {
     const range = ipaddr.parseCIDR(entry);

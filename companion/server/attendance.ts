@@ -12,7 +12,7 @@ export class Attendee {
 /** Whether anybody is there to answer a session's questions. */
 export class Attendance {
   private readonly attendees = new Set<Attendee>();
-  /** Sessions that were set going from an editor. Their user comes back, so approvals wait with the window closed. */
+  /** Sessions that were given work from an editor. Their user comes back, so approvals wait with the window closed. */
   private readonly fromEditor = new Set<string>();
 
   /** The attendee counts until `gone` resolves. */

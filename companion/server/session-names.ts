@@ -6,7 +6,7 @@ import type { Registry } from '../session/registry';
 import { listSome } from '../session/text';
 
 /** A wrong guess would change another project, or lose its session. */
-const NO_GUESSING: string[] = [
+const NEEDS_EXACT_SESSION: string[] = [
   'proof.accept',
   'proof.caveats',
   'work.apply',
@@ -28,7 +28,7 @@ export function withNamesFrom(registry: Registry, folder: () => string | undefin
       .sort((a, b) => b.root.length - a.root.length || Number(a.state === 'ended') - Number(b.state === 'ended'));
     if (here) return next(method, { ...(given as object), session: here.session }, call);
     const isClear = named.some(({ isActive }) => isActive) || new Set(all.map(({ root }) => root)).size === 1;
-    if (isClear || !NO_GUESSING.includes(method)) return next(method, given, call);
+    if (isClear || !NEEDS_EXACT_SESSION.includes(method)) return next(method, given, call);
     const choices = listSome(all.map(({ session, root }) => `${session} in ${root}`));
     throw new SandporchError(
       'usage',

@@ -1,7 +1,7 @@
 import type { Dispatch } from '../protocol/link/methods';
 import type { Registry } from '../session/registry';
 
-/** Holds each answer about a session until the work that its log tells of would survive a power cut. */
+/** Delays each reply about a session until its pending writes are synced to disk. */
 export function syncBeforeReply(registry: Registry, next: Dispatch): Dispatch {
   return async (method, params, call) => {
     const result = await next(method, params, call);

@@ -10,7 +10,7 @@ import type { HostGrant } from '../protocol/options';
 import { writeDurably } from '../system/durable';
 
 /** Enough that switching between branches asks nothing again. */
-const MOST_DIGESTS = 20;
+const MAX_DIGESTS = 20;
 
 const Approvals = z.object({
   version: z.literal(1),
@@ -70,7 +70,7 @@ export class ApprovalStore {
   }
 
   async addDigest(root: string, digest: string): Promise<void> {
-    await this.update(root, ({ digests }) => ({ digests: withNewest(digests, digest, MOST_DIGESTS) }));
+    await this.update(root, ({ digests }) => ({ digests: withNewest(digests, digest, MAX_DIGESTS) }));
   }
 
   async addHost(root: string, grant: HostGrant): Promise<void> {

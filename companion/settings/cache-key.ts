@@ -8,9 +8,9 @@ import { isDependencyManifest, isLockfile } from './ecosystems';
 import { pathsUpTo, rootOf } from './folders';
 import { openRegular, readText } from './text';
 
-const DEEPEST = 2;
-const MOST_FOLDERS = 2000;
-const LARGEST_FILE = 128 * 1024 * 1024;
+const MAX_DEPTH = 2;
+const MAX_FOLDERS = 2000;
+const MAX_FILE_BYTES = 128 * 1024 * 1024;
 const NOT_SOURCE = /^(\.|(node_modules|vendor|venv|target|dist|build)$)/;
 const READS_SOURCE = /"((pre|post)?(install|prepare)|patchedDependencies|@prisma\/client)"\s*:|"file:/;
 const INSTALLER_SETTINGS = /\/\.(npmrc|yarnrc(\.yml)?|nvmrc|node-version|python-version|ruby-version|tool-versions)$/;
@@ -47,14 +47,14 @@ export async function installReadsSource(dir: string): Promise<boolean> {
 
 /** In the folders from `root` down to `dir`, and a little below `dir`, where a monorepo has its packages. */
 async function findManifests(root: string, dir: string): Promise<string[]> {
-  const queue = pathsUpTo(root, dir).map((path) => ({ path, depth: path === dir ? 0 : DEEPEST }));
+  const queue = pathsUpTo(root, dir).map((path) => ({ path, depth: path === dir ? 0 : MAX_DEPTH }));
   const found: string[] = [];
   for (const { path, depth } of queue) {
     for (const entry of await readdir(path, { withFileTypes: true }).catch((): Dirent[] => [])) {
       const child = join(path, entry.name);
       if (!entry.isDirectory()) {
         if (isDependencyManifest(child) || INSTALLER_SETTINGS.test(child)) found.push(child);
-      } else if (depth < DEEPEST && queue.length < MOST_FOLDERS && !NOT_SOURCE.test(entry.name)) {
+      } else if (depth < MAX_DEPTH && queue.length < MAX_FOLDERS && !NOT_SOURCE.test(entry.name)) {
         queue.push({ path: child, depth: depth + 1 });
       }
     }
@@ -64,7 +64,7 @@ async function findManifests(root: string, dir: string): Promise<string[]> {
 
 async function hashFile(path: string): Promise<string | undefined> {
   const opened = await openRegular(path, constants.O_NOFOLLOW);
-  if (!opened || opened.size > LARGEST_FILE) return void (await opened?.file.close());
+  if (!opened || opened.size > MAX_FILE_BYTES) return void (await opened?.file.close());
   const hash = createHash('sha256');
   for await (const chunk of opened.file.createReadStream()) hash.update(chunk as Buffer);
   return hash.digest('hex');

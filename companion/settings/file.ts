@@ -20,14 +20,14 @@ export interface Source {
   devcontainer?: unknown;
 }
 
-export interface Reading {
+export interface ReadOptions {
   env: Environment;
   /** Set for a project's file, which may name no Dockerfile or build context outside this folder. */
   root?: string;
 }
 
 /** Reads `STEM.jsonc`, or `STEM.json`. Undefined if there is neither. */
-export async function readSettings(stem: string, reading: Reading): Promise<Source | undefined> {
+export async function readSettings(stem: string, reading: ReadOptions): Promise<Source | undefined> {
   const [jsonc, json] = await Promise.all([`${stem}.jsonc`, `${stem}.json`].map((f) => readText(f, reading.root)));
   if (jsonc !== undefined && json !== undefined) {
     throw new SandporchError('setup', `There is both ${printable(stem)}.jsonc and .json. Merge them into the first.`);

@@ -8,7 +8,7 @@ import { capabilitiesOf, isHostMode } from '../protocol/sandboxes';
 import type { Environment } from '../protocol/shapes';
 import { ApprovalStore, digestOf } from './approvals';
 import { setupCacheKey } from './cache-key';
-import { type Reading, readSettings, type Source } from './file';
+import { type ReadOptions, readSettings, type Source } from './file';
 import { foldersUpTo, pathsUpTo } from './folders';
 import { mergeOptions } from './merge';
 import { propose, readDevcontainer } from './proposal';
@@ -20,7 +20,7 @@ export { installReadsSource } from './cache-key';
 export { isDependencyManifest } from './ecosystems';
 export { suggestInstall } from './suggest';
 
-const MOST_DOCKERFILE_LINES = 60;
+const MAX_DOCKERFILE_LINES = 60;
 
 export interface SettingsConfig {
   configDir: string;
@@ -69,7 +69,7 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
     const approvals = store.read(project.root);
     const levelsUp = source?.file ? pathsUpTo(dirname(source.file), project.dir).length - 1 : 0;
     const merged = (trusted: Options): Options =>
-      mergeOptions(user, runFromAbove(trusted, levelsUp), asked);
+      mergeOptions(user, runInSettingsFolder(trusted, levelsUp), asked);
     if (!source) return { options: merged({}), notices: [] };
 
     const { options, file, dockerfile } = source;
@@ -131,7 +131,7 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
 }
 
 /** A file's commands run in its own folder, also when the session starts below that. */
-function runFromAbove(options: Options, levels: number): Options {
+function runInSettingsFolder(options: Options, levels: number): Options {
   if (levels === 0) return options;
   const there = (command: string): string => `cd ${Array(levels).fill('..').join('/')}; ${command}`;
   const { setup, checks, services, hooks } = options;
@@ -149,7 +149,7 @@ function runFromAbove(options: Options, levels: number): Options {
 }
 
 /** The nearest settings file from `dir` up, or else a proposal. */
-async function readProject({ root, dir }: ProjectFolders, reading: Reading): Promise<Source | undefined> {
+async function readProject({ root, dir }: ProjectFolders, reading: ReadOptions): Promise<Source | undefined> {
   for (const folder of pathsUpTo(root, dir)) {
     const source = await readSettings(join(folder, '.sandporch'), { ...reading, root });
     if (!source) continue;
@@ -163,7 +163,7 @@ async function readProject({ root, dir }: ProjectFolders, reading: Reading): Pro
 
 function toPending(source: Source, withheld: SettingKey[]): PendingSettings {
   const recipe = source.dockerfile?.split(/\r?\n/).filter((line) => line.trim() !== '') ?? [];
-  const shown = recipe.slice(0, MOST_DOCKERFILE_LINES).map((line) => `Dockerfile: ${line.replaceAll('\t', ' ')}`);
+  const shown = recipe.slice(0, MAX_DOCKERFILE_LINES).map((line) => `Dockerfile: ${line.replaceAll('\t', ' ')}`);
   if (recipe.length > shown.length)
     shown.push(`The Dockerfile has ${recipe.length - shown.length} more lines. Read it.`);
   const lines = [...describeOptions(source.options, withheld), ...shown].map(printable);

@@ -19,7 +19,7 @@ const KINDS: Record<string, string> = {
   record: 'an object in { }',
 };
 
-/** Gives zod's complaint about an unknown name the names that would do. Pass it as `error` when parsing. */
+/** Adds the valid names to zod's error about an unknown one. Pass it as `error` when parsing. */
 export function suggestName(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code !== 'unrecognized_keys') return undefined;
   const known = Object.keys((issue.inst as z.ZodObject).shape).filter((name) => name !== '$schema');
@@ -30,7 +30,7 @@ export function suggestName(issue: z.core.$ZodRawIssue): string | undefined {
   return meant ? `Did you mean "${meant}"?` : `Use one of: ${known.join(', ')}.`;
 }
 
-/** A schema's complaint in a person's words. It needs `reportInput`. */
+/** A zod issue as a sentence for the user. It needs `reportInput`. */
 export function describeIssue(issue: Issue, above: JSONPath = []): Mistake {
   const path = [...above, ...(issue.path as JSONPath)];
   if (issue.code === 'unrecognized_keys') {

@@ -60,7 +60,7 @@ const DESCRIPTIONS: Record<SettingKey, string> = {
 const shape = {
   ...SettingOptions.shape,
   env: z.record(VariableName, z.union([z.string(), z.number(), z.boolean()])).optional(),
-  // A log-in enters a sandbox only on the user's word for that one session.
+  // No file can set `login`: the user must ask for it in each session.
   agent: z.union([AgentChoice.shape.name, AgentChoice.omit({ login: true })]).optional(),
   model: Model,
   chatModel: Model,

@@ -2,7 +2,7 @@ import { parse } from 'jsonc-parser';
 import { type Detected, detectManagers, installCommand } from './ecosystems';
 import { type Folder, foldersUpTo, rootOf } from './folders';
 
-/** Files that settle the test command by being there. */
+/** Files whose presence decides the test command. */
 const TEST_COMMANDS: [file: string, command: string][] = [
   ['Cargo.toml', 'cargo test'],
   ['go.mod', 'go test ./...'],

@@ -26,7 +26,7 @@ export async function openRegular(path: string, flags = 0): Promise<{ file: File
   throw new SandporchError('setup', `${printable(path)} is not a regular file. Remove it, or make it one.`);
 }
 
-/** A small file as people save it: UTF-8 or UTF-16, with or without a mark. With `root`, it must be in that folder. */
+/** A small file as people save it: UTF-8 or UTF-16, with or without a BOM. With `root`, it must be in that folder. */
 export async function readText(path: string, root?: string): Promise<string | undefined> {
   const real = root === undefined ? path : await realPathInside(root, path);
   const opened = real === undefined ? undefined : await openRegular(real);

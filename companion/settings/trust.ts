@@ -25,7 +25,7 @@ interface Policy<Value> {
 const STRICTNESS = ['none', 'destructive', 'all'];
 
 const never = (): boolean => false;
-const ifEmpty = (list: unknown[]): boolean => list.length === 0;
+const isEmpty = (list: unknown[]): boolean => list.length === 0;
 const ifSandboxed = (_: unknown, { onHost }: Baseline): boolean => !onHost;
 const harmless = { free: () => true, says: () => [] };
 
@@ -74,8 +74,8 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
     says: (limits) => [`Set the limits to ${JSON.stringify(limits)}`],
   },
   kubernetes: { free: never, says: (pods) => [`Run pods with ${JSON.stringify(pods)}`] },
-  include: { free: ifEmpty, says: (all) => all.map((files) => `Copy the ignored files ${files} into the sandbox`) },
-  readOnly: { free: ifEmpty, says: (all) => all.map((folder) => `Let the sandbox read ${folder}`) },
+  include: { free: isEmpty, says: (all) => all.map((files) => `Copy the ignored files ${files} into the sandbox`) },
+  readOnly: { free: isEmpty, says: (all) => all.map((folder) => `Let the sandbox read ${folder}`) },
   env: { free: ifSandboxed, says: (env) => Object.entries(env).map(([name, value]) => `Set ${name}=${value}`) },
   setup: { free: ifSandboxed, says: (command) => [`Set up with: ${command}`] },
   services: {
@@ -94,18 +94,18 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
   checkTimeoutSeconds: harmless,
   mutants: harmless,
   mutantSeconds: harmless,
-  allow: { free: ifEmpty, says: (all) => all.map((rule) => `Let the sandbox reach ${describeRule(rule)}`) },
+  allow: { free: isEmpty, says: (all) => all.map((rule) => `Let the sandbox reach ${describeRule(rule)}`) },
   deny: harmless,
   allowPrivate: grant('Let allowed hosts be on this machine or your private network'),
   acceptOpenNetwork: grant('Run in a cluster that does not fence the network'),
   secrets: {
-    free: ifEmpty,
+    free: isEmpty,
     says: (all) => all.map(({ name, hosts }) => `Send the value of your ${name} to ${hosts.join(', ')}`),
   },
-  hostPorts: { free: ifEmpty, says: (all) => all.map((port) => `Let the sandbox reach port ${port} of this machine`) },
+  hostPorts: { free: isEmpty, says: (all) => all.map((port) => `Let the sandbox reach port ${port} of this machine`) },
   search: { free: never, says: ({ provider, url }) => [`Send web searches to ${provider}${url ? ` at ${url}` : ''}`] },
   modelServers: {
-    free: ifEmpty,
+    free: isEmpty,
     says: (all) => all.map((server) => `Let the sandbox reach ${server}, even if private`),
   },
   agent: {

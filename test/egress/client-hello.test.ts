@@ -2,7 +2,7 @@ import { Duplex } from 'node:stream';
 import { connect } from 'node:tls';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readGreeting } from '../../companion/egress/proxy/client-hello';
+import { parseClientHello } from '../../companion/egress/proxy/client-hello';
 
 const hello = await new Promise<Buffer>((write) => {
   connect({ socket: new Duplex({ read() {}, write }), servername: 'a.test' });
@@ -14,8 +14,8 @@ test("a real client's name is read however its hello is split into records, and 
   fc.assert(
     fc.property(position, position, (split, cut) => {
       const bytes = Buffer.concat([record(hello.subarray(5, split)), record(hello.subarray(split))]);
-      expect(readGreeting(bytes)).toEqual({ names: ['a.test'] });
-      expect(readGreeting(bytes.subarray(0, cut))).toBe('incomplete');
+      expect(parseClientHello(bytes)).toEqual({ names: ['a.test'] });
+      expect(parseClientHello(bytes.subarray(0, cut))).toBe('incomplete');
     }),
     { seed: 4 },
   );
@@ -24,9 +24,9 @@ test("a real client's name is read however its hello is split into records, and 
 test('a damaged hello never throws, and other protocols name nobody', () => {
   fc.assert(
     fc.property(fc.nat(hello.length - 1), fc.nat(255), (at, value) => {
-      expect(() => readGreeting(Buffer.from(hello).fill(value, at, at + 1))).not.toThrow();
+      expect(() => parseClientHello(Buffer.from(hello).fill(value, at, at + 1))).not.toThrow();
     }),
     { seed: 4, numRuns: 1000 },
   );
-  expect(readGreeting(Buffer.from('SSH-2.0-client\r\n'))).toEqual({ names: [] });
+  expect(parseClientHello(Buffer.from('SSH-2.0-client\r\n'))).toEqual({ names: [] });
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { checkNetworkOptions } from '../../companion/egress';
 import { kindOfAddress } from '../../companion/egress/addresses';
-import { allowsPath, deniesPath, plainPath } from '../../companion/egress/paths';
+import { allowsPath, deniesPath, normalizePath } from '../../companion/egress/paths';
 import { Policy } from '../../companion/egress/policy';
 import { canonicalHost, formatTarget, parseTarget } from '../../companion/egress/target';
 import { upstreamFor } from '../../companion/egress/upstream';
@@ -95,7 +95,7 @@ describe('rules by method and path', () => {
     fc.assert(
       fc.property(fc.array(piece, { maxLength: 7 }), (pieces) => {
         const path = `/repos/${pieces.join('')}`;
-        if (plainPath(path) !== undefined) expect(new URL(path, 'http://api.test').pathname).toBe(path);
+        if (normalizePath(path) !== undefined) expect(new URL(path, 'http://api.test').pathname).toBe(path);
       }),
     );
   });
@@ -113,7 +113,7 @@ describe('rules by method and path', () => {
 });
 
 describe('addresses', () => {
-  function spellingsOf(address: string) {
+  function encodingsOf(address: string) {
     const bytes = address.split('.').map(Number);
     const whole = Buffer.from(bytes).readUInt32BE();
     const hex = `${(whole >>> 16).toString(16)}:${(whole & 0xffff).toString(16)}`;
@@ -133,14 +133,14 @@ describe('addresses', () => {
     const ranges = ['10', '127', '0', '172.16', '172.31', '192.168', '169.254', '100.64', '198.18', '224', '255'];
     fc.assert(
       fc.property(fc.constantFrom(...ranges).chain(inRange), (address) => {
-        for (const host of spellingsOf(address)) expect(verdict({ allow: ['*', host] }, host), host).toBe('deny');
+        for (const host of encodingsOf(address)) expect(verdict({ allow: ['*', host] }, host), host).toBe('deny');
       }),
       { numRuns: 100 },
     );
   });
 
   test.each([
-    ...['169.254.169.254', '169.254.170.2', '100.100.100.200', '168.63.129.16'].flatMap(spellingsOf),
+    ...['169.254.169.254', '169.254.170.2', '100.100.100.200', '168.63.129.16'].flatMap(encodingsOf),
     ...['[fd00:ec2::254]', 'metadata.google.internal', 'METADATA.google.internal.'],
   ])('the metadata address %s is refused whatever the rules say', (host) => {
     expect(verdict({ allow: ['*', host], allowPrivate: true }, host)).toBe('deny');
@@ -190,7 +190,7 @@ describe("the user's own proxy", () => {
     ['corp.test:8443', 'corp.test', false],
     ['10.0.0.0/8', '10.1.2.3', true],
     ['*', 'a.test', true],
-  ])('NO_PROXY=%s exempts %s: %s', (NO_PROXY, host, exempt) => {
+  ])('NO_PROXY=%s matchesNoProxy %s: %s', (NO_PROXY, host, exempt) => {
     expect(proxyFor(host, { https_proxy: 'proxy.test', NO_PROXY }) === undefined).toBe(exempt);
   });
 });

@@ -62,8 +62,8 @@ describe('through the proxy', () => {
 test('a host that is allowed whole is not read, and a narrowed or denied preset brings no downloads', () => {
   const github = { host: 'github.com', port: 443 };
   for (const whole of ['github', 'public'])
-    expect(new Policy({ allow: ['maven', whole] }).readsAnyRequests).toBe(false);
+    expect(new Policy({ allow: ['maven', whole] }).inspectsAnyRequests).toBe(false);
   expect(new Policy({ allow: [{ host: 'maven', paths: ['/maven2/*'] }] }).judge(github).verdict).toBe('unlisted');
   expect(new Policy({ allow: ['maven'], deny: ['github'] }).judge(github).verdict).toBe('deny');
-  expect(new Policy({ allow: ['github'], deny: ['maven'] }).readsRequestsTo(github)).toBe(false);
+  expect(new Policy({ allow: ['github'], deny: ['maven'] }).inspectsRequestsTo(github)).toBe(false);
 });

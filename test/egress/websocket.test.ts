@@ -4,9 +4,9 @@ import { buffer } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { scrubbingFrames } from '../../companion/egress/proxy/websocket';
 
-const swaps = [{ real: 'real-value', shown: 'a-longer-placeholder' }];
+const redactions = [{ real: 'real-value', shown: 'a-longer-placeholder' }];
 const frame = (first: number, text: string) => Buffer.from([first, text.length, ...Buffer.from(text, 'latin1')]);
-const scrubbed = (chunks: Buffer[]) => buffer(Readable.from(chunks).pipe(scrubbingFrames(swaps)));
+const scrubbed = (chunks: Buffer[]) => buffer(Readable.from(chunks).pipe(scrubbingFrames(redactions)));
 
 test('a secret is found across fragments, a ping between them and any cut in the stream', async () => {
   const bytes = Buffer.concat([frame(0x01, 'a real'), frame(0x89, 'real-value'), frame(0x80, '-value b')]);
@@ -22,7 +22,7 @@ test('a close frame keeps its code, and loses a reason that no longer fits', asy
 });
 
 test('a compressed frame that nobody asked for ends the stream', async () => {
-  const stream = scrubbingFrames(swaps);
+  const stream = scrubbingFrames(redactions);
   stream.write(frame(0xc1, 'real-value'));
   expect(String(await once(stream, 'error'))).toContain('RSV1');
 });

@@ -5,14 +5,14 @@ const SERVER_NAME_EXTENSION = 0;
 const LARGEST_HELLO_BYTES = 32 * 1024;
 
 /** `names` is empty for a hello that names no server, and for bytes that are not TLS. */
-export type Greeting = { names: string[] } | 'incomplete' | 'malformed';
+export type ClientHello = { names: string[] } | 'incomplete' | 'malformed';
 
 export function startsLikeTls(bytes: Buffer): boolean {
   return bytes[0] === HANDSHAKE_RECORD && (bytes[1] ?? 3) === 3;
 }
 
 /** Reads the server names in a client's first bytes. The hello may be split over any number of records. */
-export function readGreeting(bytes: Buffer): Greeting {
+export function parseClientHello(bytes: Buffer): ClientHello {
   if (!startsLikeTls(bytes)) return { names: [] };
   const pieces: Buffer[] = [];
   for (let at = 0; at + RECORD_HEADER_BYTES <= bytes.length && bytes[at] === HANDSHAKE_RECORD;) {

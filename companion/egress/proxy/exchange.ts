@@ -6,8 +6,8 @@ import { carry, splice } from '../../protocol/link/relay';
 import { type Header, unreachable } from '../dialer';
 import { decodersFor } from '../encodings';
 import type { Attempt } from '../gate';
-import { scrub, scrubbing, type Swap } from '../scrubber';
-import { fillIn, secretsFor } from '../secrets';
+import { scrub, scrubbing, type Redaction } from '../scrubber';
+import { injectSecrets, secretsFor } from '../secrets';
 import { endToEndHeaders, formatHead, headersOf, without } from './messages';
 import type { ProxyParts } from './parts';
 import { readRenewal } from './renewal';
@@ -20,7 +20,7 @@ export interface Exchange extends Omit<Attempt, 'request'> {
   isWebSocket: boolean;
 }
 
-interface Answer {
+interface UpstreamResponse {
   response: IncomingMessage;
   /** Set if the server switched to WebSocket. */
   upgraded?: Duplex;
@@ -28,7 +28,7 @@ interface Answer {
 
 const METHOD_OVERRIDES = ['x-http-method-override', 'x-http-method', 'x-method-override'];
 
-/** Judges one request, sends it on with its secrets, and brings the answer back without them. */
+/** Checks one request, forwards it with its secrets filled in, and removes them from the response. */
 export async function relayExchange(parts: ProxyParts, exchange: Exchange): Promise<void> {
   const { target, secure, incoming, outgoing } = exchange;
   const method = incoming.method ?? 'GET';
@@ -42,7 +42,7 @@ export async function relayExchange(parts: ProxyParts, exchange: Exchange): Prom
   if (incoming.socket.destroyed) return;
 
   const secrets = secretsFor(parts.secrets, target);
-  const { path, headers, used, swaps } = fillIn(secrets, exchange.path, requestHeaders(exchange, secrets.length > 0));
+  const { path, headers, used, redactions } = injectSecrets(secrets, exchange.path, requestHeaders(exchange, secrets.length > 0));
   const renewal = exchange.isWebSocket ? undefined : await readRenewal(incoming, exchange.path, secrets);
   if (renewal?.isFilled) used.push('refresh token of your log-in');
   if (used.length > 0 && !secure && !route.isPrivate) {
@@ -52,14 +52,14 @@ export async function relayExchange(parts: ProxyParts, exchange: Exchange): Prom
     const request = { method, path, headers: renewal ? withLength(headers, renewal.body) : headers };
     const start = (): ClientRequest => parts.dialer.request(route, secure, request);
     const { response, upgraded } = await send(exchange, start, renewal?.body);
-    // The program would take this for a demand of our own proxy.
+    // The program would think that Sandporch's own proxy asks for credentials.
     if (route.upstream && response.statusCode === 407) throw new Error("the user's own proxy answered 407");
-    if (renewal) return passBackWhole(response, await renewal.readAnswer(response), outgoing, swaps);
-    if (!upgraded) return await passBack(response, outgoing, swaps);
-    incoming.socket.write(formatHead('HTTP/1.1 101 Switching Protocols', scrubHeaders(headersOf(response), swaps)));
-    if (swaps.length === 0) return splice(incoming.socket, upgraded);
+    if (renewal) return sendBufferedResponse(response, await renewal.readAnswer(response), outgoing, redactions);
+    if (!upgraded) return await sendResponse(response, outgoing, redactions);
+    incoming.socket.write(formatHead('HTTP/1.1 101 Switching Protocols', scrubHeaders(headersOf(response), redactions)));
+    if (redactions.length === 0) return splice(incoming.socket, upgraded);
     carry(incoming.socket, upgraded);
-    await pipeline(upgraded, scrubbingFrames(swaps), incoming.socket);
+    await pipeline(upgraded, scrubbingFrames(redactions), incoming.socket);
   } catch (error) {
     throw unreachable(target, error);
   }
@@ -90,7 +90,7 @@ function withLength(headers: Header[], body: Buffer): Header[] {
 }
 
 /** `body` takes the place of the request's own, which has been read. */
-function send(exchange: Exchange, start: () => ClientRequest, body?: Buffer): Promise<Answer> {
+function send(exchange: Exchange, start: () => ClientRequest, body?: Buffer): Promise<UpstreamResponse> {
   const { incoming, outgoing, isWebSocket } = exchange;
   const sendsBody = hasBody(incoming) && !isWebSocket;
   return new Promise((resolve, reject) => {
@@ -120,30 +120,30 @@ function send(exchange: Exchange, start: () => ClientRequest, body?: Buffer): Pr
   });
 }
 
-async function passBack(response: IncomingMessage, outgoing: ServerResponse, swaps: Swap[]): Promise<void> {
+async function sendResponse(response: IncomingMessage, outgoing: ServerResponse, redactions: Redaction[]): Promise<void> {
   const { statusCode = 502, statusMessage = '' } = response;
   const isEmpty =
     outgoing.req.method === 'HEAD' || [204, 304].includes(statusCode) || response.headers['content-length'] === '0';
-  const rewrites = swaps.length > 0 && !isEmpty;
-  const steps = rewrites ? [...decodersFor(response), scrubbing(swaps)] : [];
+  const rewrites = redactions.length > 0 && !isEmpty;
+  const steps = rewrites ? [...decodersFor(response), scrubbing(redactions)] : [];
   const headers = without(
     endToEndHeaders(response),
     'transfer-encoding',
     ...(rewrites ? ['content-length', 'content-encoding'] : []),
   );
   outgoing.sendDate = false;
-  outgoing.writeHead(statusCode, scrub(statusMessage, swaps), scrubHeaders(headers, swaps).flat());
-  // A stream of events may have nothing to say for a long while.
+  outgoing.writeHead(statusCode, scrub(statusMessage, redactions), scrubHeaders(headers, redactions).flat());
+  // An event stream may send no body for a long while.
   if (response.readableLength === 0) outgoing.flushHeaders();
   await pipeline([response, ...steps, outgoing]);
 }
 
-function passBackWhole(response: IncomingMessage, text: string, outgoing: ServerResponse, swaps: Swap[]): void {
-  const body = Buffer.from(scrub(text, swaps));
+function sendBufferedResponse(response: IncomingMessage, text: string, outgoing: ServerResponse, redactions: Redaction[]): void {
+  const body = Buffer.from(scrub(text, redactions));
   const headers = withLength(without(endToEndHeaders(response), 'content-encoding'), body);
-  outgoing.writeHead(response.statusCode ?? 502, scrubHeaders(headers, swaps).flat()).end(body);
+  outgoing.writeHead(response.statusCode ?? 502, scrubHeaders(headers, redactions).flat()).end(body);
 }
 
-function scrubHeaders(headers: Header[], swaps: Swap[]): Header[] {
-  return swaps.length === 0 ? headers : headers.map(([name, value]) => [scrub(name, swaps), scrub(value, swaps)]);
+function scrubHeaders(headers: Header[], redactions: Redaction[]): Header[] {
+  return redactions.length === 0 ? headers : headers.map(([name, value]) => [scrub(name, redactions), scrub(value, redactions)]);
 }

@@ -30,20 +30,20 @@ export async function readRenewal(
   const shown = fields.grant_type === 'refresh_token' && !path.includes('?') ? fields.refresh_token : undefined;
   const owner = logins.find((login) => shown && login.refreshTokenFor(shown));
   const used = shown && owner?.refreshTokenFor(shown);
-  const readAnswer = (response: IncomingMessage): Promise<string> => maskAnswer(response, owner ?? logins[0]!, used);
+  const readAnswer = (response: IncomingMessage): Promise<string> => maskResponse(response, owner ?? logins[0]!, used);
   if (!used) return { body, isFilled: false, readAnswer };
   const kept = Object.entries({ ...fields, refresh_token: used }).filter(([name]) => REFRESH_FIELDS.includes(name));
   const filled = isJson ? JSON.stringify(Object.fromEntries(kept)) : new URLSearchParams(kept).toString();
   return { body: Buffer.from(filled), isFilled: true, readAnswer };
 }
 
-async function maskAnswer(response: IncomingMessage, login: HeldLogin, used: string | undefined): Promise<string> {
+async function maskResponse(response: IncomingMessage, login: HeldLogin, used: string | undefined): Promise<string> {
   const [decoder] = decodersFor(response);
   const text = (await (decoder ? pipeline(response, decoder, readAll) : readAll(response))).toString();
   const fields = fieldsOfJson(text);
   const { refresh_token: renewed } = fields;
   if (used && renewed && renewed !== used && response.statusCode === 200) await login.rotated(used, renewed);
-  // JSON may spell a token with escapes, which written anew it has not.
+  // Serializing again removes JSON escapes, which could hide a token from masking.
   return login.mask(Object.keys(fields).length > 0 ? JSON.stringify(JSON.parse(text)) : text);
 }
 

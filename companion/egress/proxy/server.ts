@@ -8,7 +8,7 @@ import { defaultPort, parseTarget, type Target } from '../target';
 import { type Exchange, relayExchange } from './exchange';
 import { formatHead, headersOf, without } from './messages';
 import type { ProxyParts } from './parts';
-import { mustOpen, openUp, passThrough } from './tunnel';
+import { mustIntercept, terminateTls, passThrough } from './tunnel';
 
 interface Client {
   /** Fires when the program has nothing more to send, which mostly means that it has gone. */
@@ -96,12 +96,12 @@ export class ProxyServer {
         secure: target.port !== defaultPort(false),
         waiting: client.waiting,
       });
-      const route = await noticingEnd(stream, admitted);
-      const server = mustOpen(this.parts, target) ? undefined : await this.parts.dialer.tunnel(route);
+      const route = await watchForEnd(stream, admitted);
+      const server = mustIntercept(this.parts, target) ? undefined : await this.parts.dialer.tunnel(route);
       stream.write('HTTP/1.1 200 Connection established\r\n\r\n');
       established = true;
       if (server) return await passThrough(this.parts, stream, server, target);
-      const opened = await openUp(this.parts, stream, target);
+      const opened = await terminateTls(this.parts, stream, target);
       this.accept(opened.stream, { target, secure: opened.secure });
     } catch (error) {
       const { status, phrase, headers, body } = this.explain(error);
@@ -131,7 +131,7 @@ export class ProxyServer {
     );
   }
 
-  /** Gives the client, or turns it away. */
+  /** Checks the proxy credential, and answers 407 if it is wrong. */
   private authenticate({ socket, headers }: IncomingMessage): Client | undefined {
     const client = this.clients.get(socket);
     if (!this.credential || client?.tunnel) return client;
@@ -141,7 +141,7 @@ export class ProxyServer {
     return undefined;
   }
 
-  /** The words go in the status line too, since that is all that a program sees of a refused CONNECT. */
+  /** The message goes in the status line too, since that is all that a program sees of a refused CONNECT. */
   private explain(error: unknown): { status: number; phrase: string; headers: Header[]; body: Buffer } {
     const { code, message } = toFailure(error);
     this.parts.failures.add(message);
@@ -164,7 +164,7 @@ function putBack(stream: Duplex, head: Buffer): Duplex {
 }
 
 /** A stream that nobody reads does not announce its end. */
-async function noticingEnd<T>(stream: Duplex, step: Promise<T>): Promise<T> {
+async function watchForEnd<T>(stream: Duplex, step: Promise<T>): Promise<T> {
   const look = (): void => void stream.read(0);
   stream.on('readable', look);
   try {

@@ -4,20 +4,20 @@ import { TLSSocket } from 'node:tls';
 import { carry } from '../../protocol/link/relay';
 import { secretsFor } from '../secrets';
 import { canonicalHost, type Target } from '../target';
-import { readGreeting, startsLikeTls } from './client-hello';
+import { parseClientHello, startsLikeTls } from './client-hello';
 import type { ProxyParts } from './parts';
 
 const SSH_PORT = 22;
 const HTTP_PORT = 80;
 
 /** Whether the proxy must read the requests in a tunnel. On the port of plain HTTP, a Host header picks the site. */
-export function mustOpen({ policy, secrets }: ProxyParts, target: Target): boolean {
+export function mustIntercept({ policy, secrets }: ProxyParts, target: Target): boolean {
   const hasSecret = target.port !== SSH_PORT && secretsFor(secrets, target).length > 0;
-  return hasSecret || target.port === HTTP_PORT || policy.readsRequestsTo(target);
+  return hasSecret || target.port === HTTP_PORT || policy.inspectsRequestsTo(target);
 }
 
 /** Gives the plain text of a tunnel, by answering its TLS with the session's own certificate. */
-export async function openUp(
+export async function terminateTls(
   parts: ProxyParts,
   client: Duplex,
   target: Target,
@@ -35,9 +35,9 @@ export async function passThrough(parts: ProxyParts, client: Duplex, server: Soc
   // In SSH and mail the server speaks first.
   carry(server, client);
   try {
-    const greeting = readGreeting(await peek(client, (bytes) => readGreeting(bytes) !== 'incomplete'));
+    const greeting = parseClientHello(await peek(client, (bytes) => parseClientHello(bytes) !== 'incomplete'));
     if (typeof greeting === 'string') throw parts.gate.refuse(target, 'its TLS hello is malformed');
-    const foreign = greeting.names.map(canonicalHost).filter((host) => !host || !mayName(parts, target, host));
+    const foreign = greeting.names.map(canonicalHost).filter((host) => !host || !isServerNameAllowed(parts, target, host));
     if (foreign.length > 0)
       throw parts.gate.refuse(target, `its TLS hello names another host, ${foreign[0] ?? 'in a malformed way'}`);
   } catch (error) {
@@ -47,9 +47,9 @@ export async function passThrough(parts: ProxyParts, client: Duplex, server: Soc
   carry(client, server);
 }
 
-function mayName({ policy }: ProxyParts, target: Target, host: string): boolean {
+function isServerNameAllowed({ policy }: ProxyParts, target: Target, host: string): boolean {
   const named = { ...target, host };
-  return host === target.host || (policy.judge(named).verdict === 'allow' && !policy.readsRequestsTo(named));
+  return host === target.host || (policy.judge(named).verdict === 'allow' && !policy.inspectsRequestsTo(named));
 }
 
 /** Reads until `enough`, or the stream's end, and puts the bytes back. */

@@ -1,7 +1,7 @@
 import { Transform, type Writable } from 'node:stream';
 import * as ws from 'ws';
 import { LIMITS } from '../../protocol/limits';
-import { scrub, type Swap } from '../scrubber';
+import { scrub, type Redaction } from '../scrubber';
 
 const OPCODES = { text: 1, binary: 2, close: 8, ping: 9, pong: 10 };
 const CONTROL_FRAME_BYTES = 125;
@@ -18,13 +18,13 @@ const { Receiver, Sender } = ws as unknown as {
  * Takes secrets out of what a WebSocket server sends. A message is put together first, since a secret may span its
  * fragments. A frame that cannot be read, such as a compressed one, ends the stream.
  */
-export function scrubbingFrames(swaps: Swap[]): Transform {
+export function scrubbingFrames(redactions: Redaction[]): Transform {
   const receiver = new Receiver({ maxPayload: LIMITS.scrubbedMessageBytes, skipUTF8Validation: true });
   let isClosed = false;
   const output = new Transform({
     transform: (chunk: Buffer, _encoding, done) => void (isClosed ? done() : receiver.write(chunk, done)),
   });
-  const clean = (data: Buffer): Buffer => Buffer.from(scrub(data.toString('latin1'), swaps), 'latin1');
+  const clean = (data: Buffer): Buffer => Buffer.from(scrub(data.toString('latin1'), redactions), 'latin1');
   const send = (opcode: number, data: Buffer): void =>
     void output.push(Buffer.concat(Sender.frame(data, { fin: true, opcode })));
   /** A placeholder may be longer than its secret. */

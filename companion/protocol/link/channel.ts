@@ -5,7 +5,7 @@ export const Frame = { data: 0, credit: 1, end: 2, reset: 3 } as const;
 export const CHANNEL_HEADER_BYTES = 5;
 
 const WINDOW = LIMITS.channelWindowBytes;
-const LARGEST_PIECE = 64 * 1024;
+const MAX_FRAME_BYTES = 64 * 1024;
 
 type Callback = (error?: Error | null) => void;
 
@@ -34,7 +34,7 @@ export class Channel extends Duplex {
     private readonly sendFrame: (frame: Buffer) => void,
     private readonly forget: () => void,
   ) {
-    super({ allowHalfOpen: true, highWaterMark: LARGEST_PIECE });
+    super({ allowHalfOpen: true, highWaterMark: MAX_FRAME_BYTES });
     this.on('error', () => undefined);
     this.accepted = role === 'acceptor';
     this.credit = this.accepted ? WINDOW : 0;
@@ -89,7 +89,7 @@ export class Channel extends Duplex {
   override _write(chunk: Buffer, encoding: BufferEncoding, done: Callback): void {
     let rest = chunk;
     while (rest.length > 0 && this.credit > 0 && !this.remoteGone) {
-      const size = Math.min(rest.length, this.credit, LARGEST_PIECE);
+      const size = Math.min(rest.length, this.credit, MAX_FRAME_BYTES);
       this.credit -= size;
       this.send(Frame.data, rest.subarray(0, size));
       rest = rest.subarray(size);

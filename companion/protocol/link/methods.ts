@@ -16,7 +16,7 @@ export type Result<T extends MethodTable, M extends keyof T> = z.output<T[M]['re
 export interface Call {
   /** Fires when the caller cancels or goes away. */
   signal: AbortSignal;
-  /** Takes up a channel that the caller opened and named in its parameters. */
+  /** Accepts a channel that the caller opened and named in its parameters. */
   acceptChannel(id: number): Channel;
 }
 
@@ -40,7 +40,7 @@ export function dispatchTo<T extends MethodTable>(handlers: Partial<Handlers<T>>
   };
 }
 
-/** A schema's complaints as one sentence. */
+/** A schema's errors as one sentence. */
 export function describeIssues(error: z.ZodError): string {
   const issues = error.issues.slice(0, 5).map(({ path, message }) => {
     const problem = message.replace(/^Invalid input: /, '').replace(/\.$/, '');

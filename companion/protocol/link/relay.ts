@@ -11,7 +11,7 @@ export function splice(a: Duplex, b: Duplex): void {
 /** One direction of `splice`. */
 export function carry(from: Duplex, to: Duplex): void {
   const closed = (): void => {
-    if (!from.readableEnded) breakOff(to);
+    if (!from.readableEnded) abortStream(to);
     else if (to.writableFinished) to.destroy();
     else to.end(() => to.destroy());
   };
@@ -22,7 +22,7 @@ export function carry(from: Duplex, to: Duplex): void {
 }
 
 /** A reset tells the other end that the stream was cut short. A plain close would pass for its end. */
-function breakOff(stream: Duplex): void {
+function abortStream(stream: Duplex): void {
   const canReset = stream instanceof Socket && !('encrypted' in stream) && stream.writable;
   if (canReset) stream.resetAndDestroy();
   else stream.destroy();
