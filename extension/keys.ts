@@ -20,7 +20,10 @@ const NAMES = Object.keys(KEYS) as KeyName[];
 
 /** Keys are kept in the editor's secret storage, and leave it only as part of a request's environment. */
 export class Keys {
-  constructor(private readonly secrets: vscode.SecretStorage, private readonly companion: Companion) {}
+  constructor(
+    private readonly secrets: vscode.SecretStorage,
+    private readonly companion: Companion,
+  ) {}
 
   async environment(): Promise<Environment> {
     const stored = await Promise.all(NAMES.map(async (name) => [name, await this.secrets.get(name)] as const));

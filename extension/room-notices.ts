@@ -11,7 +11,10 @@ export function showRoomNotices({ sessions, companion }: Services): vscode.Dispo
   const onChange = ({ before, after }: Transition): void => {
     if (isJoined(after)) joined.set(after.session, after);
     else if (before?.room?.connected && after.room?.connected === false)
-      notify('warning', `The relay of ${after.name} cannot be reached, so its members are cut off. Sandporch keeps trying.`);
+      notify(
+        'warning',
+        `The relay of ${after.name} cannot be reached, so its members are cut off. Sandporch keeps trying.`,
+      );
   };
   const onRemove = (session: string): void => {
     const status = joined.get(session);

@@ -150,7 +150,13 @@ function Roster({ state: { members, room } }: { state: PanelState }): VNode | nu
   if (!members || !room) return null;
   return (
     <div class="chips" role="group" aria-label="In the room">
-      {!room.connected && <Chip icon="debug-disconnect" text={`The ${room.role === 'owner' ? 'relay' : 'room'} is out of reach. Trying again.`} alarm />}
+      {!room.connected && (
+        <Chip
+          icon="debug-disconnect"
+          text={`The ${room.role === 'owner' ? 'relay' : 'room'} is out of reach. Trying again.`}
+          alarm
+        />
+      )}
       {members.map(({ name, role, agent }) => (
         <Chip
           icon={agent ? 'hubot' : 'person'}

@@ -85,7 +85,11 @@ export class Dialer {
     const path = formatTarget(route);
     const headers = [['Host', path], ...proxyAuthHeaders(route.upstream)].flat();
     const asking = request({ method: 'CONNECT', path, headers, createConnection: () => socket }).end();
-    const [response, , head] = (await withConnectTimeout(socket, once(asking, 'connect'))) as [IncomingMessage, Socket, Buffer];
+    const [response, , head] = (await withConnectTimeout(socket, once(asking, 'connect'))) as [
+      IncomingMessage,
+      Socket,
+      Buffer,
+    ];
     if (response.statusCode !== 200) {
       socket.destroy();
       throw new Error(`the user's own proxy answered ${response.statusCode}`);

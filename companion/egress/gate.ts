@@ -91,7 +91,8 @@ export class Gate {
     if (judged.verdict === 'deny') throw this.refuse(target, judged.reason);
     if (judged.verdict === 'allow')
       return { reason: judged.reason, allowedAs: judged.onlyPublic ? 'only-public' : 'named' };
-    if (pass === 'approved' && !judged.downloadsOnly) return { reason: 'allowed by the user, once', allowedAs: 'named' };
+    if (pass === 'approved' && !judged.downloadsOnly)
+      return { reason: 'allowed by the user, once', allowedAs: 'named' };
     if (!waiting) throw this.refuse(target, 'it is not on the allow-list, so using it needs the approval of the user');
     const { allowed, reason } = await this.approvals.request(target, waiting);
     if (!allowed) throw this.refuse(target, reason);

@@ -30,7 +30,8 @@ export type Verdict =
   | { verdict: 'unlisted'; downloadsOnly?: boolean };
 
 const METADATA = 'it is a cloud metadata address, which is never reachable';
-export const NEEDS_PRIVATE = 'it is a private or loopback address, which needs both --allow and --allow-private from the user';
+export const NEEDS_PRIVATE =
+  'it is a private or loopback address, which needs both --allow and --allow-private from the user';
 
 /** A session's rules. It looks nothing up and connects to nothing. */
 export class Policy {
@@ -42,7 +43,10 @@ export class Policy {
   private readonly modelServers: Rule[];
   private readonly allowPrivate: boolean;
 
-  constructor(options: Pick<EgressConfig['options'], 'allow' | 'deny' | 'allowPrivate' | 'modelServers'>, private readonly grants: () => readonly HostGrant[] = () => []) {
+  constructor(
+    options: Pick<EgressConfig['options'], 'allow' | 'deny' | 'allowPrivate' | 'modelServers'>,
+    private readonly grants: () => readonly HostGrant[] = () => [],
+  ) {
     this.modelServers = (options.modelServers ?? []).flatMap(parseRule).filter((rule) => !coversEveryHost(rule));
     this.configured = (options.allow ?? []).flatMap(parseRule);
     this.downloads = (options.allow ?? []).flatMap(downloadRules);

@@ -75,7 +75,9 @@ export class ApprovalStore {
 
   async addHost(root: string, grant: HostGrant): Promise<void> {
     const key = grant.private ? 'privateHosts' : 'hosts';
-    await this.update(root, (present) => ({ [key]: withNewest(present[key] ?? [], grant.host, LIMITS.rememberedHosts) }));
+    await this.update(root, (present) => ({
+      [key]: withNewest(present[key] ?? [], grant.host, LIMITS.rememberedHosts),
+    }));
   }
 
   async markWantedOnHost(root: string, digest: string): Promise<void> {

@@ -68,15 +68,14 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
     const user = own?.options ?? {};
     const approvals = store.read(project.root);
     const levelsUp = source?.file ? pathsUpTo(dirname(source.file), project.dir).length - 1 : 0;
-    const merged = (trusted: Options): Options =>
-      mergeOptions(user, runInSettingsFolder(trusted, levelsUp), asked);
+    const merged = (trusted: Options): Options => mergeOptions(user, runInSettingsFolder(trusted, levelsUp), asked);
     if (!source) return { options: merged({}), notices: [] };
 
     const { options, file, dockerfile } = source;
     const digest = digestOf(source);
     if (approvals.digests.includes(digest)) {
       if (dockerfile !== undefined) options.build = { ...options.build, file: await store.pinDockerfile(dockerfile) };
-      return { options: merged(options), notices: [], hasProjectModel: options.model !== undefined };
+      return { options: merged(options), notices: [], hasProjectModel: options.model && true };
     }
     if (!file) {
       const changed = 'The proposed image and setup have changed, so they are left out. Run `sandporch approve`.';

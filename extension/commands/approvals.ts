@@ -43,5 +43,8 @@ async function itemsOf({ companion, keys }: Services, dir: string, namesFolder: 
   }));
   if (!settings) return items;
   const detail = excerpt(settings.lines.join('; '), 500) || 'An earlier version of them';
-  return [{ label: '$(settings) Project settings', description: `for ${project}`, detail, dir, only: 'settings' }, ...items];
+  return [
+    { label: '$(settings) Project settings', description: `for ${project}`, detail, dir, only: 'settings' },
+    ...items,
+  ];
 }

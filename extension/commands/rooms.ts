@@ -22,7 +22,10 @@ export const roomCommands: Commands = {
     const { members } = await companion.request('room.roster', { session });
     const others = members
       .filter(({ role }) => role !== 'owner')
-      .map(({ name, role, broughtBy }) => ({ label: name, description: broughtBy ? `${role}, brought by ${broughtBy}` : role }));
+      .map(({ name, role, broughtBy }) => ({
+        label: name,
+        description: broughtBy ? `${role}, brought by ${broughtBy}` : role,
+      }));
     const member = target.member ?? (await vscode.window.showQuickPick(others, { title: 'Which member?' }))?.label;
     const choices = [
       { label: 'Viewer', description: 'Watches and chats', role: 'viewer' as const },
@@ -127,7 +130,13 @@ async function join(services: Services, { invite: invitation, name: as, password
   const enter = async (name: string, more: object = {}): Promise<{ session: string }> =>
     whileShowing(
       'Joining',
-      companion.request('room.join', { invite: invitation, as: name, password, env: await keys.environment(), ...more }),
+      companion.request('room.join', {
+        invite: invitation,
+        as: name,
+        password,
+        env: await keys.environment(),
+        ...more,
+      }),
     );
   const status = await companion.request('session.status', await enter(as));
   sessions.update([status], []);

@@ -103,7 +103,10 @@ export function noteOf(event: SessionEvent, you: string): NoteRow | undefined {
     case 'room.closed':
       return note('live-share', 'The room was closed');
     case 'member.joined':
-      return note(event.agent ? 'hubot' : 'person-add', `${nameOf(event.member, you)} joined${event.broughtBy ? `, brought by ${nameOf(event.broughtBy, you)}` : ''}`);
+      return note(
+        event.agent ? 'hubot' : 'person-add',
+        `${nameOf(event.member, you)} joined${event.broughtBy ? `, brought by ${nameOf(event.broughtBy, you)}` : ''}`,
+      );
     case 'member.left':
       return note('sign-out', `${event.member} ${event.by === event.member ? 'left' : 'was removed'}`);
     case 'member.granted':

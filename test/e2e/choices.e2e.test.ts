@@ -86,5 +86,7 @@ test('a viewer is told why typing does nothing, and why the room is gone, and th
   await owner.cli(['kick', session, 'reviewer']);
   await window.notification('The owner removed you').waitFor();
   expect(await names()).toEqual(['owner']);
-  await expect.poll(async () => (await editor.home.json('list')).filter(({ room }: any) => room?.you.startsWith('reviewer'))).toEqual([]);
+  await expect
+    .poll(async () => (await editor.home.json('list')).filter(({ room }: any) => room?.you.startsWith('reviewer')))
+    .toEqual([]);
 });

@@ -32,7 +32,9 @@ test('scrubbing gives the same text wherever a stream is cut', async () => {
     fc.asyncProperty(fc.array(word(2), { minLength: 1, maxLength: 3 }), fc.array(word(1)), async (secrets, chunks) => {
       const redactions = secrets.map((real) => ({ real, shown: '#' }));
       const longestFirst = new RegExp([...secrets].sort((a, b) => b.length - a.length).join('|'), 'g');
-      expect(await text(Readable.from(chunks).pipe(scrubbing(redactions)))).toBe(chunks.join('').replace(longestFirst, '#'));
+      expect(await text(Readable.from(chunks).pipe(scrubbing(redactions)))).toBe(
+        chunks.join('').replace(longestFirst, '#'),
+      );
     }),
     { seed: 4, numRuns: 500 },
   );

@@ -43,7 +43,8 @@ test('allowed hosts survive a resume, are listed, and are gone at once when with
 test("a working agent's next request has the new key, and none after that is deleted", async () => {
   const home = testHome({ OPENAI_API_KEY: 'first' });
   const client = await home.client();
-  const change = (old: string, value?: string) => client.request('keys.replace', { name: 'OPENAI_API_KEY', old, value });
+  const change = (old: string, value?: string) =>
+    client.request('keys.replace', { name: 'OPENAI_API_KEY', old, value });
   const gates = [0, 1, 2].map(() => {
     let open!: () => void;
     return { hold: new Promise<void>((resolve) => (open = resolve)), open };

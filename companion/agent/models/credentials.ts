@@ -17,7 +17,11 @@ export function keyIn(env: Environment, ...variables: string[]): string | undefi
 
 /** All that may be a provider's key, as one text that changes when any of them does. */
 export function keysIn(env: Environment): string {
-  return JSON.stringify(Object.entries(env).filter(([name]) => /_API_KEY$|^AWS_.*(KEY|TOKEN)/.test(name)).sort());
+  return JSON.stringify(
+    Object.entries(env)
+      .filter(([name]) => /_API_KEY$|^AWS_.*(KEY|TOKEN)/.test(name))
+      .sort(),
+  );
 }
 
 /** A region, project or resource, which becomes part of the address that gets the key. */

@@ -25,10 +25,16 @@ export function addApproveCommand(program: Command, cli: Cli): void {
     .addOption(
       new Option('--withdraw', 'take back the settings and hosts that you allowed').conflicts(['yes', 'digest']),
     )
-    .addOption(new Option('--list', 'show the settings and hosts that you allowed').conflicts(['yes', 'digest', 'withdraw']))
+    .addOption(
+      new Option('--list', 'show the settings and hosts that you allowed').conflicts(['yes', 'digest', 'withdraw']),
+    )
     .addHelpText('after', examples('approve', 'approve --withdraw'))
     .action(({ dir = '.', ...flags }: ApproveFlags) =>
-      flags.list ? list(cli, resolve(dir)) : flags.withdraw ? withdraw(cli, resolve(dir)) : approve(cli, resolve(dir), flags),
+      flags.list
+        ? list(cli, resolve(dir))
+        : flags.withdraw
+          ? withdraw(cli, resolve(dir))
+          : approve(cli, resolve(dir), flags),
     );
 }
 
@@ -58,7 +64,8 @@ async function list(cli: Cli, dir: string): Promise<void> {
   const lines = [
     ...(settings?.lines.length === 0 ? ['An earlier version of the settings'] : (settings?.lines ?? [])),
     ...hosts.map(
-      (grant) => `Reach ${grant.host}${grant.private ? ' at a private address' : ''}${grant.name ? `, in ${grant.name}` : ''}`,
+      (grant) =>
+        `Reach ${grant.host}${grant.private ? ' at a private address' : ''}${grant.name ? `, in ${grant.name}` : ''}`,
     ),
   ];
   cli.out.result(approvals, (style) => style.plain(lines.join('\n')) || 'Nothing is approved for this project.');
@@ -72,9 +79,7 @@ async function withdraw(cli: Cli, dir: string): Promise<void> {
     const lines = [`Withdrawn${hosts.length > 0 ? `, with the hosts ${oneLine(hosts.join(', '))}` : ''}.`];
     if (sessions.length > 0) {
       const names = oneLine(sessions.join(', '));
-      lines.push(
-        style.warning(`These sessions keep the settings while they are open: ${names}`),
-      );
+      lines.push(style.warning(`These sessions keep the settings while they are open: ${names}`));
     }
     return lines.join('\n');
   });

@@ -123,7 +123,14 @@ async function passwordFrom(cli: Cli, given: string | true | undefined): Promise
 }
 
 async function share(cli: Cli, session: string, { relay, host, port, expires, password }: ShareFlags): Promise<void> {
-  const asked = { session, relay, host, port, expiresSeconds: expires, password: password === false ? null : await passwordFrom(cli, password) };
+  const asked = {
+    session,
+    relay,
+    host,
+    port,
+    expiresSeconds: expires,
+    password: password === false ? null : await passwordFrom(cli, password),
+  };
   const shared = await cli.request('room.share', { ...asked, env: callerEnvironment() });
   cli.out.result(shared, () => shared.invite);
   if (cli.out.json) return;

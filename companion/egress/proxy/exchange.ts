@@ -42,7 +42,11 @@ export async function relayExchange(parts: ProxyParts, exchange: Exchange): Prom
   if (incoming.socket.destroyed) return;
 
   const secrets = secretsFor(parts.secrets, target);
-  const { path, headers, used, redactions } = injectSecrets(secrets, exchange.path, requestHeaders(exchange, secrets.length > 0));
+  const { path, headers, used, redactions } = injectSecrets(
+    secrets,
+    exchange.path,
+    requestHeaders(exchange, secrets.length > 0),
+  );
   const renewal = exchange.isWebSocket ? undefined : await readRenewal(incoming, exchange.path, secrets);
   if (renewal?.isFilled) used.push('refresh token of your log-in');
   if (used.length > 0 && !secure && !route.isPrivate) {
@@ -56,7 +60,9 @@ export async function relayExchange(parts: ProxyParts, exchange: Exchange): Prom
     if (route.upstream && response.statusCode === 407) throw new Error("the user's own proxy answered 407");
     if (renewal) return sendBufferedResponse(response, await renewal.readAnswer(response), outgoing, redactions);
     if (!upgraded) return await sendResponse(response, outgoing, redactions);
-    incoming.socket.write(formatHead('HTTP/1.1 101 Switching Protocols', scrubHeaders(headersOf(response), redactions)));
+    incoming.socket.write(
+      formatHead('HTTP/1.1 101 Switching Protocols', scrubHeaders(headersOf(response), redactions)),
+    );
     if (redactions.length === 0) return splice(incoming.socket, upgraded);
     carry(incoming.socket, upgraded);
     await pipeline(upgraded, scrubbingFrames(redactions), incoming.socket);
@@ -120,7 +126,11 @@ function send(exchange: Exchange, start: () => ClientRequest, body?: Buffer): Pr
   });
 }
 
-async function sendResponse(response: IncomingMessage, outgoing: ServerResponse, redactions: Redaction[]): Promise<void> {
+async function sendResponse(
+  response: IncomingMessage,
+  outgoing: ServerResponse,
+  redactions: Redaction[],
+): Promise<void> {
   const { statusCode = 502, statusMessage = '' } = response;
   const isEmpty =
     outgoing.req.method === 'HEAD' || [204, 304].includes(statusCode) || response.headers['content-length'] === '0';
@@ -138,12 +148,19 @@ async function sendResponse(response: IncomingMessage, outgoing: ServerResponse,
   await pipeline([response, ...steps, outgoing]);
 }
 
-function sendBufferedResponse(response: IncomingMessage, text: string, outgoing: ServerResponse, redactions: Redaction[]): void {
+function sendBufferedResponse(
+  response: IncomingMessage,
+  text: string,
+  outgoing: ServerResponse,
+  redactions: Redaction[],
+): void {
   const body = Buffer.from(scrub(text, redactions));
   const headers = withLength(without(endToEndHeaders(response), 'content-encoding'), body);
   outgoing.writeHead(response.statusCode ?? 502, scrubHeaders(headers, redactions).flat()).end(body);
 }
 
 function scrubHeaders(headers: Header[], redactions: Redaction[]): Header[] {
-  return redactions.length === 0 ? headers : headers.map(([name, value]) => [scrub(name, redactions), scrub(value, redactions)]);
+  return redactions.length === 0
+    ? headers
+    : headers.map(([name, value]) => [scrub(name, redactions), scrub(value, redactions)]);
 }

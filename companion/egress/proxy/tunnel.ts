@@ -37,7 +37,9 @@ export async function passThrough(parts: ProxyParts, client: Duplex, server: Soc
   try {
     const greeting = parseClientHello(await peek(client, (bytes) => parseClientHello(bytes) !== 'incomplete'));
     if (typeof greeting === 'string') throw parts.gate.refuse(target, 'its TLS hello is malformed');
-    const foreign = greeting.names.map(canonicalHost).filter((host) => !host || !isServerNameAllowed(parts, target, host));
+    const foreign = greeting.names
+      .map(canonicalHost)
+      .filter((host) => !host || !isServerNameAllowed(parts, target, host));
     if (foreign.length > 0)
       throw parts.gate.refuse(target, `its TLS hello names another host, ${foreign[0] ?? 'in a malformed way'}`);
   } catch (error) {

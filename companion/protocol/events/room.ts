@@ -8,7 +8,12 @@ export const roomEvents = [
   event('room.closed', {}),
   /** The owner's connection to the relay was lost, or is back. */
   event('room.connection', { connected: z.boolean() }),
-  event('member.joined', { member: MemberName, agent: z.boolean(), model: Member.shape.model, broughtBy: Member.shape.broughtBy }),
+  event('member.joined', {
+    member: MemberName,
+    agent: z.boolean(),
+    model: Member.shape.model,
+    broughtBy: Member.shape.broughtBy,
+  }),
   /** `by` is the member, or the owner who removed them. */
   event('member.left', { by: Actor, member: MemberName }),
   event('member.granted', { by: Actor, member: MemberName, role: MemberRole, root: z.boolean() }),

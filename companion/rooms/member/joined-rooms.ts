@@ -88,7 +88,10 @@ export class JoinedRooms {
     if (model) checkModelChoice(model, env);
     const credentials = { ...invitation, secret: newSecret() };
     const person = agent || model ? this.sponsorIn(invitation.room, member, broughtBy) : undefined;
-    const sponsor = person && { name: person.member, proof: sponsorProof(person.owner.dialer.own.secret, credentials.secret) };
+    const sponsor = person && {
+      name: person.member,
+      proof: sponsorProof(person.owner.dialer.own.secret, credentials.secret),
+    };
     const owner = new OwnerClient(new RoomDialer(await addressOf(relay, env), credentials));
     await owner.dialer.join(
       { ...invitation, password: needsPassword ? password : undefined },

@@ -48,7 +48,12 @@ export class Membership {
   get status(): SessionStatus {
     const { self } = this;
     const role = self?.role === 'driver' ? 'driver' : 'viewer';
-    const room = { you: this.member, role, connected: this.owner.dialer.isConnected, broughtBy: self?.broughtBy } as const;
+    const room = {
+      you: this.member,
+      role,
+      connected: this.owner.dialer.isConnected,
+      broughtBy: self?.broughtBy,
+    } as const;
     return { ...statusOf(this.journal.state), room };
   }
 

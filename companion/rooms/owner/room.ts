@@ -9,7 +9,14 @@ import type { Presence } from '../../protocol/update';
 import { PROTOCOL_VERSION } from '../../protocol/version';
 import { constantTimeEqual, newSecret } from '../transport/ciphers';
 import type { RoomListener } from '../transport/listener';
-import { describeRefusal, type EndReason, type Hello, type Newcomer, type Refusal, sponsorProof } from '../transport/handshake';
+import {
+  describeRefusal,
+  type EndReason,
+  type Hello,
+  type Newcomer,
+  type Refusal,
+  sponsorProof,
+} from '../transport/handshake';
 import type { RoomLink } from '../transport/room-link';
 import type { EncryptedSocket } from '../transport/encrypted-socket';
 import type { Journal } from '../../session/log/journal';
@@ -220,7 +227,13 @@ export class Room {
       admit: (connection, hello) => this.admit(connection, hello, refusal, () => remote),
     });
     this.remotes.set(name, remote);
-    this.journal.emit({ kind: 'member.joined', member: name, agent: agent || (model ?? broughtBy) !== undefined, model, broughtBy });
+    this.journal.emit({
+      kind: 'member.joined',
+      member: name,
+      agent: agent || (model ?? broughtBy) !== undefined,
+      model,
+      broughtBy,
+    });
     return remote;
   }
 

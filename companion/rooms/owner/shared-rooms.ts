@@ -61,7 +61,8 @@ export class SharedRooms {
       const known = this.get(session);
       const isAddressed = Boolean(relay ?? host ?? port);
       // Only this machine can reach the default relay, so an empty room there has nothing to lose by moving.
-      const isPlaceholder = known?.members.length === 1 && known.listener.relay.url === this.relays.get(DEFAULT_RELAY)?.url;
+      const isPlaceholder =
+        known?.members.length === 1 && known.listener.relay.url === this.relays.get(DEFAULT_RELAY)?.url;
       if (known && !isAddressed && !(isPlaceholder && env.SANDPORCH_RELAY)) return known;
       const named = isAddressed ? relay : env.SANDPORCH_RELAY;
       const url = named ? relayAddress(named) : (await this.ownRelay(where)).url;
