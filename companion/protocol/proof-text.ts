@@ -46,7 +46,7 @@ export function describeProof(proof: Proof): string {
 }
 
 function describeMutants({ mutants, survivors = [] }: Proof): string | undefined {
-  const tested = survivors.length + (mutants?.killed ?? 0);
+  const tested = survivors.length + (mutants ? mutants.killed + mutants.timedOut : 0);
   if (tested === 0) return undefined;
   return `${survivors.length || 'none'} of ${countOf(tested, 'mutant')} survived`;
 }

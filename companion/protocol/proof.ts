@@ -58,7 +58,9 @@ export const Proof = z.object({
   mutants: z
     .object({
       killed: z.int(),
-      /** They did not build or load. */
+      /** A check took far longer than on the real code, which counts as noticing. */
+      timedOut: z.int(),
+      /** They failed something other than a test, such as the build or a linter. */
       invalid: z.int(),
       untried: z.int(),
       /** Why fewer were tested than were asked for. */

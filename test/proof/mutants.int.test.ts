@@ -63,7 +63,13 @@ test('the budget ends a mutant that never would, and the report says so', async 
   const flags = ['--check', 'node --test', '--mutants', '9', '--mutant-seconds', '1', '--json'];
   const { outcome, proof } = JSON.parse((await verify({ ...OLD, ...WORK }, work, ...flags)).stdout);
   expect([outcome, proof.survivors]).toEqual(['verified', []]);
-  expect(proof.mutants).toEqual({ killed: 0, invalid: 0, untried: 1, note: expect.stringContaining('budget of 1 s') });
+  expect(proof.mutants).toEqual({
+    killed: 0,
+    timedOut: 0,
+    invalid: 0,
+    untried: 1,
+    note: expect.stringContaining('budget of 1 s'),
+  });
 });
 
 describe('Python', () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { fateIn } from '../../companion/proof/mutation';
+import { fateIn, testMutants } from '../../companion/proof/mutation';
 import { findMutants } from '../../companion/proof/mutation/mutants';
 import type { TestResult } from '../../companion/proof/runners/types';
 import type { CheckRun, FileRole } from '../../companion/proof/types';
@@ -117,14 +117,36 @@ describe("a mutant's fate", () => {
     ['survived', 'all passes', green, green[0]!],
     ['killed', 'a test fails', green, run(false, [one('x', 'failed')])],
     ['killed', 'a test fails and the status is hidden', green, run(true, [one('x', 'failed')])],
-    ['killed', 'it never ends', green, run(false, [], { timedOut: true })],
+    ['timedOut', 'it never ends', green, run(false, [], { timedOut: true })],
     ['killed', 'a plain script fails', [run(true)], run(false)],
     ['survived', 'only what was red fails', [partlyRed], partlyRed],
     ['survived', 'only a flaky test fails', [partlyRed, run(true, [one('y', 'passed')])], partlyRed],
     ['invalid', 'it does not compile', green, run(false, [{ ...one('a', 'failed'), wholeFile: true }])],
     ['invalid', 'a linter stops it before the tests', green, run(false)],
+    ['invalid', 'a linter fails after the tests', green, run(false, [one('x', 'passed')])],
     ['invalid', 'the set-up fails', green, run(false, [], { couldNotStart: 'no' })],
   ] as const)('is %s if %s', ([fate, , real, mutated]) => {
     expect(fateIn([...real], mutated)).toBe(fate);
+  });
+
+  test.for([
+    [true, { killed: 2, note: undefined }],
+    [false, { killed: 0, note: expect.stringContaining('failed on the real code too') }],
+  ] as const)('is believed only if the real code passes in the same way (%s)', async ([realCodePasses, wanted]) => {
+    const after = 'a = b && c || d';
+    const evidence = {
+      changes: [{ path: 'a.js', role: 'code' }],
+      texts: new Map([['a.js', { after }]]),
+      checks: [{ check: { command: 'test' }, kind: 'project', head: [run(true)] }],
+    };
+    const { mutants } = await testMutants(
+      { repository: { compose: async (_: string, edits: any) => edits.get('a.js').text }, sequential: true } as any,
+      async ({ revision }) => [[run(revision === after && realCodePasses)]],
+      {
+        ...({ evidence, proof: { level: 'proven', passing: 1, unexercised: [] } } as any),
+        ...{ options: { mutants: 5 }, onProgress() {}, signal: new AbortController().signal },
+      },
+    );
+    expect(mutants).toMatchObject(wanted);
   });
 });

@@ -19,8 +19,8 @@ export interface MutationRequest extends Omit<ProofRequest, 'base' | 'checks'> {
 
 export type MutationResult = Required<Pick<Proof, 'survivors' | 'mutants'>>;
 
-/** An `invalid` mutant did not build or load, so no test had the chance to notice it. */
-type Fate = 'killed' | 'survived' | 'invalid';
+/** An `invalid` mutant failed something other than a test, such as the build or a linter. */
+type Fate = 'killed' | 'timedOut' | 'survived' | 'invalid';
 type RunTrial = (trial: Trial, signal: AbortSignal) => Promise<Attempts[]>;
 
 const MOST_AT_ONCE = 4;
@@ -55,16 +55,30 @@ export async function testMutants(
     );
     const fates = new Map<Mutant, Fate>();
     const queue = pLimit(sequential ? 1 : Math.min(MOST_AT_ONCE, Math.ceil(availableParallelism() / 2) + 1));
-    const test = async (mutant: Mutant): Promise<void> => {
+    const fateOfText = async (path: string, text: string): Promise<Fate> => {
       stop.signal.throwIfAborted();
-      const revision = await repository.compose(head, new Map([[mutant.path, { text: mutant.apply() }]]));
+      const revision = await repository.compose(head, new Map([[path, { text }]]));
       const results = await run({ revision, checks, timeoutSeconds }, stop.signal);
-      if (!stop.signal.aborted) fates.set(mutant, fateOf(evidence.checks, results));
+      stop.signal.throwIfAborted();
+      return fateOf(evidence.checks, results);
     };
-    const settled = await Promise.allSettled(chosen.map((mutant) => queue(test, mutant)));
+    const unlessOutOfTime = (error: unknown): undefined => {
+      if (!stop.signal.aborted) throw error;
+    };
+    const runs = chosen.map((mutant) =>
+      queue(async () => void fates.set(mutant, await fateOfText(mutant.path, mutant.apply()))),
+    );
+    await Promise.allSettled(runs);
+    await Promise.all(runs).catch(unlessOutOfTime);
+
+    // With no survivor, nothing shows that the checks can pass in these runs at all. The real code must.
+    const [first] = chosen;
+    const isInDoubt = first && ![...fates.values()].includes('survived');
+    const control =
+      isInDoubt && (await fateOfText(first.path, evidence.texts.get(first.path)!.after!).catch(unlessOutOfTime));
     signal.throwIfAborted();
-    const failure = settled.find((one) => one.status === 'rejected');
-    if (failure && !stop.signal.aborted) throw failure.reason;
+    if (control && control !== 'survived')
+      return resultOf(new Map(), all.length, 'They show nothing, because the checks then failed on the real code too.');
     return resultOf(fates, all.length, noteOn(fates, chosen.length, stop.signal.aborted && mutantSeconds));
   } finally {
     clearTimeout(timer);
@@ -83,27 +97,28 @@ function noteOn(fates: Map<Mutant, Fate>, chosen: number, spentSeconds: number |
     return `The budget of ${spentSeconds} s ran out after ${fates.size} of ${chosen}. Raise it with --mutant-seconds.`;
   if (chosen === 0) return 'No changed line of JavaScript, TypeScript, Python or Go has anything to mutate.';
   const noneRan = [...fates.values()].every((fate) => fate === 'invalid');
-  return noneRan ? 'The build or the set-up failed on each one, before any test ran.' : undefined;
+  return noneRan ? 'Each failed the build, the set-up or a linter, so they say nothing about the tests.' : undefined;
 }
 
 function resultOf(fates: Map<Mutant, Fate>, possible: number, note: string | undefined): MutationResult {
   const withFate = (wanted: Fate): Mutant[] => [...fates].flatMap(([mutant, fate]) => (fate === wanted ? mutant : []));
   const survivors = withFate('survived').map(({ path, line, change }) => ({ path, line, change }));
   survivors.sort((a, b) => a.path.localeCompare(b.path) || a.line - b.line || a.change.localeCompare(b.change));
-  const [killed, invalid] = [withFate('killed').length, withFate('invalid').length];
-  return { survivors, mutants: { killed, invalid, untried: possible - fates.size, note } };
+  const count = (fate: Fate): number => withFate(fate).length;
+  const counts = { killed: count('killed'), timedOut: count('timedOut'), invalid: count('invalid') };
+  return { survivors, mutants: { ...counts, untried: possible - fates.size, note } };
 }
 
 /** A check that only reads the files' text has no say. */
 function fateOf(checks: CheckEvidence[], results: Attempts[]): Fate {
   const fates = checks.flatMap(({ kind, head }, at) => (kind === 'inspection' ? [] : fateIn(head, results[at]![0]!)));
-  return fates.includes('killed') ? 'killed' : fates.includes('invalid') ? 'invalid' : 'survived';
+  return (['killed', 'timedOut', 'invalid'] as const).find((fate) => fates.includes(fate)) ?? 'survived';
 }
 
 /** Compares one check's run on a mutant with its runs on the real code. What was red or flaky there does not count. */
 export function fateIn(onRealCode: Attempts, run: CheckRun): Fate {
   if (run.couldNotStart !== undefined) return 'invalid';
-  if (run.timedOut) return 'killed';
+  if (run.timedOut) return 'timedOut';
   const [real, mutated] = [new Results(onRealCode), new Results([run])];
   const red = mutated.tests.filter(({ status }) => status === 'failed');
   const newlyRed = red.filter((test) => (real.statusOf(test) ?? 'passed') === 'passed');
@@ -111,7 +126,8 @@ export function fateIn(onRealCode: Attempts, run: CheckRun): Fate {
   if (newlyRed.some(({ wholeFile, id }) => !wholeFile || real.get(id))) return 'killed';
   if (newlyRed.length > 0) return 'invalid';
   if (run.passed || red.length > 0) return 'survived';
-  // The check failed, but no test did. If none ran, a compiler or a linter stopped it first.
-  if (real.tests.length > 0 && mutated.tests.length === 0) return 'invalid';
-  return real.own === 'passed' ? 'killed' : 'survived';
+  // The check failed, but no test did. A plain script is its own test.
+  if (real.tests.length === 0) return real.own === 'passed' ? 'killed' : 'survived';
+  // Otherwise another step failed, such as a compiler or a linter, which may fail on the real code too.
+  return real.own === 'failed' && mutated.tests.length > 0 ? 'survived' : 'invalid';
 }

@@ -96,8 +96,8 @@ function siteFinder(grammar: Grammar): SiteFinder {
         }
         if (/^((Arith|Compare|Logic|Update|IncDec|Bit)Op|and|or|not|is|in)$/.test(name)) addOperator(node, parent);
         else if (name === 'if' || name === 'elif') addCondition(node, parent);
-        else if (name === 'Number') add('literal', node, nextNumber(textOf(node)), parent);
-        else if (/^Bool(ean)?$/.test(name)) add('literal', node, swapsOf(textOf(node)), parent);
+        else if (name === 'Number') add('literal', node, nextNumber(textOf(node)), withCallee(parent));
+        else if (/^Bool(ean)?$/.test(name)) add('literal', node, swapsOf(textOf(node)), withCallee(parent));
         else if (/^(Variable|Property|Field)Name$/.test(name) && source[node.to] === '(') {
           const isBuiltIn = /^Call/.test(parent.name) || /^math\./.test(textOf(parent));
           if (isBuiltIn) add('operator', node, swapsOf(textOf(node)));
@@ -113,6 +113,11 @@ function siteFinder(grammar: Grammar): SiteFinder {
     const misread = new Set(errors.map(lineStart));
     return misread.size === 0 ? sites : sites.filter(({ from }) => !misread.has(lineStart(from)));
   };
+}
+
+/** Arguments or an index mean little without the name before them. */
+function withCallee(node: SyntaxNode): SyntaxNode {
+  return (/^(ArgList|Arguments|Subscript)$/.test(node.name) && node.parent) || node;
 }
 
 /** Whether an operator concatenates, repeats or formats strings. */
