@@ -4,7 +4,7 @@ import { CostMeter } from './cost';
 import { Budget } from './memory/budget';
 import type { Style } from './memory/turn';
 import { providerOf } from './models';
-import { endless, ModelError } from './models/errors';
+import { replyTooLong, ModelError } from './models/errors';
 import type { Model, Prompt, RawReply, Traits } from './models/types';
 import type { AgentContext, EditorWindows } from './types';
 
@@ -73,13 +73,16 @@ export class Caller {
             attempt: shrinks,
             waitMs: 0,
           });
-        } else if (!this.goWithout(error, prompt)) throw error;
+        } else if (!this.disableRefusedFeature(error, prompt)) throw error;
       }
     }
   }
 
   /** Turns off what the server has refused, if this prompt had any of it. */
-  private goWithout({ kind, message }: ModelError, { tools, messages, dropReasoning }: SizedPrompt): boolean {
+  private disableRefusedFeature(
+    { kind, message }: ModelError,
+    { tools, messages, dropReasoning }: SizedPrompt,
+  ): boolean {
     const warn = (text: string): unknown =>
       this.context.emit({ kind: 'notice', level: 'warning', text: `${message} ${text}` });
     if (kind === 'no-tools' && tools.length > 0) this.style.tools = false;
@@ -114,7 +117,7 @@ export class Caller {
 function bounded(onText: (text: string) => void): (text: string) => void {
   let characters = 0;
   return (text) => {
-    if ((characters += text.length) > LIMITS.replyChars) throw endless();
+    if ((characters += text.length) > LIMITS.replyChars) throw replyTooLong();
     onText(text);
   };
 }

@@ -96,7 +96,7 @@ export class CostMeter {
       return account.reserve({ least: usd ?? 0, most: usd ?? Infinity }, signal);
     }
     const inputTokens = Math.ceil(Math.max(promptTokens, (previous?.usage.inputTokens ?? 0) * growth));
-    // The dearest case: nothing is read from the cache, and all is written to it.
+    // The worst case: nothing is read from the cache, and all is written to it.
     const priceOf = (outputTokens: number): number =>
       Math.max(
         ...[0, inputTokens].map(

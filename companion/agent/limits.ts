@@ -4,7 +4,7 @@ import { LIMITS } from '../protocol/limits';
 import type { SessionState } from '../protocol/state';
 import type { AgentContext } from './types';
 
-/** The user's limits. They count from when the agent was last set to work, so that "go on" gets as much again. */
+/** The user's limits. They count from the agent's latest start, so a follow-up gets the full limit again. */
 export class RunLimits {
   private readonly startedAt: number;
   private readonly startSeq: number;
@@ -34,7 +34,18 @@ export class RunLimits {
     const { maxSteps = LIMITS.defaultSteps, maxTokens = Infinity } = this.context.state().options;
     const delegated = delegatedSince(this.context.state(), this.startSeq);
     if (this.steps + delegated.steps >= maxSteps) return stopAt(`${maxSteps} ${maxSteps === 1 ? 'step' : 'steps'}`);
-    return this.tokens + delegated.tokens >= maxTokens ? stopAt(`${maxTokens} tokens`) : undefined;
+    return this.tokens + this.summaryTokens(maxTokens) + delegated.tokens >= maxTokens
+      ? stopAt(`${maxTokens} tokens`)
+      : undefined;
+  }
+
+  private summaryTokens(maxTokens: number): number {
+    if (maxTokens === Infinity) return 0;
+    const summaries = this.context
+      .events()
+      .slice(this.startSeq)
+      .filter((event) => event.kind === 'agent.summarised');
+    return summaries.reduce((sum, { usage }) => sum + (usage ? usage.inputTokens + usage.outputTokens : 0), 0);
   }
 
   outOfTime(): AgentStop {

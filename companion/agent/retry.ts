@@ -6,7 +6,7 @@ import { type ModelOf, unlessModelChanges } from './waiting';
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 15 * 60_000;
 const LONGEST_BACK_OFF_MS = 32_000;
-/** Eight back-offs outlast a limit by the minute. A wrong address is something the user should hear of soon. */
+/** Eight back-offs last longer than a per-minute rate limit. A possibly wrong address gets few, so that it is reported soon. */
 const RETRIES: Partial<Record<ModelErrorKind, number>> = { 'rate-limited': 8, busy: 6, doubtful: 3 };
 /** Under a limit that others share, the wait that a server names is often too short, many times over. */
 const RETRIES_AS_ASKED = 20;

@@ -33,7 +33,7 @@ export class Cli {
   /** Does the work of a command line and ends the process. Every failure becomes a message and an exit status. */
   async runAndExit(line: readonly string[], work: () => Promise<void>): Promise<never> {
     const { out } = this;
-    // The parser has the last word, but a line that does not parse needs an answer too.
+    // The parser sets this again. It is set here so that a parse error is printed as JSON too.
     out.json = line.slice(0, line.includes('--') ? line.indexOf('--') : undefined).includes('--json');
     try {
       await work();
@@ -44,7 +44,7 @@ export class Cli {
       else out.stderr.write(`${styleFor(2).bad('error:')} ${printable(failure.message)}\n`);
     }
     await out.flush();
-    // Exiting closes the connection, which is sooner than a WebSocket's goodbye.
+    // Exiting closes the connection, which is faster than the WebSocket's closing handshake.
     process.exit();
   }
 }

@@ -24,7 +24,7 @@ export class Output {
     });
   }
 
-  /** Losing it never stops the work. */
+  /** Write errors are ignored, so a closed standard error never stops the work. */
   get stderr(): NodeJS.WriteStream {
     return this.open(process.stderr, () => undefined);
   }
@@ -59,7 +59,7 @@ export class Output {
     await Promise.all(waiting.map((stream) => new Promise((resolve) => stream.write('', () => setImmediate(resolve)))));
   }
 
-  /** A standard stream costs time to make, so each is touched only when it is needed. */
+  /** Node creates a standard stream on first use, which takes time, so unused ones are left alone. */
   private open(stream: NodeJS.WriteStream, onError: (error: Error) => void): NodeJS.WriteStream {
     if (!this.opened.has(stream)) this.opened.add(stream.on('error', onError));
     return stream;

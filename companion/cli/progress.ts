@@ -15,7 +15,7 @@ export interface ProgressOptions {
   session: string;
   since?: number;
   /** Whether to tell every step, or only notices and slow preparations. */
-  story: boolean;
+  showsSteps: boolean;
 }
 
 /** Enough of the model's words for one line. */
@@ -80,7 +80,7 @@ export class Progress {
   private showEvent(event: SessionEvent): void {
     this.seen = event.seq;
     const told =
-      this.options.story || event.kind === 'session.progress'
+      this.options.showsSteps || event.kind === 'session.progress'
         ? this.narration.tell(event)
         : tellNotice(event, this.style);
     if (told) this.line.print(told);
@@ -110,12 +110,17 @@ export class Progress {
   }
 }
 
-/** Shows what the session does meanwhile. With `story`, every step. */
-export async function withProgress<T>(cli: Cli, wanted: string, story: boolean, work: () => Promise<T>): Promise<T> {
+/** Shows what the session does meanwhile. With `showsSteps`, every step. */
+export async function withProgress<T>(
+  cli: Cli,
+  wanted: string,
+  showsSteps: boolean,
+  work: () => Promise<T>,
+): Promise<T> {
   const client = await cli.client();
   const { session, lastSeq } = await client.request('session.status', { session: wanted });
   if (cli.out.interactive) await client.request('session.attend', { session });
-  const progress = new Progress(client, cli.out, { session, since: lastSeq, story });
+  const progress = new Progress(client, cli.out, { session, since: lastSeq, showsSteps });
   try {
     const result = await work();
     await progress.finish((await client.request('session.status', { session })).lastSeq);

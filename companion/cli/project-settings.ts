@@ -19,7 +19,7 @@ export async function approveSettings(cli: Cli, dir: string, { digest }: Pending
   await cli.request('project.approve', { dir, digest, env: callerEnvironment() });
 }
 
-/** A session whose setup failed stays open, but nobody may take it for one that works. */
+/** A session whose setup failed stays open, but the command fails, so that scripts notice. */
 export function requireSetUp({ out }: Cli, { name, setupFailure }: SessionStatus): void {
   if (setupFailure === undefined) return;
   // People have just been shown the command's output.

@@ -31,10 +31,10 @@ export async function askHidden(out: Output, prompt: string): Promise<string> {
   return line;
 }
 
-/** With `isUsual`, Enter alone says yes. */
-export async function confirm(out: Output, question: string, isUsual = false): Promise<boolean> {
-  const line = await readLine(out, `${styleFor(2).strong(question)} ${isUsual ? '[Y/n]' : '[y/N]'} `);
-  return line === '' ? isUsual : /^y(es)?$/i.test(line ?? '');
+/** With `defaultsToYes`, Enter alone says yes. */
+export async function confirm(out: Output, question: string, defaultsToYes = false): Promise<boolean> {
+  const line = await readLine(out, `${styleFor(2).strong(question)} ${defaultsToYes ? '[Y/n]' : '[y/N]'} `);
+  return line === '' ? defaultsToYes : /^y(es)?$/i.test(line ?? '');
 }
 
 /** Asks until there is an answer. No choice is the default, so that a stray Enter approves nothing. */

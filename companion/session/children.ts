@@ -17,9 +17,9 @@ import { withAnySignal } from './signals';
 import { openSession, requireModel } from './lifecycle/opening';
 import { listSome } from './text';
 
-const USUAL_STEPS = 30;
+const DEFAULT_CHILD_STEPS = 30;
 
-/** One session's children. Their steps and tokens come out of its own, so a family never spends more than its root. */
+/** One session's children. Their steps and tokens count against its limits, so all together stay within the top session's. */
 export class Children implements Delegation {
   constructor(
     private readonly parent: Session,
@@ -31,7 +31,7 @@ export class Children implements Delegation {
     const own = options.agent?.name ?? BUILT_IN;
     const { runner = own } = request;
     this.enforceDelegationLimits();
-    // A command of the agent's own choosing would pass no guard.
+    // Only named runners: any other name would run as a command, with no guard or approval.
     const known = [...new Set([BUILT_IN, ...listRunners(options, {}).map(({ name }) => name)])];
     if (runner !== own && !known.includes(runner)) {
       throw new SandporchError(
@@ -44,7 +44,7 @@ export class Children implements Delegation {
     }
     const left = this.budgetLeft();
     // The parent keeps a step to read the report with.
-    const steps = maxSteps ?? Math.min(USUAL_STEPS, Math.floor(left.steps / 2));
+    const steps = maxSteps ?? Math.min(DEFAULT_CHILD_STEPS, Math.floor(left.steps / 2));
     if (steps < 1 || steps >= left.steps || left.tokens < 2) {
       const tokens = Number.isFinite(left.tokens) ? ` and ${left.tokens} tokens` : '';
       throw new SandporchError(
@@ -79,7 +79,7 @@ export class Children implements Delegation {
     // Nothing is awaited from the budget's check to its entry in the log, so calls side by side cannot overspend.
     runtime.signal.throwIfAborted();
     const plan = this.plan(request);
-    const options = narrowed(journal.state.options, plan);
+    const options = childOptions(journal.state.options, plan);
     if (journal.state.steeredWithoutRoot) options.allowRoot = false;
     requireModel(options, env);
     checkAgentAccess(options, sandbox, env);
@@ -115,7 +115,7 @@ export class Children implements Delegation {
       const isEmpty = state.files.length === 0 && !state.ended.unsaved;
       journal.emit({ kind: 'child.ended', child: child.id, outcome: reportOf(state).outcome, isEmpty, ...used });
     });
-    // Its files are the parent's of this moment, so the parent's next step waits until they are taken.
+    // The child copies the parent's present files, so the parent's next step waits for that copy.
     await child.ready(runtime.signal).catch((error: unknown) => {
       if (!(error instanceof SandporchError && error.code === 'ended')) throw error;
     });
@@ -232,7 +232,7 @@ export class Children implements Delegation {
 }
 
 /** A child's options are its parent's, less publishing, with a part of the budget. */
-function narrowed({ publish, ...inherited }: Options, plan: SpawnPlan): Options {
+function childOptions({ publish, ...inherited }: Options, plan: SpawnPlan): Options {
   const { runner: name, maxSteps, maxTokens, maxSeconds } = plan;
   // Nobody watches a child's pane, so it cannot have an interface of its own there.
   const own = inherited.agent?.name === name ? inherited.agent : undefined;

@@ -3,7 +3,7 @@ import { json } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { CallAssembler } from '../../companion/agent/models/apis/chat/calls';
-import { habitsOf } from '../../companion/agent/models/apis/chat/habits';
+import { quirksOf } from '../../companion/agent/models/apis/chat/quirks';
 import type { ModelChoice } from '../../companion/protocol/shapes';
 import { serve, type Reply } from '../support/model';
 import { startService } from './services';
@@ -371,7 +371,7 @@ test.each([
   ['api.mistral.ai', 'refusesStreamOptions'],
   ['api.deepseek.com', 'needsReasoningContent'],
   ['generativelanguage.googleapis.com', 'needsSignatures'],
-] as const)('%s, and no host that only ends like it, %s', (host, habit) => {
+] as const)('%s, and no host that only ends like it, %s', (host, quirk) => {
   const hosts = [host, `not${host.split('.').slice(-2).join('.')}`];
-  expect(hosts.map((one) => habitsOf(one, 'gemini-3', undefined, false)[habit])).toEqual([true, false]);
+  expect(hosts.map((one) => quirksOf(one, 'gemini-3', undefined, false)[quirk])).toEqual([true, false]);
 });

@@ -36,7 +36,7 @@ export function withAgentAccess(options: Options, sandbox: SandboxKind, root: st
   const secrets: Secret[] = [];
   const modelServers: string[] = [];
   const addresses: Environment = {};
-  // One address on the command line is no leave to send it the keys of other providers.
+  // An address from the command line gets one key, and never those of other providers.
   for (const name of agent.baseUrl ? keys.slice(0, 1) : keys) {
     const provider = PROVIDERS[name];
     const address = provider?.urlVariable && (agent.baseUrl ?? env[provider.urlVariable]);
@@ -99,7 +99,7 @@ function checkAgent({ name, mode }: AgentChoice, options: Options, sandbox: Sand
   }
 }
 
-/** A sandbox shows the programs on PATH, but for those that npm installed in some other project. */
+/** A sandbox shows the programs on PATH, except those that npm installed in some other project. */
 function packageFolders({ acp, command, terminal }: Runner, root: string, env: Environment): string[] {
   const found = [acp, command, terminal].map((line = '') => findProgram(programOf(line) ?? '', env) ?? '');
   const folders = found.flatMap((path) => /^(.*\/node_modules)\/\.bin\/[^/]+$/.exec(path)?.[1] ?? []);

@@ -25,7 +25,7 @@ export function agentOverAcp({ context, label, script, onActivity }: Launch): Ag
       fail,
     );
 
-  const heard = channel.pipe(onlyMessages((line) => fail(failure(`does not speak ACP. It printed: ${line}`))));
+  const heard = channel.pipe(filterProtocolLines((line) => fail(failure(`does not speak ACP. It printed: ${line}`))));
   const { agent } = acp
     .client({ name: 'sandporch' })
     .onNotification('session/update', ({ params }) => {
@@ -96,7 +96,7 @@ export function agentOverAcp({ context, label, script, onActivity }: Launch): Ag
 const STRAY_LINES = 50;
 
 /** Drops the lines that cannot be messages, which the SDK would answer and log one by one. */
-function onlyMessages(onNonsense: (line: string) => void): Transform {
+function filterProtocolLines(onTooManyStrayLines: (line: string) => void): Transform {
   let isMessage: boolean | undefined;
   let strays = 0;
   return new Transform({
@@ -107,7 +107,7 @@ function onlyMessages(onNonsense: (line: string) => void): Transform {
         if (isMessage === undefined) {
           isMessage = piece[0] === '{'.charCodeAt(0);
           strays = isMessage ? 0 : strays + 1;
-          if (strays > STRAY_LINES) onNonsense(piece.toString('utf8', 0, 200).trim());
+          if (strays > STRAY_LINES) onTooManyStrayLines(piece.toString('utf8', 0, 200).trim());
         }
         if (isMessage) this.push(piece);
         if (piece.at(-1) === '\n'.charCodeAt(0)) isMessage = undefined;

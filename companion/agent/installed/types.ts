@@ -2,7 +2,7 @@ import type { GuestLink } from '../../protocol/guest';
 import type { CommandResult, Question } from '../../protocol/shapes';
 import type { AgentContext } from '../types';
 
-/** What an installed agent's driver may use of its session, once the sandbox is ready. */
+/** What the code that runs an installed agent may use of the session, once the sandbox is ready. */
 export interface InstalledAgentContext extends Pick<
   AgentContext,
   'state' | 'events' | 'until' | 'emit' | 'show' | 'env' | 'call' | 'files'

@@ -38,7 +38,7 @@ export function quote({ key = '' }: Endpoint, words: string): string {
     .replace(/(\.|[\uD800-\uDBFF])$/, '');
 }
 
-export function dropped(endpoint: Endpoint): ModelError {
+export function connectionDropped(endpoint: Endpoint): ModelError {
   return new ModelError('busy', `The connection to ${hostOf(endpoint)} ended before the reply was whole.`);
 }
 
@@ -50,7 +50,7 @@ export function notUnderstood(endpoint: Endpoint, words = ''): ModelError {
   );
 }
 
-export function endless(): ModelError {
+export function replyTooLong(): ModelError {
   return new ModelError('fatal', "The model's reply went on without end. Try again, or choose another model.");
 }
 

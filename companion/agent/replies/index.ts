@@ -17,14 +17,14 @@ export interface Reading {
   problem?: string;
 }
 
-export interface Situation {
+export interface ReplyContext {
   actsByBlocks: boolean;
   hasPlan: boolean;
   isIdTaken(id: string): boolean;
 }
 
 /** What a reply asks for. Only what has one possible meaning is recovered. */
-export function readReply(reply: RawReply, { actsByBlocks, hasPlan, isIdTaken }: Situation): Reading {
+export function readReply(reply: RawReply, { actsByBlocks, hasPlan, isIdTaken }: ReplyContext): Reading {
   let text = withoutThoughts(reply.text);
   let found = reply.calls;
   let problem: string | undefined;

@@ -6,7 +6,7 @@ import type { Environment } from '../../protocol/shapes';
 import type { BatchTask } from './file';
 import type { BatchRecord } from './record';
 
-/** A task with no report never got a session. With no `error` either, its turn never came. */
+/** A task with no report never got a session. With no `error` either, the batch ended before it was started. */
 export type BatchResult = Report | { task: string; error?: Failure };
 
 export interface Batch {
@@ -43,7 +43,7 @@ export async function runBatch(batch: Batch, tasks: BatchTask[], parallel: numbe
 
 async function runOne(batch: Batch, task: BatchTask): Promise<Report> {
   const { client, interrupted } = batch;
-  const session = (await takeUp(batch, task)) ?? (await start(batch, task));
+  const session = (await resumeEarlierSession(batch, task)) ?? (await start(batch, task));
   await client.request('session.wait', { session, until: 'settled' }, interrupted).catch((error: unknown) => {
     if (!interrupted.aborted) throw error;
   });
@@ -51,12 +51,17 @@ async function runOne(batch: Batch, task: BatchTask): Promise<Report> {
 }
 
 /** The session of an earlier run: finished, still at work, or set going again. Undefined if there is none to go on with. */
-async function takeUp({ client, record, env }: Batch, task: BatchTask): Promise<string | undefined> {
+async function resumeEarlierSession(
+  { client, record, env, options }: Batch,
+  task: BatchTask,
+): Promise<string | undefined> {
   const session = record.sessionOf(task);
   const status = session && (await client.request('session.status', { session }).catch(() => undefined));
   if (!status) return undefined;
   if (status.state !== 'ended' || FINISHED.includes(status.outcome)) return session;
   try {
+    const { maxSteps, maxTokens, maxSeconds, maxCostUsd } = options;
+    await client.request('session.resume', { session, env, limits: { maxSteps, maxTokens, maxSeconds, maxCostUsd } });
     await client.request('session.say', { session, text: 'Go on with the task.', intent: 'task', env });
     return session;
   } catch (error) {

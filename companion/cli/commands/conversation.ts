@@ -107,7 +107,7 @@ async function say(cli: Cli, session: string, text: string, { wait, attach }: Sa
 /** Ctrl-C ends only the wait. The agent goes on. */
 async function awaitReport(cli: Cli, client: Client, given: string, since: number): Promise<void> {
   const { session } = await client.request('session.status', { session: given });
-  const progress = new Progress(client, cli.out, { session, since, story: !cli.out.json || cli.out.interactive });
+  const progress = new Progress(client, cli.out, { session, since, showsSteps: !cli.out.json || cli.out.interactive });
   try {
     const { lastSeq } = await client.request('session.wait', { session, until: 'settled' });
     await progress.finish(lastSeq);

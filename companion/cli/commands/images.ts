@@ -18,7 +18,7 @@ import { StatusLine } from '../view/status-line';
 import type { Style } from '../view/style';
 import { oneLine, table } from '../view/text';
 
-type Making = 'image.build' | 'image.import' | 'image.snapshot';
+type ImageMethod = 'image.build' | 'image.import' | 'image.snapshot';
 
 interface EditFlags {
   run?: string;
@@ -95,12 +95,16 @@ export function addImageCommands(program: Command, cli: Cli): void {
     });
 }
 
-async function make<M extends Making>(cli: Cli, method: M, params: Omit<Params<Methods, M>, 'env'>): Promise<void> {
+async function make<M extends ImageMethod>(
+  cli: Cli,
+  method: M,
+  params: Omit<Params<Methods, M>, 'env'>,
+): Promise<void> {
   const client = await cli.client();
   const line = new StatusLine(() => cli.out.stderr);
   const show = (text: string): void => (cli.out.interactive ? line.begin(oneLine(text)) : line.print(oneLine(text)));
   const info = await withProgress(client, show, (channel) =>
-    client.request<Making>(
+    client.request<ImageMethod>(
       method,
       { ...params, env: callerEnvironment(), channel } as Params<Methods, M>,
       catchInterrupts(),

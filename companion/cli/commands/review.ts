@@ -28,8 +28,8 @@ async function review(cli: Cli, session: string, flags: ReviewFlags): Promise<vo
     if (result.error !== undefined) throw new SandporchError('failed', `The review failed. ${result.error}`);
     if (!flags.fix) return cli.out.result(result, (style) => renderReview(result, style));
   }
-  const story = !cli.out.json || cli.out.interactive;
-  const report = await withProgress(cli, session, story, () => cli.request('review.address', { session, env }));
+  const showsSteps = !cli.out.json || cli.out.interactive;
+  const report = await withProgress(cli, session, showsSteps, () => cli.request('review.address', { session, env }));
   process.exitCode = EXIT_STATUS[report.outcome];
   cli.out.result(report, (style) => renderReport(report, style));
 }

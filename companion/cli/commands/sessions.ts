@@ -95,7 +95,7 @@ async function printEvents(cli: Cli, given: string, { since = 0, wait, follow }:
 async function resume(cli: Cli, given: string, flags: LimitFlags): Promise<void> {
   const client = await cli.client();
   const { session, outcome, model, lastSeq: since } = await client.request('session.status', { session: given });
-  const progress = new Progress(client, cli.out, { session, since, story: false });
+  const progress = new Progress(client, cli.out, { session, since, showsSteps: false });
   try {
     const opened = await client.request('session.resume', {
       session,

@@ -77,7 +77,7 @@ function diagnosisRow({ name, status, detail, fix }: Diagnosis, style: Style): s
 async function stopCompanion(cli: Cli): Promise<void> {
   const client = await dial(cli.home);
   if (!client) return cli.out.result({ running: false, pid: null }, () => 'The companion was not running.');
-  // One of another version refuses the greeting, and can be stopped all the same.
+  // A companion of another version refuses the handshake, but can still be stopped.
   const pid = (await client.request('hello', { protocol: PROTOCOL_VERSION }).catch(() => undefined))?.pid ?? null;
   await client.request('companion.stop', {}).catch((error: unknown) => {
     if (toFailure(error).code !== 'disconnected') throw error;

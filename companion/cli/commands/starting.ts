@@ -130,8 +130,13 @@ async function open(cli: Cli, flags: SessionFlags, task?: string): Promise<Openi
   const interrupted = catchInterrupts();
   const opened = await client.request('session.start', request);
   if (flags.agentMode === 'terminal') cli.out.note(`To use the agent's interface: sandporch attach ${opened.name}`);
-  const story = task !== undefined && (!cli.out.json || cli.out.interactive);
-  return { client, opened, interrupted, progress: new Progress(client, cli.out, { session: opened.session, story }) };
+  const showsSteps = task !== undefined && (!cli.out.json || cli.out.interactive);
+  return {
+    client,
+    opened,
+    interrupted,
+    progress: new Progress(client, cli.out, { session: opened.session, showsSteps }),
+  };
 }
 
 /** Work cannot be verified without a check. A person is asked about the project's own, and a script is told of it. */

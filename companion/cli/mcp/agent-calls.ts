@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import type { Cli } from '../cli';
 import type { Arguments, ToolResult } from './toolbox';
 
-interface Finishing {
+interface FinishCall {
   /** Its arguments, less the summary, which a model words anew each time. */
   key: string;
-  /** That of the client's latest call for it. */
+  /** The signal of the client's latest call that waits for it. */
   signal: AbortSignal;
   result: Promise<ToolResult>;
   stop: AbortController;
@@ -16,7 +16,7 @@ interface Finishing {
  * A cancelled `finish` therefore goes on, and the next one waits for it, unless the agent has gone back to work.
  */
 export class AgentCalls {
-  private readonly latest = new Map<string, Finishing>();
+  private readonly latest = new Map<string, FinishCall>();
 
   constructor(private readonly cli: Cli) {}
 
@@ -40,9 +40,9 @@ export class AgentCalls {
     return Promise.race([result, once(signal, 'abort').then(() => Promise.reject(signal.reason))]);
   }
 
-  private abandoned(session: string): Finishing | undefined {
-    const finishing = this.latest.get(session);
-    return finishing?.signal.aborted && !finishing.stop.signal.aborted ? finishing : undefined;
+  private abandoned(session: string): FinishCall | undefined {
+    const finishCall = this.latest.get(session);
+    return finishCall?.signal.aborted && !finishCall.stop.signal.aborted ? finishCall : undefined;
   }
 
   private async send(session: string, verb: string, args: Arguments, signal: AbortSignal): Promise<ToolResult> {

@@ -129,7 +129,7 @@ export class ProjectToolbox implements Toolbox {
     return status.session;
   }
 
-  /** Host mode that the user chose for one session is no leave for this client to use it. */
+  /** That the user chose host mode for a session does not allow this client to use that session. */
   private mayUse({ session, dir, sandbox, parent = '' }: SessionStatus): boolean {
     return this.holds(dir) && (!isHostMode(sandbox) || this.starts.all.has(session) || this.starts.all.has(parent));
   }

@@ -3,7 +3,7 @@ import type { Options } from '../../protocol/options';
 import type { Cli } from '../cli';
 
 /** Below the minute after which the official SDK's clients cancel a call. */
-const PATIENCE_MS = 45_000;
+const START_WAIT_MS = 45_000;
 const STILL_STARTING =
   'It is still starting: a first image or a set-up can take minutes. Do not start another. Other tools wait until it ' +
   'is ready, so if one times out, call it again.';
@@ -26,7 +26,7 @@ export class Starts {
   constructor(
     private readonly cli: Cli,
     private readonly options: Options,
-    private readonly patienceMs = PATIENCE_MS,
+    private readonly waitMs = START_WAIT_MS,
   ) {}
 
   /** Gives the text for the client. */
@@ -39,8 +39,8 @@ export class Starts {
     this.unclaimed.set(session, { key, signal, opened });
     this.all.add(session);
     this.starting.add(session);
-    // A client that has cancelled once has less patience than ours.
-    const late = AbortSignal.timeout(earlier ? 1000 : this.patienceMs);
+    // A client that has cancelled once has a shorter time limit than our wait.
+    const late = AbortSignal.timeout(earlier ? 1000 : this.waitMs);
     try {
       return [JSON.stringify(opened), ...(await this.untilReady(session, AbortSignal.any([signal, late])))].join(
         '\n\n',

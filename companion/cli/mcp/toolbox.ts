@@ -12,7 +12,7 @@ export type Arguments = Record<string, unknown>;
 export interface ToolResult {
   text: string;
   image?: Image;
-  /** The list of tools may be another now. */
+  /** The list of tools may have changed. */
   changesTools?: boolean;
 }
 

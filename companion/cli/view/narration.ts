@@ -12,7 +12,7 @@ const QUIET_VERBS = ['plan_tasks', 'add_task', 'update_task', 'ask_operator', 'f
 const OUTPUT_LINES = 4;
 const LINE_COLUMNS = 160;
 
-/** Tells a session's story, one event after another. */
+/** Turns a session's events into lines of progress. */
 export class Narration {
   private tasks: readonly Task[] = [];
 
@@ -83,7 +83,7 @@ export class Narration {
   }
 }
 
-/** What a person should hear of even when the story is not told. */
+/** Notices and warnings, which are shown even when steps are not. */
 export function tellNotice(event: SessionEvent, style: Style): string | undefined {
   switch (event.kind) {
     case 'notice':

@@ -5,7 +5,7 @@ const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
 const ERASE_LINE = '\r\x1b[K';
 
-/** Lines that stay, above one that shows what is happening now. In a pipe there are only the lines that stay. */
+/** Prints permanent lines above one status line that is redrawn. In a pipe the status line is left out. */
 export class StatusLine {
   private text = '';
   private since = Date.now();

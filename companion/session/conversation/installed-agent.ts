@@ -6,14 +6,14 @@ import type { Runtime } from '../lifecycle/runtime';
 
 /** The longest that a timer can wait. The agent's own limits end it sooner. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
-const LOOK_TIMEOUT_MS = 60_000;
+const PROBE_TIMEOUT_MS = 60_000;
 
 export interface InstalledAgentParts {
   runtime: Runtime;
   questions: Questions;
 }
 
-/** What an installed agent's driver sees of a session. Resolves once the sandbox is ready. */
+/** What the code that runs an installed agent sees of a session. Resolves once the sandbox is ready. */
 export async function installedAgentContextOf(
   context: AgentContext,
   parts: InstalledAgentParts,
@@ -27,7 +27,7 @@ export async function installedAgentContextOf(
     dir: box.dir,
     runInPane: (request) => terminals.main.runAgent({ ...request, by: 'agent', timeoutMs: NO_TIMEOUT_MS }),
     runHidden: (command, signal) =>
-      runCommand(box.guest, { command, signal, timeoutMs: LOOK_TIMEOUT_MS, noInput: true }),
+      runCommand(box.guest, { command, signal, timeoutMs: PROBE_TIMEOUT_MS, noInput: true }),
     checkpoint: async () => (await runtime.checkpoint()) !== undefined,
     traffic: () => runtime.egress.traffic,
     holdLogin: (login) => runtime.egress.holdLogin(login),

@@ -9,7 +9,7 @@ import { streamReply } from './sdk-reply';
 export async function openResponses({ name, choice }: Access, endpoint: Endpoint, traits: KnownTraits): Promise<Model> {
   const { createOpenAI } = await import('@ai-sdk/openai');
   const fetch = streamingFetch(endpoint, {
-    rewrite: (outgoing) => ({ ...outgoing, body: asPublished(outgoing.body) }),
+    rewrite: (outgoing) => ({ ...outgoing, body: conformToSchema(outgoing.body) }),
     format: () => ({ completes: ({ type }) => type === 'response.completed' || type === 'response.incomplete' }),
   });
   const model = createOpenAI({ apiKey: NO_KEY, baseURL: rootOf(endpoint), fetch }).responses(name);
@@ -40,7 +40,7 @@ interface InputItem {
 }
 
 /** OpenAI takes the SDK's messages, but they are not those of its schema, and servers that are built on it refuse them. */
-function asPublished(body: string): string {
+function conformToSchema(body: string): string {
   const request = JSON.parse(body) as { input: InputItem[] };
   const input = request.input.map(({ content, ...item }) => {
     if (!item.role || !Array.isArray(content)) return { ...item, content };

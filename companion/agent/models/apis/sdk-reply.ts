@@ -8,7 +8,7 @@ import type {
   SharedV3ProviderMetadata,
 } from '@ai-sdk/provider';
 import { errnoOf, messageOf, SandporchError } from '../../../protocol/errors';
-import { dropped, endless, hostOf, ModelError, notUnderstood, quote } from '../errors';
+import { connectionDropped, replyTooLong, hostOf, ModelError, notUnderstood, quote } from '../errors';
 import { refusal } from '../transport/refusal';
 import type { Endpoint, RawReply } from '../types';
 import type { CarriedPart } from './sdk-prompt';
@@ -35,7 +35,7 @@ export async function streamReply(
     options.abortSignal?.throwIfAborted();
     throw explained(endpoint, error);
   }
-  throw dropped(endpoint);
+  throw connectionDropped(endpoint);
 }
 
 /** Like `streamReply`, where our `fetch` has shown the text and hands the SDK a whole reply. */
@@ -63,8 +63,8 @@ function callOf({ toolCallId, toolName, input }: LanguageModelV3ToolCall): RawRe
 export function explained(endpoint: Endpoint, error: unknown): SandporchError {
   for (let cause = error; cause instanceof Error; cause = cause.cause) {
     if (cause instanceof SandporchError) return cause;
-    if (errnoOf(cause) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return endless();
-    if (/^(UND_ERR|ECONN)/.test(errnoOf(cause) ?? '')) return dropped(endpoint);
+    if (errnoOf(cause) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return replyTooLong();
+    if (/^(UND_ERR|ECONN)/.test(errnoOf(cause) ?? '')) return connectionDropped(endpoint);
   }
   return new ModelError(
     'doubtful',

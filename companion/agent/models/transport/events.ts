@@ -1,6 +1,6 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { isFields, parseJson } from '../../text';
-import { dropped, notUnderstood } from '../errors';
+import { connectionDropped, notUnderstood } from '../errors';
 import type { Endpoint } from '../types';
 import { refusal } from './refusal';
 import { isError, isMarkup, readServerError } from './server-error';
@@ -66,7 +66,7 @@ export class EventReader {
     if (this.isWhole && !this.isBroken) return rest;
     // Where every event is a bare line, one that is cut short is only the end of a dropped stream.
     const stray = this.stray + (format.isLines ? '' : pending);
-    if (!stray.trim()) throw dropped(endpoint);
+    if (!stray.trim()) throw connectionDropped(endpoint);
     if (!isMarkup(stray) && parseJson(stray) === undefined) throw refusal(endpoint, stray);
     throw notUnderstood(endpoint, readServerError(stray).messages.join(': '));
   }

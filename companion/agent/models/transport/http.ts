@@ -9,7 +9,7 @@ import { errnoOf, messageOf } from '../../../protocol/errors';
 import { LIMITS } from '../../../protocol/limits';
 import type { Environment } from '../../../protocol/shapes';
 import { isFields, parseJson } from '../../text';
-import { dropped, hostOf, ModelError, notUnderstood } from '../errors';
+import { connectionDropped, hostOf, ModelError, notUnderstood } from '../errors';
 import type { Endpoint } from '../types';
 import { refusal } from './refusal';
 import { isError, readServerError } from './server-error';
@@ -98,12 +98,12 @@ export function dispatcherFor(url: URL, env: Environment): Promise<Dispatcher> {
 }
 
 function textOf(endpoint: Endpoint, body: Readable & { text(): Promise<string> }): Promise<string> {
-  return body.text().catch(() => Promise.reject(dropped(endpoint)));
+  return body.text().catch(() => Promise.reject(connectionDropped(endpoint)));
 }
 
 function unreachable(endpoint: Endpoint, error: unknown): ModelError {
   const code = errnoOf(error) ?? '';
-  if (BROKEN_CONNECTION.includes(code)) return dropped(endpoint);
+  if (BROKEN_CONNECTION.includes(code)) return connectionDropped(endpoint);
   const host = hostOf(endpoint);
   if (/CERT|SIGNATURE/.test(code)) {
     const fix = 'If a proxy inspects TLS, or the server has an authority of its own, name that in NODE_EXTRA_CA_CERTS.';

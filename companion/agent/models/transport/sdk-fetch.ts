@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { errnoOf } from '../../../protocol/errors';
-import { endless } from '../errors';
+import { replyTooLong } from '../errors';
 import type { Endpoint } from '../types';
 import { EventReader, type StreamFormat } from './events';
 import { send, sendForJson, type Outgoing } from './http';
@@ -84,7 +84,7 @@ function pump(body: Readable, reader: EventReader, sink: Sink): () => void {
   const advance = (text: string, isLast: boolean, failure?: unknown): void => {
     if (!isOpen) return;
     try {
-      if (errnoOf(failure) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') throw endless();
+      if (errnoOf(failure) === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') throw replyTooLong();
       let output = reader.read(text);
       if (isLast || reader.isOver) output += reader.end();
       if (output) sink.enqueue(Buffer.from(output));

@@ -11,7 +11,7 @@ export interface ServerError {
 const DEEPEST = 12;
 const LONGEST_TEXT = 200_000;
 /** The fields that hold an error's words, or another error. A router puts its upstream's in `metadata.raw`. */
-const TELLING = /(errors?|message|msg|details?|description|cause|body)$|^(raw|title)$/;
+const MESSAGE_FIELD = /(errors?|message|msg|details?|description|cause|body)$|^(raw|title)$/;
 
 /** Whether an event of a stream, or a whole body under status 200, reports a failure. */
 export function isError(event: Record<string, unknown>): boolean {
@@ -39,7 +39,7 @@ export function readServerError(body: unknown): ServerError {
         // A failed response and a validator both repeat the request, whose tools have descriptions of their own.
         if (plain === 'input') continue;
         if (plain === 'response' && isFields(inner)) visit(inner.error, true, depth + 1);
-        else visit(inner, TELLING.test(plain) || (plain === 'reason' && String(inner).includes(' ')), depth + 1);
+        else visit(inner, MESSAGE_FIELD.test(plain) || (plain === 'reason' && String(inner).includes(' ')), depth + 1);
       }
     } else if (isTelling && typeof value === 'string' && value.trim()) {
       const [lead, inner] = splitAtJson(value.slice(0, LONGEST_TEXT));

@@ -1,5 +1,5 @@
 import { isFields, parseJson } from '../../../text';
-import { endless } from '../../errors';
+import { replyTooLong } from '../../errors';
 import { addReasoning, type Fields } from './reasoning';
 
 /** Far more than a reply may hold, since some servers make each fragment look like a call. */
@@ -132,7 +132,7 @@ export class CallAssembler {
   private begin({ index, id }: Fragment, latest: PartialCall | undefined): PartialCall {
     const mayRepeat = latest !== undefined && (id === undefined || latest.ids.has(id));
     const call = { index, ids: new Set<string>(), name: '', args: new Arguments(), fields: {}, mayRepeat };
-    if (this.calls.push(call) > MOST_BEGINNINGS) throw endless();
+    if (this.calls.push(call) > MOST_BEGINNINGS) throw replyTooLong();
     return call;
   }
 }

@@ -2,7 +2,7 @@ import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import { z } from 'zod';
 import type { Message } from '../../types';
 import { encodeMessage } from '../sdk-prompt';
-import type { Habits } from './habits';
+import type { Quirks } from './quirks';
 import type { Fields } from './reasoning';
 
 type Reply = Extract<Message, { role: 'assistant' }>;
@@ -33,11 +33,11 @@ export class ChatHistory {
 
   constructor(
     private readonly model: string,
-    private readonly habits: Habits,
+    private readonly quirks: Quirks,
     /** The SDK's conversion to the API's form. */
     private readonly convert: (prompt: LanguageModelV3Message[]) => unknown[],
   ) {
-    this.needsReasoningContent = habits.needsReasoningContent;
+    this.needsReasoningContent = quirks.needsReasoningContent;
   }
 
   /** Each message as JSON, with a comma before it. */
@@ -54,7 +54,7 @@ export class ChatHistory {
     const parts: Buffer[] = [];
     messages.forEach((message, at) => {
       const isAfterResult = message.role === 'user' && messages[at - 1]?.role === 'tool';
-      if (isAfterResult && this.habits.needsReplyAfterResults) parts.push(this.bytesOf(BRIDGE));
+      if (isAfterResult && this.quirks.needsReplyAfterResults) parts.push(this.bytesOf(BRIDGE));
       parts.push(this.bytesOf(message));
     });
     return parts;
@@ -79,7 +79,7 @@ export class ChatHistory {
     if (Array.isArray(fields.content) && text)
       fields.content = [...(fields.content as unknown[]), { type: 'text', text }];
     const parts = calls.map(({ id, verb, args }, index) => {
-      const attached = carried?.calls[index] ?? (index === 0 && this.habits.needsSignatures ? UNSIGNED : {});
+      const attached = carried?.calls[index] ?? (index === 0 && this.quirks.needsSignatures ? UNSIGNED : {});
       if ('id' in attached) this.ids.set(id, attached.id);
       return { type: 'tool-call' as const, toolCallId: id, toolName: verb, input: args, ...sentAsIs(attached) };
     });

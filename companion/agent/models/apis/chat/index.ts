@@ -4,7 +4,7 @@ import type { Access, Endpoint, Model, Traits } from '../../types';
 import { embedWith } from '../embeddings';
 import { encodePrompt } from '../sdk-prompt';
 import { wholeReply } from '../sdk-reply';
-import { habitsOf } from './habits';
+import { quirksOf } from './quirks';
 import { ChatHistory } from './history';
 import { ChatStream } from './stream';
 
@@ -16,9 +16,9 @@ export async function openChat({ name, choice }: Access, endpoint: Endpoint, tra
     import('@ai-sdk/openai-compatible'),
     import('@ai-sdk/openai-compatible/internal'),
   ]);
-  const habits = habitsOf(new URL(endpoint.baseUrl).hostname, name, traits.effort, choice.id.startsWith('openrouter/'));
-  const history = new ChatHistory(choice.id, habits, convertToOpenAICompatibleChatMessages);
-  const streaming = { stream: true, stream_options: habits.refusesStreamOptions ? undefined : { include_usage: true } };
+  const quirks = quirksOf(new URL(endpoint.baseUrl).hostname, name, traits.effort, choice.id.startsWith('openrouter/'));
+  const history = new ChatHistory(choice.id, quirks, convertToOpenAICompatibleChatMessages);
+  const streaming = { stream: true, stream_options: quirks.refusesStreamOptions ? undefined : { include_usage: true } };
   let exchange: { messages: Buffer[]; stream: ChatStream; maxOutputTokens?: number };
   const model = createOpenAICompatible({
     name: 'chat',
@@ -27,8 +27,8 @@ export async function openChat({ name, choice }: Access, endpoint: Endpoint, tra
     transformRequestBody: ({ messages, ...rest }) => ({
       ...rest,
       ...streaming,
-      ...habits.fields,
-      [habits.outputLimitField]: exchange.maxOutputTokens,
+      ...quirks.fields,
+      [quirks.outputLimitField]: exchange.maxOutputTokens,
       messages: messages as unknown,
     }),
     fetch: assemblingFetch(endpoint, {

@@ -3,7 +3,7 @@ import type { Effort } from '../../../../protocol/shapes';
 import { claudeVersion } from '../thinking';
 
 /** Where a server or a model is known to differ from OpenAI's Chat Completions. */
-export interface Habits {
+export interface Quirks {
   refusesStreamOptions: boolean;
   /** Its template takes no user's message straight after a call's result. */
   needsReplyAfterResults: boolean;
@@ -14,7 +14,7 @@ export interface Habits {
   fields: JSONObject;
 }
 
-export function habitsOf(host: string, name: string, effort: Effort | undefined, isOpenRouter: boolean): Habits {
+export function quirksOf(host: string, name: string, effort: Effort | undefined, isOpenRouter: boolean): Quirks {
   const isAt = (...domains: string[]): boolean => domains.some((domain) => `.${host}`.endsWith(`.${domain}`));
   const routed = {
     reasoning: effort && { effort },
