@@ -77,7 +77,7 @@ test('a question in a comment is answered in its thread, and a reply quotes the 
   await shows(window.statusItem, 'Verified');
 
   await exec(String.raw`printf 'new\nnewer\nalpha\ntwo\nend\n' > a.txt`);
-  await shows(text, 'newer');
+  await shows(text, 'end');
   await thread.getByRole('button', { name: 'Reply to the agent' }).click();
   await window.page.keyboard.type('Could there be more?');
   await window.page.getByRole('button', { name: 'Send to Agent' }).click();
