@@ -5,7 +5,7 @@ import type { Feeds } from './feeds';
 import type { Keys } from './keys';
 import { lineMapping } from './moved-lines';
 import { showFailure } from './notify';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 import { fileOf, SCHEME } from './session-files';
 import { fenced } from './text';
 
@@ -19,7 +19,7 @@ interface Anchor {
 }
 
 /** Comments on a session's files. They go to its agent, whose answer comes back into the thread. */
-export class Comments extends Owner {
+export class Comments extends DisposableOwner {
   /** The editor replaces a reloaded file's text in one edit, and so loses track of a thread's lines. */
   private readonly anchors = new Map<vscode.CommentThread, Anchor>();
   private readonly controller = this.own(vscode.comments.createCommentController(SCHEME, 'Sandporch'));

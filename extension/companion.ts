@@ -10,7 +10,7 @@ import type { Dispatch } from '../companion/protocol/link/methods';
 import type { Peer } from '../companion/protocol/link/peer';
 import type { Methods } from '../companion/protocol/methods';
 import { VERSION } from '../companion/protocol/version';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 import { keepRelease } from './release';
 
 /** A socket file appears a moment before it is listened on, and goes a moment after its last client. */
@@ -19,7 +19,7 @@ const SOCKET_SETTLE_MS = 300;
 const NEEDS_WSL = 'On Windows, Sandporch runs in WSL. Run "WSL: Reopen Folder in WSL", and install Sandporch there.';
 
 /** This window's one connection to the companion. */
-export class Companion extends Owner {
+export class Companion extends DisposableOwner {
   private readonly changed = this.own(new vscode.EventEmitter<Client | undefined>());
   /** Fires with each new connection, and with undefined when it is lost. */
   readonly onDidChange = this.changed.event;

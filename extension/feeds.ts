@@ -5,13 +5,13 @@ import type { SessionEvent } from '../companion/protocol/events';
 import { applyEvent, initialState, type SessionState } from '../companion/protocol/state';
 import { LiveText, type Update } from '../companion/protocol/update';
 import type { Companion } from './companion';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 
 /** Reading a session's files takes a checkpoint, so a background job that keeps writing would otherwise spin the views. */
 const FILES_CHANGED_MS = 300;
 
 /** One session's log and state, followed across lost connections. */
-export class Feed extends Owner {
+export class Feed extends DisposableOwner {
   private readonly updated = this.own(new vscode.EventEmitter<Update[]>());
   /** Also fires, with an empty list, when the connection comes or goes. */
   readonly onDidUpdate = this.updated.event;
@@ -79,7 +79,7 @@ export interface Lease extends vscode.Disposable {
 }
 
 /** Shares one feed among all that show a session, for as long as any does. */
-export class Feeds extends Owner {
+export class Feeds extends DisposableOwner {
   private readonly filesChanged = this.own(new vscode.EventEmitter<string>());
   /** Fires with a followed session whose files have changed. */
   readonly onDidChangeFiles = this.filesChanged.event;

@@ -4,14 +4,14 @@ import { rangesOf } from '../companion/protocol/proof-text';
 import { printable } from '../companion/protocol/report-text';
 import { holds } from '../companion/protocol/status';
 import { type Feeds, LeaseSet } from './feeds';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 import { fileOf } from './session-files';
 
 const HOVER = 'Sandporch: no test ran this changed line.';
 const SURVIVOR_HOVER = 'Sandporch: the tests still pass with each of these changes to this line.';
 
 /** Marks the changed lines that no test ran, and those whose mutants survived, for as long as the proof holds. */
-export class ProofMarks extends Owner {
+export class ProofMarks extends DisposableOwner {
   private decoration?: vscode.TextEditorDecorationType;
   /** The sessions that have a file in sight. */
   private readonly leases: LeaseSet;

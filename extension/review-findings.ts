@@ -2,11 +2,11 @@ import * as vscode from 'vscode';
 import { reportOf } from '../companion/protocol/status';
 import type { Comments } from './comments';
 import { type Feeds, LeaseSet } from './feeds';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 import { fileOf } from './session-files';
 
 /** Shows a reviewing model's findings as comments in a session's files, until the next review replaces them. */
-export class ReviewFindings extends Owner {
+export class ReviewFindings extends DisposableOwner {
   /** The sessions that have a file in sight. */
   private readonly leases: LeaseSet;
   /** By session: the review's event, and the threads of each file that has been in sight since. */

@@ -5,7 +5,7 @@ import type { FileChange } from '../companion/protocol/shapes';
 import type { Companion } from './companion';
 import { type Feeds, LeaseSet } from './feeds';
 import { notify, showFailure } from './notify';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 import { sidesOf } from './session-files';
 
 const REMEMBERED = 'reviews.v1';
@@ -21,7 +21,7 @@ interface Review {
  * The tabs that show all of a session's changes. The editor fixes such a tab's list of files when it opens, so a tab
  * whose list is out of date is opened again, as soon as it is the active one.
  */
-export class Reviews extends Owner {
+export class Reviews extends DisposableOwner {
   private reviews: Review[];
   private readonly leases: LeaseSet;
   private readonly exclusively = pLimit(1);

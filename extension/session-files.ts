@@ -5,7 +5,7 @@ import { LIMITS } from '../companion/protocol/limits';
 import type { FileChange } from '../companion/protocol/shapes';
 import type { Companion } from './companion';
 import { type Feeds, LeaseSet } from './feeds';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 
 export const SCHEME = 'sandporch';
 
@@ -68,7 +68,7 @@ function describeBinary(bytes: Buffer): Buffer {
  * A session's files, read-only. They come through the companion and never from the working copy's folder, where the
  * editor would follow the sandbox's links and load its settings.
  */
-export class SessionFiles extends Owner implements vscode.FileSystemProvider {
+export class SessionFiles extends DisposableOwner implements vscode.FileSystemProvider {
   private readonly changed = this.own(new vscode.EventEmitter<vscode.FileChangeEvent[]>());
   readonly onDidChangeFile = this.changed.event;
 

@@ -5,7 +5,7 @@ import { messageOf } from '../companion/protocol/errors';
 import type { SessionStatus } from '../companion/protocol/methods/session';
 import { isHostMode } from '../companion/protocol/sandboxes';
 import type { Companion } from './companion';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 
 export interface Transition {
   before?: SessionStatus;
@@ -13,7 +13,7 @@ export interface Transition {
 }
 
 /** The companion's sessions, kept up to date, and the one that this window's views show. */
-export class Sessions extends Owner {
+export class Sessions extends DisposableOwner {
   private readonly changed = this.own(new vscode.EventEmitter<Transition[]>());
   readonly onDidChange = this.changed.event;
   private readonly removed = this.own(new vscode.EventEmitter<string>());

@@ -6,7 +6,7 @@ import { VIEWER_CANNOT_TYPE } from '../companion/protocol/phase-text';
 import type { Companion } from './companion';
 import { inEditorWords } from './editor-words';
 import { notify } from './notify';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 import type { Sessions } from './sessions';
 
 export interface TerminalSpec {
@@ -25,7 +25,7 @@ const EXPLAIN_AGAIN_MS = 15_000;
 const withinLimits = (cells: number): number => Math.min(1000, Math.max(2, cells));
 
 /** Connects an integrated terminal to one of a session's tmux panes. It attaches again whenever the session reopens. */
-export class SharedTerminal extends Owner implements vscode.Pseudoterminal {
+export class SharedTerminal extends DisposableOwner implements vscode.Pseudoterminal {
   private readonly written = this.own(new vscode.EventEmitter<string>());
   readonly onDidWrite = this.written.event;
   private explainedAt = 0;

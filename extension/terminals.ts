@@ -3,14 +3,14 @@ import type { SessionStatus } from '../companion/protocol/methods/session';
 import { isHostMode } from '../companion/protocol/sandboxes';
 import { MAIN_TERMINAL } from '../companion/protocol/status';
 import type { Companion } from './companion';
-import { Owner } from './owner';
+import { DisposableOwner } from './disposable-owner';
 import { type Sessions, titleOf } from './sessions';
 import { SharedTerminal, type TerminalSpec } from './shared-terminal';
 
 const REMEMBERED = 'terminals.v1';
 
 /** This window's terminals on sessions. The editor does not restore an extension's terminals, so this does. */
-export class Terminals extends Owner {
+export class Terminals extends DisposableOwner {
   private readonly open = new Map<vscode.Terminal, TerminalSpec>();
   private readonly toRestore: TerminalSpec[];
 

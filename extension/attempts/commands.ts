@@ -3,7 +3,8 @@ import { attemptLook, groupLook, isUnderWay, testsOnOffer } from '../../companio
 import type { GroupStatus } from '../../companion/protocol/methods/attempts';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { countOf } from '../../companion/protocol/proof-text';
-import { type Command, type Commands, onSession, requireTrust, type Scope } from '../commands/command';
+import { type Command, type Commands, onSession, type Scope } from '../commands/command';
+import { requireTrust } from '../trust';
 import { notify, whileShowing } from '../notify';
 import { cancellable } from '../progress';
 import type { Services } from '../services';

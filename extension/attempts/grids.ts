@@ -3,7 +3,7 @@ import type { FromGrid, ToGrid } from '../../companion/protocol/attempts-panel';
 import type { GroupStatus } from '../../companion/protocol/methods/attempts';
 import { inEditorWords } from '../editor-words';
 import { notify } from '../notify';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { loadPanelPage } from '../panel/page';
 import { isHere } from '../sessions';
 import type { Groups } from './groups';
@@ -18,7 +18,7 @@ const COMMANDS: Record<Exclude<FromGrid['type'], 'ready'>, string> = {
 };
 
 /** The editor tabs that each show one group's attempts against their tests. */
-export class Grids extends Owner {
+export class Grids extends DisposableOwner {
   private readonly views = new Map<string, vscode.WebviewPanel>();
 
   constructor(

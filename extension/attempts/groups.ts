@@ -5,11 +5,11 @@ import { messageOf } from '../../companion/protocol/errors';
 import type { GroupStatus } from '../../companion/protocol/methods/attempts';
 import type { Companion } from '../companion';
 import type { Keys } from '../keys';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import type { Sessions } from '../sessions';
 
 /** The companion's groups of attempts, kept up to date. */
-export class Groups extends Owner {
+export class Groups extends DisposableOwner {
   private readonly changed = this.own(new vscode.EventEmitter<void>());
   readonly onDidChange = this.changed.event;
   private readonly decided = this.own(new vscode.EventEmitter<GroupStatus>());

@@ -11,7 +11,7 @@ import { type Buttons, confirm, notify, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { isHere } from '../sessions';
 import { someOf } from '../text';
-import { requireTrust } from './command';
+import { requireTrust } from '../trust';
 
 const { executeCommand } = vscode.commands;
 

@@ -5,7 +5,8 @@ import type { Methods } from '../../companion/protocol/methods';
 import { notify } from '../notify';
 import type { Services } from '../services';
 import { excerpt } from '../text';
-import { type Commands, requireTrust } from './command';
+import { type Commands } from './command';
+import { requireTrust } from '../trust';
 
 type Item = vscode.QuickPickItem & Pick<Params<Methods, 'project.withdraw'>, 'dir' | 'only'>;
 

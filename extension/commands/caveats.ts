@@ -1,7 +1,7 @@
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { confirm, whileShowing } from '../notify';
 import type { Services } from '../services';
-import { requireTrust } from './command';
+import { requireTrust } from '../trust';
 import { proveAgain } from './proof';
 
 const PROVE_AGAIN = 'Prove Again';

@@ -1,5 +1,4 @@
 import * as vscode from 'vscode';
-import { SandporchError } from '../../companion/protocol/errors';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { PRESS_DELAY_MS, type Target } from '../../companion/protocol/panel';
 import { lookOf } from '../../companion/protocol/phase-text';
@@ -96,13 +95,4 @@ async function choose({ sessions }: Services, scope: Scope): Promise<SessionStat
     });
   }
   return (await vscode.window.showQuickPick(items, { placeHolder: 'Which session?', matchOnDetail: true }))?.status;
-}
-
-/** Sandporch runs the user's git in the project, and git runs what the project's own configuration names. */
-export function requireTrust(): void {
-  if (vscode.workspace.isTrusted) return;
-  notify('warning', 'In Restricted Mode, Sandporch only shows sessions. Trust this folder to work on it.', {
-    'Manage Trust': () => vscode.commands.executeCommand('workbench.trust.manage'),
-  });
-  throw new SandporchError('cancelled', 'The folder is not trusted.');
 }

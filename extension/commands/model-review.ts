@@ -2,7 +2,8 @@ import { reviewHeading } from '../../companion/protocol/review-text';
 import { notify } from '../notify';
 import { cancellable } from '../progress';
 import { pickModel } from '../start/models';
-import { ANY, type Commands, onSession, requireTrust } from './command';
+import { ANY, type Commands, onSession } from './command';
+import { requireTrust } from '../trust';
 
 /** A second model's review of a session's work. */
 export const modelReviewCommands: Commands = {

@@ -6,7 +6,8 @@ import { notify } from '../notify';
 import { cancellable } from '../progress';
 import type { Services } from '../services';
 import { excerpt, withoutLinks } from '../text';
-import { ANY, type Commands, onSession, requireTrust } from './command';
+import { ANY, type Commands, onSession } from './command';
+import { requireTrust } from '../trust';
 
 /** Commands that repeat a proof, edit its checks or accept its changed tests. */
 export const proofCommands: Commands = {

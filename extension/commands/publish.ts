@@ -6,7 +6,7 @@ import type { Published } from '../../companion/protocol/report';
 import { type Buttons, confirm, notify, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { confirmCaveats } from './caveats';
-import { requireTrust } from './command';
+import { requireTrust } from '../trust';
 
 type Way = vscode.QuickPickItem & { target: PublishTarget };
 type Retry = (change: PublishTarget) => Promise<void>;

@@ -9,7 +9,8 @@ import type { Services } from '../services';
 import { sidesOf, uriOf, viewable } from '../session-files';
 import { isJoined } from '../sessions';
 import { excerpt } from '../text';
-import { ANY, type Commands, onSession, OPEN, requireTrust } from './command';
+import { ANY, type Commands, onSession, OPEN } from './command';
+import { requireTrust } from '../trust';
 
 const { executeCommand } = vscode.commands;
 

@@ -7,7 +7,8 @@ import { confirm, notify, showFailureWith, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { isJoined } from '../sessions';
 import { pickModel } from '../start/models';
-import { type Commands, onSession, requireTrust, type Scope } from './command';
+import { type Commands, onSession, type Scope } from './command';
+import { requireTrust } from '../trust';
 import { type JoinDetails, showJoinDialog } from './join-dialog';
 
 const OWN: Scope = { fits: (status) => !isJoined(status), none: 'There is no session to share yet.' };

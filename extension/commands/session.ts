@@ -10,7 +10,8 @@ import { isJoined } from '../sessions';
 import { startAgain } from '../start/commands';
 import { pickModel } from '../start/models';
 import { someOf } from '../text';
-import { ANY, type Commands, ENDED, onSelection, onSession, OPEN, requireTrust, type Scope } from './command';
+import { ANY, type Commands, ENDED, onSelection, onSession, OPEN, type Scope } from './command';
+import { requireTrust } from '../trust';
 
 const AT_WORK: Scope = {
   fits: ({ state }) => state !== 'ended' && state !== 'ready',

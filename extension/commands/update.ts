@@ -2,7 +2,8 @@ import { listSome } from '../../companion/protocol/list-some';
 import { notify } from '../notify';
 import { cancellable } from '../progress';
 
-import { ANY, type Commands, onSession, requireTrust } from './command';
+import { ANY, type Commands, onSession } from './command';
+import { requireTrust } from '../trust';
 import { proveAgain } from './proof';
 
 export const updateCommands: Commands = {

@@ -5,7 +5,8 @@ import { settleSettings } from '../start/dialog';
 import { Draft } from '../start/draft';
 import { excerpt, withoutLinks } from '../text';
 import { notify } from '../notify';
-import { type Commands, requireTrust } from './command';
+import { type Commands } from './command';
+import { requireTrust } from '../trust';
 
 export const verifyCommands: Commands = {
   /** Proves the user's own branch or uncommitted work. It shares the start dialog's check, sandbox and approvals. */

@@ -5,7 +5,7 @@ import type { SessionStatus } from '../../companion/protocol/methods/session';
 import type { FromDesktop, ToDesktop } from '../../companion/protocol/panel';
 import type { Companion } from '../companion';
 import { showFailure } from '../notify';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { pageFor } from './page';
 
 const open = new Map<string, vscode.WebviewPanel>();
@@ -31,7 +31,7 @@ export function showDesktop(extensionUri: vscode.Uri, companion: Companion, { se
 }
 
 /** Carries VNC between the page and the companion. */
-class DesktopBridge extends Owner {
+class DesktopBridge extends DisposableOwner {
   private channel?: Channel;
   private holdsAgent = false;
 

@@ -1,14 +1,14 @@
 import * as vscode from 'vscode';
 import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { showFailure } from '../notify';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { titleOf } from '../sessions';
 import { type PanelServices, SessionPanel } from './session-panel';
 
 const VIEW_TYPE = 'sandporch.session';
 
 /** At most one panel for each session. They come back after a reload. */
-export class Panels extends Owner {
+export class Panels extends DisposableOwner {
   private readonly open = new Map<string, SessionPanel>();
 
   constructor(private readonly services: PanelServices) {

@@ -4,12 +4,12 @@ import type { SessionStatus } from '../../companion/protocol/methods/session';
 import { type FromPanel, PANEL_COMMANDS, type ToPanel } from '../../companion/protocol/panel';
 import type { SessionState } from '../../companion/protocol/state';
 import type { Update } from '../../companion/protocol/update';
-import { requireTrust } from '../commands/command';
+import { requireTrust } from '../trust';
 import type { Companion } from '../companion';
 import type { Feed, Feeds } from '../feeds';
 import type { Keys } from '../keys';
 import { showFailure } from '../notify';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { type Sessions, titleOf } from '../sessions';
 import { loadPanelPage } from './page';
 import { Presenter } from './presenter';
@@ -27,7 +27,7 @@ export interface PanelServices {
 }
 
 /** The editor tab that shows one session. */
-export class SessionPanel extends Owner {
+export class SessionPanel extends DisposableOwner {
   private readonly feed: Feed;
   private presenter?: Presenter;
   private loaded = false;

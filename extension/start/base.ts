@@ -2,7 +2,7 @@ import * as vscode from 'vscode';
 import { listBranches, resolve } from '../repository';
 import { excerpt } from '../text';
 import type { Draft } from './draft';
-import type { Field } from './fields';
+import type { Field } from './field';
 
 const YOUR_FILES = { label: '$(edit) Your files', description: 'as they are now, with uncommitted work' };
 const OTHER = { label: '$(git-commit) Tag or commit…' };

@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { startAttempts } from '../attempts/start';
-import { type Commands, requireTrust } from '../commands/command';
+import { type Commands } from '../commands/command';
+import { requireTrust } from '../trust';
 import { showFailureWith, whileShowing } from '../notify';
 import type { Services } from '../services';
 import { excerpt, projectNameFor } from '../text';

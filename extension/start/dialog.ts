@@ -1,7 +1,8 @@
 import * as vscode from 'vscode';
 import { capabilitiesOf } from '../../companion/protocol/sandboxes';
 import type { Draft } from './draft';
-import { askToApprove, changeModel, type Field, fieldsOf } from './fields';
+import { askToApprove, changeModel, fieldsOf } from './fields';
+import type { Field } from './field';
 
 const START = {
   label: '$(play) Start',

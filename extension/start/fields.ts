@@ -12,12 +12,8 @@ import { pickAgent } from './agents';
 import { folderOf } from './context';
 import { baseField } from './base';
 import type { Draft, Place } from './draft';
+import type { Field } from './field';
 import { pickModel } from './models';
-
-/** A line of the start dialog, which shows one fact and lets the user change it. */
-export interface Field extends vscode.QuickPickItem {
-  change(): Promise<unknown>;
-}
 
 const APPROVAL_MODES: (vscode.QuickPickItem & Pick<Choices, 'approval' | 'approvePlan' | 'adviceOnly'>)[] = [
   { label: 'Destructive commands', approval: 'destructive' },

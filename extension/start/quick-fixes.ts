@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { aboutProblems, folderOf } from './context';
 
 const TITLE = 'Fix with Sandporch';
@@ -11,7 +11,7 @@ const MOST_OFFERS = 500;
  * the cursor. Each offer is a command of its own: the editor forgets a command's arguments when the file is checked
  * again, even while its menu is open.
  */
-export class QuickFixes extends Owner implements vscode.CodeActionProvider {
+export class QuickFixes extends DisposableOwner implements vscode.CodeActionProvider {
   /** By what they are about, the least recently offered first. */
   private readonly offers = new Map<string, { command: string; registration: vscode.Disposable }>();
   private count = 0;

@@ -4,7 +4,7 @@ import { messageOf } from '../../companion/protocol/errors';
 import type { FileChange } from '../../companion/protocol/shapes';
 import type { Companion } from '../companion';
 import type { Feeds, Lease } from '../feeds';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { type Sessions, titleOf } from '../sessions';
 
 type Change = FileChange & { session: string };
@@ -16,7 +16,7 @@ const badge = (letter: string, status: FileChange['status']): vscode.FileDecorat
   new vscode.FileDecoration(letter, status, new vscode.ThemeColor(`gitDecoration.${status}ResourceForeground`));
 
 /** The files that the current session has changed. It follows the session only while it shows. */
-export class ChangesView extends Owner implements vscode.TreeDataProvider<Change> {
+export class ChangesView extends DisposableOwner implements vscode.TreeDataProvider<Change> {
   private readonly changed = this.own(new vscode.EventEmitter<void>());
   readonly onDidChangeTreeData = this.changed.event;
   private readonly view = this.own(

@@ -3,7 +3,7 @@ import { callerEnvironment } from '../../companion/client';
 import type { ImageInfo } from '../../companion/protocol/methods/machine';
 import { capabilitiesOf } from '../../companion/protocol/sandboxes';
 import type { Companion } from '../companion';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import type { Sessions } from '../sessions';
 import { excerpt, sizeOf } from '../text';
 
@@ -17,7 +17,7 @@ const SNAPSHOTS: Record<ImageInfo['snapshot'], string> = {
 };
 
 /** Virtual machines' images, each with the changes that agents have asked for. */
-export class ImagesView extends Owner implements vscode.TreeDataProvider<Node> {
+export class ImagesView extends DisposableOwner implements vscode.TreeDataProvider<Node> {
   private readonly changed = this.own(new vscode.EventEmitter<void>());
   readonly onDidChangeTreeData = this.changed.event;
 

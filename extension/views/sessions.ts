@@ -8,13 +8,13 @@ import { groupItem, isGroup, type SessionRow, withGroups } from '../attempts/tre
 import type { Companion } from '../companion';
 import type { Memory } from '../memory';
 import { showFailure } from '../notify';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { isHere, isJoined, type Sessions, titleOf } from '../sessions';
 import { excerpt, sizeOf } from '../text';
 import { iconOf } from './icons';
 import { Redraw } from './redraw';
 
-export class SessionsView extends Owner implements vscode.TreeDataProvider<SessionRow> {
+export class SessionsView extends DisposableOwner implements vscode.TreeDataProvider<SessionRow> {
   private readonly redraw = this.own(new Redraw());
   readonly onDidChangeTreeData = this.redraw.event;
   private readonly view = this.own(

@@ -1,12 +1,12 @@
 import * as vscode from 'vscode';
 import { currentTask, lookOf } from '../../companion/protocol/phase-text';
 import { isHostMode } from '../../companion/protocol/sandboxes';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { type Sessions, titleOf } from '../sessions';
 import { iconNameOf } from './icons';
 
 /** Shows a session that waits for the user, or else the current one. */
-export class StatusBar extends Owner {
+export class StatusBar extends DisposableOwner {
   private readonly item = this.own(vscode.window.createStatusBarItem('status', vscode.StatusBarAlignment.Left));
 
   constructor(private readonly sessions: Sessions) {

@@ -1,13 +1,13 @@
 import * as vscode from 'vscode';
 import { taskLook } from '../../companion/protocol/phase-text';
 import type { Task } from '../../companion/protocol/shapes';
-import { Owner } from '../owner';
+import { DisposableOwner } from '../disposable-owner';
 import { type Sessions, titleOf } from '../sessions';
 import { excerpt } from '../text';
 import { iconOf } from './icons';
 import { Redraw } from './redraw';
 
-export class TasksView extends Owner implements vscode.TreeDataProvider<Task> {
+export class TasksView extends DisposableOwner implements vscode.TreeDataProvider<Task> {
   private readonly redraw = this.own(new Redraw());
   readonly onDidChangeTreeData = this.redraw.event;
   private readonly view = this.own(vscode.window.createTreeView('sandporch.tasks', { treeDataProvider: this }));

@@ -1,7 +1,7 @@
 import type { Disposable } from 'vscode';
 
 /** Owns disposables, and disposes of them in reverse order. */
-export class Owner implements Disposable {
+export class DisposableOwner implements Disposable {
   private readonly owned: Disposable[] = [];
   protected disposed = false;
 
