@@ -85,7 +85,10 @@ export class Gate {
     if (pass === 'own-server' || this.policy.isModelServer(target)) {
       const denial = this.policy.ownServerDenialReason(target);
       if (denial) throw this.refuse(target, denial);
-      return { reason: `the user's ${pass === 'own-server' ? 'search' : 'model'} server`, allowedAs: 'own-server' };
+      return {
+        reason: pass === 'own-server' ? "a server in the user's settings" : "the user's model server",
+        allowedAs: 'own-server',
+      };
     }
     const judged = this.policy.judge(target, request);
     if (judged.verdict === 'deny') throw this.refuse(target, judged.reason);

@@ -6,23 +6,9 @@ import { messageOf } from '../protocol/errors';
 import type { agentMethods } from '../protocol/guest/agent';
 import type { Handlers } from '../protocol/link/methods';
 import { shellWord } from '../protocol/shell';
+import { CLIENT } from './agent-client';
 import type { GuestContext } from './context';
 import { helperNode } from './helper-node';
-
-/** The `sandporch` command of a sandbox. It sends its arguments as one line, and prints the answer. */
-const CLIENT = `
-const [socket, ...words] = process.argv.slice(2).filter((word) => word !== '--json');
-if (words[0] !== 'call' || !words[2]) {
-  console.error('In a sandbox there is only: sandporch call "$SANDPORCH_SESSION" VERB [JSON]');
-  process.exit(2);
-}
-let answer = '';
-require('net').connect(socket).setEncoding('utf8').on('data', (text) => (answer += text)).on('end', () => {
-  const { ok, text } = JSON.parse(answer);
-  (ok ? console.log : console.error)(text);
-  process.exitCode = ok ? 0 : 1;
-}).write(JSON.stringify(words.slice(2)) + '\\n');
-`;
 
 export function agentHandlers(context: GuestContext): Handlers<typeof agentMethods> {
   // In host mode the home folder is the user's real one, which already holds their agent's settings.
@@ -35,7 +21,7 @@ export function agentHandlers(context: GuestContext): Handlers<typeof agentMetho
         writeFileSync(join(dir, path), content, { mode: 0o600 });
       }
       await (installed ??= installCommand(context, session));
-      return { dir };
+      return { dir, command: join(context.privateDir, 'bin', 'sandporch') };
     },
     'agent.saveAttachment'({ path: name, base64 }) {
       const path = join(dir, 'attachments', name);

@@ -11,6 +11,14 @@ export const INSIDE_VERBS = [
   ...['spawn', 'wait_for_child', 'merge_child', 'handoff', 'finish'],
 ];
 
+/** Between an MCP server's and its tool's name in a verb. No built-in verb has it. */
+export const TOOL_SEPARATOR = '__';
+
+/** The tools of the user's MCP servers can be called from inside too. */
+export function isInsideVerb(name: string): boolean {
+  return INSIDE_VERBS.includes(name) || name.includes(TOOL_SEPARATOR);
+}
+
 const FENCE = '```';
 
 const FROM_OUTSIDE = `## From outside
@@ -37,12 +45,13 @@ ${FENCE}
 const FROM_INSIDE = `## From inside
 
 If \`$SANDPORCH_SESSION\` is set, you are in the sandbox already. Use your own tools for files and commands. The one
-command there is \`sandporch call "$SANDPORCH_SESSION" VERB 'JSON'\`, for these verbs: ${INSIDE_VERBS.join(', ')}.
+command there is \`sandporch call "$SANDPORCH_SESSION" VERB 'JSON'\`, for these verbs: ${INSIDE_VERBS.join(', ')},
+and the tools of the user's MCP servers, each as SERVER__TOOL.
 Ending your turn counts as finish.`;
 
 /** How to drive a session, on one page of Markdown. With `inside`, only what works in the sandbox. */
 export function capabilitiesPage(verbs: VerbInfo[], where: 'anywhere' | 'inside' = 'anywhere'): string {
-  const shown = verbs.filter(({ name }) => where === 'anywhere' || INSIDE_VERBS.includes(name));
+  const shown = verbs.filter(({ name }) => where === 'anywhere' || isInsideVerb(name));
   return [
     '# Driving a Sandporch session',
     "A session is a sandbox with a copy of the user's project, a terminal that people can watch, and a branch. " +

@@ -186,6 +186,14 @@ export const LIMITS = {
   searchContextLines: 50,
   /** Edits in one `edit_file`. */
   editsPerCall: 100,
+  /** How long an MCP server may be silent during a call, unless its `timeoutSeconds` says otherwise. */
+  mcpDefaultSeconds: 60,
+  /** One message from one of the user's MCP servers. */
+  mcpResultBytes: 8 * MIB,
+  /** The tools of one MCP server. */
+  mcpTools: 500,
+  /** The MCP tools that a model is offered. With the built-in verbs, that is as many as some providers take. */
+  mcpToolsOffered: 90,
   searchedFileBytes: 8 * MIB,
   editedFileMb: 32,
   replacements: 100_000,

@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { parseRule } from '../egress/rules';
 import { messageOf, SandporchError } from '../protocol/errors';
+import type { McpServers } from '../protocol/mcp-servers';
 import type { HostRule, Options } from '../protocol/options';
 import type { Environment } from '../protocol/shapes';
 import { JsoncDocument } from './jsonc';
@@ -14,6 +15,7 @@ import { isInside, printable, readText, realPathInside } from './text';
 export interface Source {
   options: Options;
   file?: string;
+  mcpServers?: McpServers;
   /** The text of `options.build.file`, if that comes from a project. */
   dockerfile?: string;
   /** The content of the devcontainer.json that names the image. */
@@ -35,7 +37,7 @@ export async function readSettings(stem: string, reading: ReadOptions): Promise<
   const text = jsonc ?? json;
   if (text === undefined) return undefined;
   const document = new JsoncDocument(`${stem}.${jsonc === undefined ? 'json' : 'jsonc'}`, text);
-  const options = validate(document);
+  const { options, mcpServers } = validate(document);
   const { file } = document;
   const { root, env } = reading;
   const absolute = (path: string): string =>
@@ -47,13 +49,13 @@ export async function readSettings(stem: string, reading: ReadOptions): Promise<
       root && isInside(root, path) ? realpath(path).catch(() => path) : Promise.resolve(path);
     options.readOnly = await Promise.all(options.readOnly.map(absolute).map(followed));
   }
-  if (!options.build) return { file, options };
+  if (!options.build) return { file, options, mcpServers };
   const recipe = absolute(options.build.file);
   const context = options.build.context === undefined ? dirname(recipe) : absolute(options.build.context);
-  if (!root) return { file, options: { ...options, build: { file: recipe, context } } };
+  if (!root) return { file, mcpServers, options: { ...options, build: { file: recipe, context } } };
   try {
     const { build, dockerfile } = await readBuild(root, recipe, context);
-    return { file, options: { ...options, build }, dockerfile };
+    return { file, mcpServers, options: { ...options, build }, dockerfile };
   } catch (error) {
     throw document.mistake(['build'], messageOf(error));
   }
@@ -72,7 +74,7 @@ export async function readBuild(
   return { build: { file, context: realContext }, dockerfile };
 }
 
-function validate(document: JsoncDocument): Options {
+function validate(document: JsoncDocument): Pick<Source, 'options' | 'mcpServers'> {
   const parsed = SettingsFile.safeParse(document.value, { error: suggestName, reportInput: true });
   if (!parsed.success) {
     // A misspelt name also makes the right one go missing, and a newer version explains every other complaint.
@@ -97,5 +99,5 @@ function validate(document: JsoncDocument): Options {
       }
     }
   }
-  return options;
+  return { options, mcpServers: parsed.data.mcpServers };
 }

@@ -2,6 +2,7 @@ import { dirname, join } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import { joinHooks } from '../protocol/hooks';
 import type { Approvals } from '../protocol/methods/approvals';
+import type { McpServer } from '../protocol/mcp-servers';
 import type { PendingSettings } from '../protocol/methods/companion';
 import type { HostGrant, Options, SettingKey } from '../protocol/options';
 import { capabilitiesOf, isHostMode } from '../protocol/sandboxes';
@@ -10,6 +11,7 @@ import { ApprovalStore, digestOf } from './approvals';
 import { setupCacheKey } from './cache-key';
 import { type ReadOptions, readSettings, type Source } from './file';
 import { foldersUpTo, pathsUpTo } from './folders';
+import { describeServer, enabledServers, listServers, type ProjectServers, readProjectServers } from './mcp';
 import { mergeOptions } from './merge';
 import { propose, readDevcontainer } from './proposal';
 import { suggestCheck } from './suggest';
@@ -43,6 +45,8 @@ export interface Resolved {
 export interface Settings {
   /** The user's settings, then the project's as far as they are trusted, then what the caller asked. */
   resolve(project: ProjectFolders, asked: Options, env: Environment): Promise<Resolved>;
+  /** The user's MCP servers, and the project's once they are approved. */
+  mcpServers(project: ProjectFolders, env: Environment): Promise<McpServer[]>;
   /** Fails with `conflict` unless the project's settings still are what `digest` was shown for. */
   approve(project: ProjectFolders, digest: string, env: Environment): Promise<void>;
   /** What the user has approved of a project's settings, if anything. */
@@ -61,6 +65,38 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
   const store = new ApprovalStore(join(stateDir, 'approvals'));
 
   async function resolve(project: ProjectFolders, asked: Options, env: Environment): Promise<Resolved> {
+    const [resolved, mcp] = await Promise.all([resolveOptions(project, asked, env), projectServers(project, env)]);
+    const notices = [...resolved.notices, ...mcp.problems];
+    if (mcp.isApproved) return { ...resolved, notices };
+    const { digest = '', file = mcp.files[0], lines = [] } = resolved.pending ?? {};
+    const files = printable(mcp.files.join(' and '));
+    notices.push(`The MCP servers in ${files} are left out until you approve them. Run \`sandporch approve\`.`);
+    const pending = {
+      digest: digestOf([digest, mcp.digest]),
+      file,
+      lines: [...mcp.servers.map(describeServer), ...lines],
+    };
+    return { ...resolved, notices, pending };
+  }
+
+  async function projectServers(
+    { root, dir }: ProjectFolders,
+    env: Environment,
+  ): Promise<ProjectServers & { isApproved: boolean }> {
+    const source = await readNearestSettings({ root, dir }, { env });
+    const found = await readProjectServers(root, dir, source);
+    return { ...found, isApproved: found.servers.length === 0 || store.read(root).digests.includes(found.digest) };
+  }
+
+  async function mcpServers(project: ProjectFolders, env: Environment): Promise<McpServer[]> {
+    const [own, { servers, isApproved }] = await Promise.all([
+      readSettings(join(configDir, 'settings'), { env }),
+      projectServers(project, env),
+    ]);
+    return enabledServers([...listServers(own?.mcpServers), ...(isApproved ? servers : [])]);
+  }
+
+  async function resolveOptions(project: ProjectFolders, asked: Options, env: Environment): Promise<Resolved> {
     const [own, source] = await Promise.all([
       readSettings(join(configDir, 'settings'), { env }),
       readProject(project, { env }),
@@ -97,14 +133,23 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
   }
 
   async function approve(project: ProjectFolders, digest: string, env: Environment): Promise<void> {
-    const source = await readProject(project, { env });
-    if (!source || digestOf(source) !== digest) {
+    const [source, mcp] = await Promise.all([readProject(project, { env }), projectServers(project, env)]);
+    const settings = source ? digestOf(source) : '';
+    // What was shown is the settings, the servers or both.
+    const shown = new Map([
+      [settings, [settings]],
+      [digestOf(['', mcp.digest]), [mcp.digest]],
+      [digestOf([settings, mcp.digest]), [settings, mcp.digest]],
+    ])
+      .get(digest)
+      ?.filter(Boolean);
+    if (!shown?.length) {
       throw new SandporchError(
         'conflict',
         'The settings changed after they were shown. Run `sandporch approve` again.',
       );
     }
-    await store.addDigest(project.root, digest);
+    for (const one of shown) await store.addDigest(project.root, one);
   }
 
   async function approved(project: ProjectFolders, env: Environment): Promise<Approvals['settings']> {
@@ -112,12 +157,15 @@ export function createSettings({ configDir, stateDir }: SettingsConfig): Setting
     if (digests.length === 0) return undefined;
     // A file that no longer parses must not hide the approval of its earlier content.
     const source = await readProject(project, { env }).catch(() => undefined);
-    if (!source || !digests.includes(digestOf(source))) return { lines: [] };
-    return { file: source.file, lines: toPending(source, []).lines };
+    const mcp = await projectServers(project, env).catch(() => undefined);
+    const servers = mcp?.isApproved ? mcp.servers.map(describeServer) : [];
+    if (!source || !digests.includes(digestOf(source))) return { file: servers[0] && mcp?.files[0], lines: servers };
+    return { file: source.file, lines: [...servers, ...toPending(source, []).lines] };
   }
 
   return {
     resolve,
+    mcpServers,
     approve,
     approved,
     withdraw: (root) => store.withdrawDigests(root),
@@ -147,17 +195,22 @@ function runInSettingsFolder(options: Options, levels: number): Options {
   };
 }
 
-/** The nearest settings file from `dir` up, or else a proposal. */
-async function readProject({ root, dir }: ProjectFolders, reading: ReadOptions): Promise<Source | undefined> {
+async function readNearestSettings({ root, dir }: ProjectFolders, reading: ReadOptions): Promise<Source | undefined> {
   for (const folder of pathsUpTo(root, dir)) {
     const source = await readSettings(join(folder, '.sandporch'), { ...reading, root });
-    if (!source) continue;
-    const { sandbox, image, build } = source.options;
-    if (!sandbox || !capabilitiesOf(sandbox).buildsImage || image || build) return source;
-    const devcontainer = await readDevcontainer(root, await foldersUpTo(root, dir));
-    return { ...source, ...devcontainer, options: { ...source.options, ...devcontainer?.options } };
+    if (source) return source;
   }
-  return propose(root, dir);
+  return undefined;
+}
+
+/** The nearest settings file from `dir` up, or else a proposal. */
+async function readProject({ root, dir }: ProjectFolders, reading: ReadOptions): Promise<Source | undefined> {
+  const source = await readNearestSettings({ root, dir }, reading);
+  if (!source) return propose(root, dir);
+  const { sandbox, image, build } = source.options;
+  if (!sandbox || !capabilitiesOf(sandbox).buildsImage || image || build) return source;
+  const devcontainer = await readDevcontainer(root, await foldersUpTo(root, dir));
+  return { ...source, ...devcontainer, options: { ...source.options, ...devcontainer?.options } };
 }
 
 function toPending(source: Source, withheld: SettingKey[]): PendingSettings {

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from '../protocol/limits';
+import { McpServers } from '../protocol/mcp-servers';
 import { type Options, type SettingKey, SettingOptions } from '../protocol/options';
 import { AgentChoice } from '../protocol/runners';
 import { ModelChoice } from '../protocol/shapes';
@@ -10,7 +11,9 @@ const Model = z.union([ModelId, z.strictObject({ ...ModelChoice.shape, id: Model
 const VariableName = z.string().regex(/^[A-Za-z_][\w.-]*$/);
 
 /** What the editor shows for each setting. A new option fails to compile until it is described here. */
-const DESCRIPTIONS: Record<SettingKey, string> = {
+const DESCRIPTIONS: Record<SettingKey | 'mcpServers', string> = {
+  mcpServers:
+    'MCP servers by name, each with a "command" that runs in the sandbox or a "url". Their tools become verbs.',
   sandbox: 'Where commands run. The default is the best engine on this machine. "host" has no isolation.',
   image: 'The image of a container or a pod, where any with a shell works, or the name of a VM image.',
   build: 'A Dockerfile or Containerfile to build the image from. Paths are relative to this file.',
@@ -59,6 +62,7 @@ const DESCRIPTIONS: Record<SettingKey, string> = {
 
 const shape = {
   ...SettingOptions.shape,
+  mcpServers: McpServers.optional(),
   env: z.record(VariableName, z.union([z.string(), z.number(), z.boolean()])).optional(),
   // No file can set `login`: the user must ask for it in each session.
   agent: z.union([AgentChoice.shape.name, AgentChoice.omit({ login: true })]).optional(),
@@ -77,7 +81,7 @@ export const SettingsFile = z.strictObject({
 
 /** A variable that is not in quotes keeps its spelling, so that a version such as 3.10 does not become 3.1. */
 export function toOptions(file: z.infer<typeof SettingsFile>, document: JsoncDocument): Options {
-  const { $schema, version, env, agent, model, chatModel, embeddingModel, reviewModel, ...rest } = file;
+  const { $schema, version, mcpServers, env, agent, model, chatModel, embeddingModel, reviewModel, ...rest } = file;
   const options: Options = rest;
   const textOf = (name: string, value: unknown): string =>
     typeof value === 'string' ? value : document.spellingOf(['env', name]);

@@ -29,7 +29,8 @@ export async function passGates(verb: Verb, args: Fields, context: VerbContext<'
   const advice = gitWriteAdvice(invocations ?? [], root);
   if (advice) throw new SandporchError('refused', advice);
 
-  const reason = reasonToAsk(command, options.approval);
+  const reason =
+    reasonToAsk(command, options.approval) ?? (options.approval === 'none' ? undefined : verb.approvalReason);
   if (reason === undefined) return;
   await context.user.requireApproval({
     topic: 'command',

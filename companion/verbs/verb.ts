@@ -60,6 +60,8 @@ export interface Verb<
   offered?(state: SessionState): boolean;
   /** The shell command that these arguments would run. The guards and approvals read it. */
   commandOf?(args: z.output<Schema>): string | undefined;
+  /** Why the user must approve each call by an agent, unless the session never asks. */
+  approvalReason?: string;
   /** Whether a call of a `run` verb with these arguments only reads, and so needs no plan. */
   onlyReads?(args: z.output<Schema>): boolean;
   /** Throws a `SandporchError` to refuse. */

@@ -11,7 +11,7 @@ import type { AgentProcess, Launch } from './types';
 const GRACE_MS = 300;
 
 /** An agent that speaks the Agent Client Protocol. It lives until it is closed. */
-export function agentOverAcp({ context, label, script, onActivity }: Launch): AgentProcess {
+export function agentOverAcp({ context, label, script, mcpServer, onActivity }: Launch): AgentProcess {
   const channel = context.guest.openChannel();
   const log = new AcpLog(context);
   const failure = (what: string): SandporchError => new SandporchError('failed', `${label} ${what}`.trim());
@@ -53,7 +53,8 @@ export function agentOverAcp({ context, label, script, onActivity }: Launch): Ag
     try {
       const clientInfo = { name: 'sandporch', version: VERSION };
       await agent.request('initialize', { protocolVersion: acp.PROTOCOL_VERSION, clientCapabilities: {}, clientInfo });
-      return (await agent.request('session/new', { cwd: context.dir, mcpServers: [] })).sessionId;
+      const mcpServers: acp.McpServer[] = mcpServer ? [{ name: 'sandporch', ...mcpServer, env: [] }] : [];
+      return (await agent.request('session/new', { cwd: context.dir, mcpServers })).sessionId;
     } finally {
       clearTimeout(timer);
     }

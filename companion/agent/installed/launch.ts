@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { asSkill, capabilitiesPage } from '../../protocol/capabilities';
 import { SandporchError } from '../../protocol/errors';
+import type { VerbInfo } from '../../protocol/methods/session';
 import type { AgentChoice, AgentMode, Runner } from '../../protocol/runners';
 import { capabilitiesOf } from '../../protocol/sandboxes';
 import { shellWord } from '../../protocol/shell';
@@ -10,6 +11,8 @@ import { loginFiles } from './login';
 import { withPromptWord } from './prompt-word';
 import { commandFor, maySupplyProgram, notInstalled, programOf, runnerFor } from './runners';
 import type { AgentProcess, InstalledAgentContext } from './types';
+
+const TOOLS_FILE = 'mcp-tools.json';
 
 export interface Launched {
   agent: AgentProcess;
@@ -29,15 +32,14 @@ export async function launchAgent(
   const { options, session } = context.state();
   const runner = runnerFor(choice.name, options);
   const mode = await chooseMode(context, choice, runner, signal);
-  const page = capabilitiesPage(
-    [...VERB_TABLE.values()].map(({ info }) => info),
-    'inside',
-  );
+  const tools = context.verbs().filter(({ name }) => !VERB_TABLE.has(name));
+  const page = capabilitiesPage([...[...VERB_TABLE.values()].map(({ info }) => info), ...tools], 'inside');
   const files = {
+    [TOOLS_FILE]: JSON.stringify(tools.map(asMcpTool)),
     'skills/sandporch/SKILL.md': asSkill(page),
     ...(choice.login && (await loginFiles(context, runner))),
   };
-  const { dir } = await context.guest.request('agent.prepare', { session, files });
+  const { dir, command: sandporch } = await context.guest.request('agent.prepare', { session, files });
 
   const title = commandFor(runner, mode) ?? choice.name;
   const variables = {
@@ -50,14 +52,28 @@ export async function launchAgent(
   const input = mode === 'headless' && !title.includes('{prompt}') ? ['exec <"$SANDPORCH_PROMPT_FILE"'] : [];
   const command = withPromptWord(title);
   const script = [...exports, runner.prepare ?? '', ...input, command].join('\n');
-  const launch = { context, label: runner.label ?? programOf(title) ?? 'The agent', title, script, onActivity };
+  const mcpServer = tools.length > 0 ? { command: sandporch, args: ['mcp', join(dir, TOOLS_FILE)] } : undefined;
+  const launch = {
+    context,
+    mcpServer,
+    label: runner.label ?? programOf(title) ?? 'The agent',
+    title,
+    script,
+    onActivity,
+  };
   const agent =
     mode === 'acp' ? (await import('./acp')).agentOverAcp(launch) : agentInPane(launch, mode === 'terminal');
+  const toolsHint =
+    mcpServer && mode !== 'acp' ? "\n\nThe sandporch skill lists the tools of the user's MCP servers." : '';
   const ending =
     mode === 'terminal'
       ? '\n\nWhen you are done, run: sandporch call "$SANDPORCH_SESSION" finish \'{"summary": "…"}\''
       : '';
-  return { agent, mode, runner, instructions: (runner.skills ? '' : `\n\n---\n\n${page}`) + ending };
+  return { agent, mode, runner, instructions: (runner.skills ? toolsHint : `\n\n---\n\n${page}`) + ending };
+}
+
+function asMcpTool({ name, description, parameters, readOnly }: VerbInfo): object {
+  return { name, description, inputSchema: parameters, annotations: { readOnlyHint: readOnly } };
 }
 
 async function chooseMode(

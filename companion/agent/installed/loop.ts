@@ -1,4 +1,4 @@
-import { INSIDE_VERBS } from '../../protocol/capabilities';
+import { INSIDE_VERBS, isInsideVerb } from '../../protocol/capabilities';
 import { SandporchError, toFailure } from '../../protocol/errors';
 import type { AgentStop } from '../../protocol/events/agent';
 import { LIMITS } from '../../protocol/limits';
@@ -106,7 +106,7 @@ class Turns {
     signal: AbortSignal,
   ): Promise<{ text: string }> {
     if (turn.signal.aborted) throw new SandporchError('refused', 'No agent is at work in this session.');
-    if (!INSIDE_VERBS.includes(verb)) {
+    if (!isInsideVerb(verb)) {
       throw new SandporchError('unknown-verb', `From inside, use one of: ${INSIDE_VERBS.join(', ')}.`);
     }
     this.watchdog.noteActivity();

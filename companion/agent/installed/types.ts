@@ -5,7 +5,7 @@ import type { AgentContext } from '../types';
 /** What the code that runs an installed agent may use of the session, once the sandbox is ready. */
 export interface InstalledAgentContext extends Pick<
   AgentContext,
-  'state' | 'events' | 'until' | 'emit' | 'show' | 'env' | 'call' | 'files'
+  'state' | 'events' | 'until' | 'emit' | 'show' | 'env' | 'call' | 'files' | 'verbs'
 > {
   guest: GuestLink;
   /** Where commands start, as the guest sees it. */
@@ -37,6 +37,8 @@ export interface AgentProcess {
 }
 
 export interface Launch {
+  /** Serves the tools of the user's MCP servers inside the sandbox, if there are any. */
+  mcpServer?: { command: string; args: string[] };
   context: InstalledAgentContext;
   label: string;
   /** The runner's own command, for people. */

@@ -1,3 +1,4 @@
+import { TOOL_SEPARATOR } from '../../protocol/capabilities';
 import { isFields } from '../text';
 import { parseLenient } from './lenient-json';
 
@@ -17,7 +18,7 @@ const BROKEN = 'cut off or malformed';
 /** Each try may read the text to its end, and a model in a loop writes the same start thousands of times. */
 const MOST_TRIES = 300;
 
-const START = /<function[= ]|<invoke |\[TOOL_CALLS\]\w|<tool_call>\s*\w+\s*<arg_key>|\{\s*["']/g;
+const START = /<function[= ]|<invoke |\[TOOL_CALLS\]\w|<tool_call>\s*[\w-]+\s*<arg_key>|\{\s*["']/g;
 const NAMED_OBJECT = /^\{\s*["'](?:name|tool|function)["']\s*:\s*["']([\w.-]+)["']\s*,\s*["'](?:arg|param|input)/;
 const WRAPPING =
   /<\/?(?:\w+:)?(?:tool_calls?|function_calls?|tools?)>|\[TOOL_CALLS\]|<\|(?:python_tag|eom_id|eot_id)\|>|```\w*[\s[\],]*\0[\s\0[\],]*```|\[[\s,]*\0[\s\0,]*\]|\0/g;
@@ -56,7 +57,7 @@ export function findWrittenCalls(text: string, verbs: ReadonlySet<string>): { ca
 function readObject(text: string, verbs: ReadonlySet<string>, isTagged: boolean): Found {
   const end = endOfObject(text);
   const value = end === undefined ? undefined : parseLenient(text.slice(0, end));
-  const counts = ({ verb }: WrittenCall): boolean => isTagged || verbs.has(verb);
+  const counts = ({ verb }: WrittenCall): boolean => isTagged || verbs.has(verb) || verb.includes(TOOL_SEPARATOR);
   if (end !== undefined && value !== undefined) return { end, calls: callsIn(value).filter(counts) };
   const call = { verb: NAMED_OBJECT.exec(text)?.[1] ?? '', args: BROKEN };
   if (counts(call)) return { end: text.length, calls: [call] };
@@ -78,7 +79,7 @@ function callsIn(value: unknown): WrittenCall[] {
 
 /** Mistral's `[TOOL_CALLS]name[ARGS]{…}`. */
 function readPrefixed(text: string): Found {
-  const [head = '', verb = ''] = /^\[TOOL_CALLS\](\w+)(?:\[ARGS\])?\s*/.exec(text) ?? [];
+  const [head = '', verb = ''] = /^\[TOOL_CALLS\]([\w-]+)(?:\[ARGS\])?\s*/.exec(text) ?? [];
   const length = endOfObject(text.slice(head.length));
   const end = length === undefined ? text.length : head.length + length;
   return { end, calls: [{ verb, args: parseLenient(text.slice(head.length, end)) ?? BROKEN }] };
@@ -91,7 +92,7 @@ const TAGGED_FORMS = [
     tail: /\s*<\/(?:function|invoke)>/y,
   },
   {
-    head: /^<tool_call>\s*(\w+)/,
+    head: /^<tool_call>\s*([\w-]+)/,
     field: /\s*<arg_key>([\w-]+)<\/arg_key>\s*<arg_value>([^]*?)<\/arg_value>/y,
     tail: /\s*<\/tool_call>/y,
   },

@@ -8,7 +8,7 @@ export const agentMethods = {
    */
   'agent.prepare': {
     params: z.object({ session: z.string(), files: z.record(z.string(), z.string()) }),
-    result: z.object({ dir: z.string().max(4096) }),
+    result: z.object({ dir: z.string().max(4096), command: z.string().max(4096) }),
   },
   /** Writes a file that the user attached, outside the project. */
   'agent.saveAttachment': {

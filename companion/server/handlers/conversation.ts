@@ -32,8 +32,9 @@ export function conversationHandlers(
     },
     'session.takeover': async ({ session }) => ({ command: await registry.find(session).open.takeover.take(by) }),
     'session.handback': async ({ session }) => (await registry.find(session).open.takeover.handBack(by), {}),
-    'verb.list'({ session: wanted }) {
+    async 'verb.list'({ session: wanted }, { signal }) {
       const session = wanted === undefined ? undefined : registry.find(wanted);
+      await session?.ifOpen?.verbs.mcpServers.untilStarted(signal);
       const table = session?.ifOpen?.verbs.table ?? createVerbTable();
       return session ? table.offered(session.journal.state) : [...VERB_TABLE.values()].map(({ info }) => info);
     },

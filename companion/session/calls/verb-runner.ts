@@ -1,5 +1,6 @@
 import { messageOf } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
+import type { Environment } from '../../protocol/shapes';
 import { createVerbTable, type VerbResult } from '../../verbs';
 import { parseArguments } from '../../verbs/arguments';
 import type { ServiceName } from '../../verbs/services';
@@ -8,6 +9,7 @@ import { keepPicture } from '../log/pictures';
 import type { SessionStorage } from '../log/storage';
 import { withAnySignal } from '../signals';
 import { cutMiddle } from '../text';
+import { McpServers } from './mcp-servers';
 import { type Call, MIDDLEWARE, withCheckpoint } from './middleware';
 import { DroppedCall, lastSeen } from './outdated';
 import { type CallScope, provide, type SessionParts } from './services';
@@ -30,14 +32,18 @@ const RESULT_BYTES = LIMITS.resultTextBytes + 1024;
 /** The one way that a verb is called, by whoever: logged, and passed through the middleware. */
 export class VerbRunner {
   readonly table = createVerbTable();
+  readonly mcpServers: McpServers;
   private readonly inFlight = new Set<Promise<unknown>>();
 
-  constructor(private readonly parts: SessionParts & { storage: SessionStorage }) {}
+  constructor(private readonly parts: SessionParts & { storage: SessionStorage; env(): Environment }) {
+    this.mcpServers = new McpServers(parts, this.table);
+  }
 
   call<Name extends string>(request: VerbCall<Name>, caller: Caller): Promise<VerbOutcome<VerbResult<Name>>> {
     const { journal } = this.parts;
     const seen = caller.isAgent ? lastSeen(journal.events, request.toolCallId !== undefined) : journal.events.length;
     return this.logged(request, caller, async (scope) => {
+      await this.mcpServers.prepare(request.verb, scope.context.signal);
       const entry = this.table.find(request.verb, journal.state);
       const call = { ...scope, verb: entry.verb, args: parseArguments(entry, request.args), seen };
       return (await dispatch(call)) as VerbOutcome<VerbResult<Name>>;
@@ -57,9 +63,10 @@ export class VerbRunner {
     );
   }
 
-  /** Resolves once the calls under way have been logged as finished. */
-  async drain(): Promise<void> {
+  /** Resolves once the calls under way have been logged as finished, and the MCP servers are closed. */
+  async close(): Promise<void> {
     await Promise.allSettled(this.inFlight);
+    await this.mcpServers.close();
   }
 
   private logged<Result extends object>(

@@ -117,6 +117,7 @@ export class AgentRunner {
 
   private async work(signal: AbortSignal): Promise<AgentStop> {
     const { journal } = this.parts;
+    await this.parts.verbs.mcpServers.untilStarted(signal).catch(() => undefined);
     const context = agentContextOf(this.parts, this.parts);
     const choice = installedAgentOf(journal.state.options);
     if (choice) {

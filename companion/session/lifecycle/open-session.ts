@@ -82,6 +82,7 @@ export class OpenSession {
       storage,
       delegation: parts.children,
       authorship,
+      env: () => session.env,
       runtime,
       questions,
       finish: async (request, isInReply, signal) => {
@@ -193,7 +194,7 @@ export class OpenSession {
   async close(): Promise<boolean> {
     this.stopIdleWatch();
     await Promise.allSettled([this.settled()]);
-    await Promise.allSettled([this.proving, this.verbs.drain(), this.verifier.drain(), this.parts.children.stop()]);
+    await Promise.allSettled([this.proving, this.verbs.close(), this.verifier.drain(), this.parts.children.stop()]);
     return this.runtime.stop();
   }
 

@@ -1,13 +1,29 @@
 // An ACP agent on the official SDK. The first word of its task says how it behaves.
 import { execSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 
 const options = [
   { optionId: 'go', name: 'Allow', kind: 'allow_once' },
   { optionId: 'stop', name: 'Reject', kind: 'reject_once' },
 ];
 let turns = 0;
+let mcpServers;
+
+async function useTools() {
+  const mcp = new Client({ name: 'scripted', version: '1' });
+  await mcp.connect(new StdioClientTransport({ ...mcpServers[0], env: {} }));
+  const found = [
+    await mcp.listTools(),
+    await mcp.callTool({ name: 'remote__echo', arguments: { message: 'over MCP' } }),
+  ];
+  await mcp.close();
+  const byCommand = execSync(`sandporch call "$SANDPORCH_SESSION" remote__echo '{"message": "by command"}'`);
+  writeFileSync('tools.txt', `${JSON.stringify(found)}${byCommand}`);
+}
 
 async function takeTurn({ params: { sessionId, prompt }, client }) {
   const update = (update) => client.notify('session/update', { sessionId, update });
@@ -33,6 +49,7 @@ async function takeTurn({ params: { sessionId, prompt }, client }) {
   await plan('in_progress');
   await say('Starting.');
   await run(`echo turn ${++turns} | tee made.txt`);
+  if (behaviour === 'tools') await useTools();
   if (behaviour === 'destroy') await run('rm -rf .');
   if (behaviour === 'crash') {
     console.error('out of luck');
@@ -50,6 +67,6 @@ console.log('A banner, which is no message.');
 acp
   .agent({ name: 'scripted' })
   .onRequest('initialize', () => ({ protocolVersion: acp.PROTOCOL_VERSION }))
-  .onRequest('session/new', () => ({ sessionId: 'one' }))
+  .onRequest('session/new', ({ params }) => (({ mcpServers } = params), { sessionId: 'one' }))
   .onRequest('session/prompt', takeTurn)
   .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));

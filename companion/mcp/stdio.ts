@@ -1,0 +1,98 @@
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
+import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import { messageOf } from '../protocol/errors';
+import type { GuestLink } from '../protocol/guest';
+import { LIMITS } from '../protocol/limits';
+import type { Channel } from '../protocol/link/channel';
+import type { StdioServer } from '../protocol/mcp-servers';
+import { shellWord } from '../protocol/shell';
+import { splitReferences } from './variables';
+
+const KEPT_ERROR_CHARS = 600;
+
+/** A server that runs in the sandbox, and speaks on its standard input and output. */
+export class SandboxTransport implements Transport {
+  onclose?: () => void;
+  onmessage?: (message: JSONRPCMessage) => void;
+  /** Why it closed, if it was not asked to. */
+  failure?: string;
+  private channel?: Channel;
+  private line: Buffer[] = [];
+  private lineBytes = 0;
+
+  /** `folder` is relative to the session's. */
+  constructor(
+    private readonly guest: GuestLink,
+    private readonly server: StdioServer,
+    private readonly folder: string,
+  ) {}
+
+  async start(): Promise<void> {
+    const command = scriptFor(this.server, this.folder);
+    const channel = (this.channel = this.guest.openChannel());
+    channel.on('data', (chunk: Buffer) => this.read(chunk));
+    this.guest.request('process.pipe', { command, channel: channel.id }).then(
+      ({ exitCode, errors }) =>
+        this.end(`It exited with status ${exitCode}. ${errors.trim().slice(-KEPT_ERROR_CHARS)}`),
+      (error: unknown) => this.end(messageOf(error)),
+    );
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.channel?.write(`${JSON.stringify(message)}\n`);
+  }
+
+  async close(): Promise<void> {
+    this.end();
+  }
+
+  private end(failure?: string): void {
+    const { channel } = this;
+    if (!channel) return;
+    this.channel = undefined;
+    this.failure = failure?.trim();
+    channel.destroy();
+    this.onclose?.();
+  }
+
+  private read(chunk: Buffer): void {
+    for (let start = 0, end; start < chunk.length; start = end) {
+      end = chunk.indexOf('\n', start) + 1 || chunk.length;
+      this.line.push(chunk.subarray(start, end));
+      if ((this.lineBytes += end - start) > LIMITS.mcpResultBytes) {
+        return this.end(`It sent a message of over ${LIMITS.mcpResultBytes >> 20} MB. Ask it for less.`);
+      }
+      if (chunk[end - 1] !== 0x0a) return;
+      const text = Buffer.concat(this.line.splice(0)).toString();
+      this.lineBytes = 0;
+      try {
+        if (text.startsWith('{')) this.onmessage?.(JSON.parse(text) as JSONRPCMessage);
+      } catch {
+        // Servers print banners and logs among their messages.
+      }
+    }
+  }
+}
+
+/** Variables are filled in by the sandbox's shell, so the server gets nothing that the sandbox does not have anyway. */
+function scriptFor({ command, args = [], env = {}, cwd }: StdioServer, folder: string): string {
+  const word = (text: string | number | boolean): string =>
+    splitReferences(String(text))
+      .map((part) => {
+        if (typeof part === 'string') return shellWord(part);
+        const { name, fallback } = part;
+        const missing = shellWord('is not set in the sandbox. Name it under "secrets" or "env" in the settings.');
+        return `\${${name}${fallback === undefined ? `?${missing}` : `:-${shellWord(fallback)}`}}`;
+      })
+      .join('');
+  const words = [command, ...args].map((text, index) => [`word${index}`, word(text)]);
+  return [
+    `cd -- ${shellWord(folder || '.')} || exit`,
+    'workspaceFolder=$PWD workspaceFolderBasename=${PWD##*/}',
+    // An assignment neither splits a value nor expands wildcards in it.
+    ...words.map(([name, value]) => `${name}=${value}`),
+    ...(cwd ? [`folder=${word(cwd)}; cd -- "$folder" || exit`] : []),
+    ...Object.entries(env).map(([name, value]) => `${name}=${word(value)}; export ${name}`),
+    `exec ${words.map(([name]) => `"$${name}"`).join(' ')}`,
+  ].join('\n');
+}

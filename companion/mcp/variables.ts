@@ -1,0 +1,19 @@
+import { SandporchError } from '../protocol/errors';
+
+const REFERENCE = /\$\{([^{}]*)\}/;
+
+export interface Reference {
+  name: string;
+  fallback?: string;
+}
+
+/** Splits a text into its plain parts and its references: `${NAME}`, `${env:NAME}` and `${NAME:-fallback}`. */
+export function splitReferences(text: string): (string | Reference)[] {
+  return text.split(REFERENCE).map((part, index) => {
+    if (index % 2 === 0) return part;
+    if (part === '/' || part === 'pathSeparator') return '/';
+    const [, name, fallback] = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s.exec(part) ?? [];
+    if (name !== undefined) return { name: name === 'userHome' ? 'HOME' : name, fallback };
+    throw new SandporchError('setup', `Sandporch cannot fill in \${${part}}. Use a variable, as in \${env:NAME}.`);
+  });
+}
