@@ -23,7 +23,7 @@ async function makeProject(dir, files) {
   await git(dir, '-c', 'user.name=Sandporch', '-c', 'user.email=eval@localhost', 'commit', '-qm', 'Start');
 }
 
-function git(cwd, ...args) {
+export function git(cwd, ...args) {
   return execa('git', args, { cwd, env: { GIT_CONFIG_GLOBAL: '/dev/null' } });
 }
 
