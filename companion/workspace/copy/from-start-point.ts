@@ -8,7 +8,7 @@ import { establishFromCommit, originFromCommits, readUserCheckout } from './from
 
 /** Makes a workspace from a commit. The user's checkout, whatever it is at, is only read. */
 export async function createWorkspaceAt(spec: WorkspaceSpec, { commit, branch, ref }: StartPoint): Promise<Workspace> {
-  const { project, env, signal } = spec;
+  const { project, env } = spec;
   const storage = new Storage(spec.storageDir).make();
   const git = Git.at(project.root, env);
   const checkout = await readUserCheckout(spec, git, storage);
