@@ -5,7 +5,7 @@ import type { ModelChoice, Usage } from '../protocol/shapes';
 import { replyTokens } from './memory/budget';
 import { findListing, findMakersListing, listingAt, type Listing } from './models/prices';
 import type { Model, RawReply } from './models/types';
-import type { AgentContext } from './types';
+import type { Account, AgentContext, Reservation } from './types';
 
 /** A reply that may not be even this long is not worth asking for. */
 const SHORTEST_REPLY_TOKENS = 1024;
@@ -15,20 +15,6 @@ export class CostLimitError extends SandporchError {
   constructor(message: string) {
     super('refused', message);
   }
-}
-
-export interface Reservation {
-  usd: number;
-  release(): void;
-}
-
-/** A session's share of a cost limit that other sessions may draw on too. */
-export interface Account {
-  readonly hasLimit: boolean;
-  /** Sets money aside for one request. It waits for requests under way, and throws if `least` is not left. */
-  reserve(usd: { least: number; most: number }, signal: AbortSignal): Promise<Reservation>;
-  /** Tells the sessions above this one what a reply cost. */
-  charge(usd: number): void;
 }
 
 /** Prices one model's requests, and keeps them within the session's cost limit. */

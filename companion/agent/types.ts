@@ -6,7 +6,6 @@ import type { VerbInfo } from '../protocol/methods/session';
 import type { Environment } from '../protocol/shapes';
 import type { SessionState } from '../protocol/state';
 import type { Live } from '../protocol/update';
-import type { Account } from './cost';
 
 export type EditorWindow = Pick<Peer<ClientMethods>, 'request' | 'openChannel'>;
 
@@ -39,6 +38,20 @@ export interface MessageFiles {
   /** One message's files. Nothing is logged. */
   read(message: EventOf<'message'>, signal: AbortSignal): Promise<GivenFile[]>;
   base64Of(id: string): string | undefined;
+}
+
+export interface Reservation {
+  usd: number;
+  release(): void;
+}
+
+/** A session's share of a cost limit that other sessions may draw on too. */
+export interface Account {
+  readonly hasLimit: boolean;
+  /** Sets money aside for one request. It waits for requests under way, and throws if `least` is not left. */
+  reserve(usd: { least: number; most: number }, signal: AbortSignal): Promise<Reservation>;
+  /** Tells the sessions above this one what a reply cost. */
+  charge(usd: number): void;
 }
 
 /** What an agent may use of its session. Its model and limits are in `state().options`, and may change. */

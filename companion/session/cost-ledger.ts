@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
-import { costLimitReached, type Account, type Reservation } from '../agent/cost';
+import { costLimitReached } from '../agent/cost';
+import type { Account, Reservation } from '../agent/types';
 import type { SessionStatus } from '../protocol/methods/session';
 import type { SessionState } from '../protocol/state';
 import type { Journal } from './log/journal';

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Cli } from '../cli';
-import type { Arguments, ToolResult } from './toolbox';
+import type { Arguments, ToolResult } from './types';
 
 interface FinishCall {
   /** Its arguments, less the summary, which a model words anew each time. */

@@ -10,7 +10,8 @@ import { isHostMode } from '../../protocol/sandboxes';
 import type { Cli } from '../cli';
 import { AgentCalls } from './agent-calls';
 import { Starts } from './starts';
-import { type Arguments, newsOf, type Toolbox, type ToolResult } from './toolbox';
+import { newsOf, type Toolbox } from './toolbox';
+import type { Arguments, ToolResult } from './types';
 
 const SESSION = { session: { type: 'string', description: 'Its id or name' } };
 

@@ -1,20 +1,11 @@
 import { follow } from '../../client';
 import { HOW_TO_WORK } from '../../protocol/capabilities';
 import type { SessionStatus, VerbInfo } from '../../protocol/methods/session';
-import type { Image } from '../../protocol/shapes';
 import type { Update } from '../../protocol/update';
 import type { Cli } from '../cli';
 import { AgentCalls } from './agent-calls';
 import { callChat, CHAT_TOOLS } from './chat';
-
-export type Arguments = Record<string, unknown>;
-
-export interface ToolResult {
-  text: string;
-  image?: Image;
-  /** The list of tools may have changed. */
-  changesTools?: boolean;
-}
+import type { Arguments, ToolResult } from './types';
 
 /** What an MCP server offers. It knows nothing of MCP. */
 export interface Toolbox {
