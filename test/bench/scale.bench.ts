@@ -88,3 +88,28 @@ test('a list', () =>
     for (let n = 1; n < size; n++) cpSync(dir, join(dir, '..', String(n).padStart(8, '0')), { recursive: true });
     return afresh(porch, async () => expect(await porch.json('list')).toHaveLength(size));
   }));
+
+test('a diff', () =>
+  atTenTimes('finish, report and diff with N changed files', 500, async (porch, size) => {
+    const dir = makeProject(Object.fromEntries(Array.from({ length: size }, (_, n) => [`src/${n}.js`, `// ${n}\n`])));
+    return async () => {
+      const session = await porch.start(dir, { checks: ['sh -c true'] });
+      await session.exec("sed -i '$ a module.exports = 1;' src/*.js");
+      await session.call('finish', { summary: 'Done.' });
+      expect((await session.stop()).files).toHaveLength(size);
+      await porch.cli(['diff', session.session]);
+    };
+  }));
+
+test('a suite', () =>
+  atTenTimes('finish with N tests', 2000, async (porch, size) => {
+    const tests = `const { test } = require('node:test'), assert = require('node:assert'), double = require('./double');
+      for (let n = 0; n < ${size}; n++) test('doubles ' + n, () => assert.equal(double(n), 2 * n));`;
+    const dir = makeProject({ 'double.js': 'module.exports = (n) => 2 * n;\n', 'double.test.js': tests });
+    return async () => {
+      const session = await porch.start(dir, { checks: ['node --test --test-reporter=dot'] });
+      await session.exec("sed -i 's/2 \\* n/n + n/' double.js");
+      await session.call('finish', { summary: 'Done.' });
+      expect((await session.stop()).outcome).toBe('verified');
+    };
+  }));
