@@ -3,7 +3,7 @@ import { LIMITS } from '../protocol/limits';
 import type { HostGrant } from '../protocol/options';
 import { NEEDS_PRIVATE } from './policy';
 import { formatTarget, type Target } from './target';
-import type { EgressConfig } from './types';
+import type { EgressConfig } from './config';
 
 export interface Approval {
   allowed: boolean;

@@ -3,7 +3,8 @@ import { SessionNetwork } from './network';
 import { Policy } from './policy';
 import { type Lookup, systemLookup } from './resolver';
 import { holdSecrets } from './secrets';
-import type { Egress, EgressConfig } from './types';
+import type { EgressConfig } from './config';
+import type { Egress } from './types';
 
 export type { Egress } from './types';
 

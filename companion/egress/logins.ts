@@ -1,4 +1,4 @@
-import { type HeldSecret, isTooWide, newPlaceholder } from './secrets';
+import { type HeldSecret, isTooWide, type Login, newPlaceholder } from './held-secret';
 import { parseRule } from './rules';
 
 /** One file of an installed agent's stored log-in. */
@@ -20,7 +20,7 @@ const LONE_TOKEN = /^(\s*)([\w.~+/=|:!@#$%^*?-]{6,})(\s*)$/;
 const CLAIMS = /^eyJ[\w-]+\.[\w-]+\.(?=[\w-]+$)/;
 
 /** A log-in whose tokens stay on the host. */
-export class HeldLogin {
+export class HeldLogin implements Login {
   /** The real refresh tokens, by placeholder. */
   private readonly refreshTokens = new Map<string, string>();
 

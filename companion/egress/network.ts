@@ -17,9 +17,11 @@ import type { ProxyParts } from './proxy/parts';
 import { ProxyServer } from './proxy/server';
 import { probe, type Reachability, targetsToProbe } from './reachability';
 import { type Lookup, Resolver } from './resolver';
-import { type HeldSecret, holdSecrets } from './secrets';
+import type { HeldSecret } from './held-secret';
+import { holdSecrets } from './secrets';
 import { Trust } from './trust';
-import type { Egress, EgressConfig, Outbound } from './types';
+import type { EgressConfig } from './config';
+import type { Egress, Outbound } from './types';
 
 /** Wires up one session's proxy, rules, secrets and ports. */
 export class SessionNetwork implements Egress {

@@ -12,7 +12,7 @@ import {
   type Rule,
 } from './rules';
 import { formatTarget, type Target } from './target';
-import type { EgressConfig } from './types';
+import type { EgressConfig } from './config';
 
 export interface RequestLine {
   method: string;

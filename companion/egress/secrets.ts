@@ -1,22 +1,11 @@
-import { randomBytes } from 'node:crypto';
 import { SandporchError } from '../protocol/errors';
 import type { Secret } from '../protocol/options';
 import type { Environment } from '../protocol/shapes';
 import type { Header } from './dialer';
-import type { HeldLogin } from './logins';
-import { isPreset } from './presets';
-import { covers, coversEveryHost, parseRule, type Rule } from './rules';
+import { covers, parseRule } from './rules';
 import type { Redaction } from './scrubber';
 import type { Target } from './target';
-
-export interface HeldSecret {
-  name: string;
-  value: string;
-  placeholder: string;
-  hosts: Rule[];
-  /** Present if it is a token of an agent's log-in. */
-  login?: HeldLogin;
-}
+import { type HeldSecret, newPlaceholder, isTooWide } from './held-secret';
 
 export interface FilledRequest {
   path: string;
@@ -47,14 +36,6 @@ export function holdSecrets(secrets: Secret[], env: Environment): HeldSecret[] {
     if (tooWide) throw wrong(`cannot be sent to "${tooWide.text}". Name the hosts that need it.`);
     return { name, value, placeholder: newPlaceholder(), hosts: rules };
   });
-}
-
-export function newPlaceholder(): string {
-  return `sandporch-placeholder-${randomBytes(16).toString('hex')}`;
-}
-
-export function isTooWide(rule: Rule): boolean {
-  return coversEveryHost(rule) || isPreset(rule.text);
 }
 
 export function secretsFor(secrets: HeldSecret[], target: Target): HeldSecret[] {

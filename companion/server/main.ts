@@ -3,7 +3,7 @@ import type { Transport } from '../protocol/link/transport';
 import { finishWrites } from '../system/shutdown';
 import { claimHome } from './claim';
 import { type Companion, createCompanion } from './companion';
-import { serveMember, serveOwner } from './connection';
+import { serveMember, serveOwner } from './serve';
 import { createListener } from './listener';
 
 const IDLE_EXIT_MS = 60_000;

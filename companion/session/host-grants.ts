@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import type { HostGrants } from '../egress/types';
+import type { HostGrants } from '../egress/config';
 import { LIMITS } from '../protocol/limits';
 import { HostGrant, isSameGrant } from '../protocol/options';
 import { writeDurably } from '../system/durable';

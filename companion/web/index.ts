@@ -1,5 +1,6 @@
 import { SandporchError } from '../protocol/errors';
-import type { EgressConfig, Outbound } from '../egress/types';
+import type { EgressConfig } from '../egress/config';
+import type { Outbound } from '../egress/types';
 import { download, parseWebUrl } from './download';
 import { type Page, toPage } from './page';
 import { type Facts, research, type SourceName } from './research';

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { Policy } from '../egress/policy';
 import { type PresetName, PRESETS } from '../egress/presets';
-import type { EgressConfig, Outbound } from '../egress/types';
+import type { EgressConfig } from '../egress/config';
+import type { Outbound } from '../egress/types';
 import { download, jsonOf } from './download';
 
 export type Facts = Record<string, string>;

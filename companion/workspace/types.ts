@@ -4,6 +4,7 @@ import type { StoreName } from '../protocol/guest/stores';
 import type { Environment, FileChange, HeldBack, Warning } from '../protocol/shapes';
 import type { Revisions } from './history/revisions';
 import type { SpareCopies } from './spares';
+import type { Gap, HomeRequest } from './copy/requests';
 
 export interface Project {
   /** The real path of the repository's top folder, or of the folder itself if it is in none. */
@@ -60,26 +61,6 @@ export interface Copy {
   dependencies?: string[];
   /** Gives a sandbox's new home what the project needs of the user's. Absent until the copy is complete. */
   fillHome?(request: HomeRequest): Promise<StoreName[]>;
-}
-
-export interface HomeRequest {
-  /** No command has run in its sandbox yet. */
-  homeDir: string;
-  /** If given, stores are brought only for these. */
-  programs?: string[];
-  signal: AbortSignal;
-}
-
-/** Something that works for the user and may not in a sandbox. */
-export interface Gap {
-  /** What is missing, and how to fix that. */
-  message: string;
-  /** It is no gap in a sandbox that can see all of these. They are absolute, or from the project's top. */
-  paths?: string[];
-  /** Nor is it one where this network preset is allowed, or this variable is set. */
-  preset?: string;
-  variable?: string;
-  isFixedBySetup?: boolean;
 }
 
 export interface BranchSummary {

@@ -23,6 +23,7 @@ import { mergeChild } from './history/merge-child';
 import { Revisions } from './history/revisions';
 import { WorkingCopy } from './history/working-copy';
 import type { Parts } from './parts';
+import type { Gap, HomeRequest } from './copy/requests';
 import type {
   Applied,
   ApplyRequest,
@@ -33,8 +34,6 @@ import type {
   Copy,
   MergeSummary,
   RecoveryContext,
-  Gap,
-  HomeRequest,
   UndoRequest,
   Workspace,
   WorkspaceSpec,

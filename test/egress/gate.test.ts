@@ -5,7 +5,7 @@ import { DecisionLog } from '../../companion/egress/decisions';
 import { type Attempt, Gate } from '../../companion/egress/gate';
 import { Policy } from '../../companion/egress/policy';
 import { Resolver } from '../../companion/egress/resolver';
-import type { EgressConfig } from '../../companion/egress/types';
+import type { EgressConfig } from '../../companion/egress/config';
 import type { Options } from '../../companion/protocol/options';
 import { grantsInMemory } from './support';
 

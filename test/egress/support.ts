@@ -8,7 +8,7 @@ import { text } from 'node:stream/consumers';
 import type { HostGrant } from '../../companion/protocol/options';
 import { createEgress } from '../../companion/egress';
 import { createAuthority } from '../../companion/egress/authority';
-import type { EgressConfig } from '../../companion/egress/types';
+import type { EgressConfig } from '../../companion/egress/config';
 import type { GuestLink } from '../../companion/protocol/guest';
 import { connectToLoopback, listenOnLoopback, splice } from '../../companion/protocol/link/relay';
 import type { Options } from '../../companion/protocol/options';

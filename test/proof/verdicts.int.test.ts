@@ -88,6 +88,16 @@ describe('a verdict', () => {
     });
   });
 
+  test('that is being repeated can be cancelled', async () => {
+    const { session, client, exec, status } = await finished(MEND);
+    await exec("echo 'sleep 600' >> test/answer.sh");
+    const repeated = client.request('proof.repeat', { session, env: home.env }).catch((error) => error);
+    await expect.poll(async () => (await status()).state).toBe('verifying');
+    await client.request('session.cancel', { session });
+    expect(await repeated).toMatchObject({ code: 'cancelled' });
+    expect((await status()).state).toBe('ready');
+  });
+
   test('after a rebase does not count what the new base brought as the work', async () => {
     const { session, dir, branch, stop } = await finished('echo two > other.txt');
     await stop();

@@ -2,8 +2,8 @@ import type { IncomingMessage } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import { LIMITS } from '../../protocol/limits';
 import { decodersFor } from '../encodings';
-import type { HeldLogin } from '../logins';
-import type { HeldSecret } from '../secrets';
+import type { Login } from '../held-secret';
+import type { HeldSecret } from '../held-secret';
 
 /** The fields of OAuth's refresh request (RFC 6749, section 6). Any other could make the provider act on something else. */
 const REFRESH_FIELDS = ['grant_type', 'refresh_token', 'client_id', 'client_secret', 'scope'];
@@ -37,7 +37,7 @@ export async function readRenewal(
   return { body: Buffer.from(filled), isFilled: true, readAnswer };
 }
 
-async function maskResponse(response: IncomingMessage, login: HeldLogin, used: string | undefined): Promise<string> {
+async function maskResponse(response: IncomingMessage, login: Login, used: string | undefined): Promise<string> {
   const [decoder] = decodersFor(response);
   const text = (await (decoder ? pipeline(response, decoder, readAll) : readAll(response))).toString();
   const fields = fieldsOfJson(text);

@@ -52,7 +52,8 @@ export class OpenSession {
   private readonly stopIdleWatch: () => void;
   /** The agent's latest run, and the saving after it. */
   private work: Promise<unknown> = Promise.resolve();
-  private proving: Promise<unknown> = Promise.resolve();
+  /** The proofs and reviews that people have asked for, each with what cancels it. */
+  private readonly inspections = new Map<Promise<unknown>, AbortController>();
 
   constructor(private readonly parts: OpenParts) {
     const { session } = parts;
@@ -128,22 +129,17 @@ export class OpenSession {
         'The agent is at work, and its files are proven when it finishes. Wait, or stop it.',
       );
     }
-    const done = this.settled().then(() => this.verifier.repeat(signal));
-    this.proving = Promise.allSettled([this.proving, done]);
-    await done;
+    await this.inspect(signal, (any) => this.verifier.repeat(any));
   }
 
   /** Has a second model review the files as they are now, at a person's word. */
   async review(model: ModelChoice, signal: AbortSignal): Promise<Review> {
     if (this.agent.isWorking) throw new SandporchError('refused', 'The agent is at work. Wait for it, or stop it.');
     const { runtime } = this;
-    const done = withAnySignal([signal, runtime.signal], async (any) => {
-      await this.settled();
+    return this.inspect(signal, async (any) => {
       await runtime.commit();
       return reviewSession(this.parts.session, runtime, model, any);
     });
-    this.proving = Promise.allSettled([this.proving, done]);
-    return done;
   }
 
   /** Called when the user has changed the checks. */
@@ -156,11 +152,13 @@ export class OpenSession {
       journal.emit({ kind: 'agent.told', text: `The user changed the checks. They are now:${checks || ' none'}` });
   }
 
+  /** Also ends a proof or a review that a person asked for. */
   async cancelAgent(): Promise<void> {
+    for (const inspection of this.inspections.values()) inspection.abort();
     // A rewind starts the agent again.
     await this.parts.lifecycle.until(() => !this.isRewinding);
     await this.agent.cancel();
-    await this.work;
+    await Promise.allSettled([this.work, ...this.inspections.keys()]);
   }
 
   /** Resolves once the agent has stopped and its work is saved. */
@@ -194,8 +192,22 @@ export class OpenSession {
   async close(): Promise<boolean> {
     this.stopIdleWatch();
     await Promise.allSettled([this.settled()]);
-    await Promise.allSettled([this.proving, this.verbs.close(), this.verifier.drain(), this.parts.children.stop()]);
+    await Promise.allSettled([
+      ...this.inspections.keys(),
+      this.verbs.close(),
+      this.verifier.drain(),
+      this.parts.children.stop(),
+    ]);
     return this.runtime.stop();
+  }
+
+  /** Looks at the work once it is saved. A cancel or a close ends that. */
+  private inspect<T>(signal: AbortSignal, look: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const cancelling = new AbortController();
+    const signals = [signal, cancelling.signal, this.runtime.signal];
+    const done = withAnySignal(signals, (any) => this.settled().then(() => look(any)));
+    this.inspections.set(done, cancelling);
+    return done.finally(() => this.inspections.delete(done));
   }
 
   private get isRewinding(): boolean {

@@ -4,7 +4,8 @@ import { capabilitiesOf } from '../../protocol/sandboxes';
 import { shellWord } from '../../protocol/shell';
 import type { SessionState } from '../../protocol/state';
 import { runCommand } from '../../terminal';
-import type { Gap, Workspace } from '../../workspace/types';
+import type { Gap } from '../../workspace/copy/requests';
+import type { Workspace } from '../../workspace/types';
 import type { Journal } from '../log/journal';
 
 const PROBE_MS = 60_000;

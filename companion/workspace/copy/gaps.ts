@@ -6,7 +6,7 @@ import { isPinningFile } from './survey';
 import { promisorOf } from '../git/packs';
 import type { Parts } from '../parts';
 import type { Origin } from '../state';
-import type { Gap } from '../types';
+import type { Gap } from './requests';
 
 /** What works for the user and may not in a sandbox. Called before any command has run. */
 export async function findGaps(parts: Parts, withStores: boolean): Promise<Gap[]> {

@@ -3,16 +3,16 @@ import type { StoreName } from '../../protocol/guest/stores';
 import { sandboxGitConfig } from '../git/settings';
 import { changedManifests, type Manifest, readManifests } from './manifests';
 import { allDone } from '../parallel';
-import type { Parts } from '../parts';
+import type { CoreParts } from '../core-parts';
 import { copyStore, type SelectedStore, selectStores } from '../package-stores';
-import type { HomeRequest } from '../types';
+import type { HomeRequest } from './requests';
 
 /** What a session's sandboxes get of the user's home. It is chosen once, so that a check has what the agent had. */
 export class Home {
   private readonly selected = new Map<string, Promise<SelectedStore[]>>();
   private read?: Promise<Manifest[]>;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly parts: CoreParts) {}
 
   manifests(): Promise<Manifest[]> {
     return (this.read ??= readManifests(this.parts));

@@ -6,7 +6,7 @@ import { placeFile } from '../../protocol/files/place';
 import type { Environment } from '../../protocol/shapes';
 import { copyPaths } from './copy';
 import { formatGitConfig, identityOf, type Setting } from '../git/settings';
-import type { Parts } from '../parts';
+import type { CoreParts } from '../core-parts';
 import { REFS_FILE } from '../git/refs';
 import { type GitConfig, readIfThere, type Repository } from '../git/repository';
 import type { Origin, Submodule } from '../state';
@@ -32,7 +32,7 @@ export function headFiles(branch: string, commit: string): Record<string, string
  */
 export async function writeInnerGit(
   copyDir: string,
-  parts: Parts,
+  parts: CoreParts & { history: { include(commit: string, signal: AbortSignal): Promise<unknown> } },
   origin: Origin,
   { commit, signal }: { commit: string; signal: AbortSignal },
 ): Promise<void> {
@@ -61,7 +61,7 @@ export async function writeInnerGit(
 }
 
 /** The top repository's files that do not depend on a commit, by path in its `.git`. */
-export function settingsFiles({ store, storage, env }: Parts, origin: Origin): Record<string, string> {
+export function settingsFiles({ store, storage, env }: CoreParts, origin: Origin): Record<string, string> {
   const { repository, excludes } = origin;
   const [submodules, objectsDir] = [submodulesOf(origin, ''), storage.lentObjectsDir];
   return repositoryFiles({ repository, config: store.config, env, excludes, objectsDir, submodules });

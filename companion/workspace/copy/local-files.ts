@@ -3,7 +3,7 @@ import { onDisk } from '../../protocol/files/paths';
 import { obstacleAbove, statOf } from '../../protocol/files/place';
 import type { FileKind } from '../../protocol/files/records';
 import { type Entry, isFile } from '../git/trees';
-import type { Parts } from '../parts';
+import type { CoreParts } from '../core-parts';
 
 export interface LocalFile {
   kind: FileKind;
@@ -19,7 +19,7 @@ export async function readLocalFile(root: string, path: string): Promise<LocalFi
 }
 
 /** Whether the user's own file is this version, or is absent like it. */
-export async function userHas({ store, origin }: Parts, path: string, entry: Entry | undefined): Promise<boolean> {
+export async function userHas({ store, origin }: CoreParts, path: string, entry: Entry | undefined): Promise<boolean> {
   const local = await readLocalFile(origin.root, path);
   return isFile(entry) ? local?.content.equals(await store.loadFile(path, entry)) === true : !local;
 }

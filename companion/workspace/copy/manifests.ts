@@ -2,7 +2,7 @@ import { statOf } from '../../protocol/files/place';
 import { LIMITS } from '../../protocol/limits';
 import { readLocalFile } from './local-files';
 import { forEach } from '../parallel';
-import type { Parts } from '../parts';
+import type { CoreParts } from '../core-parts';
 import { type Entry, isFile } from '../git/trees';
 
 const MANIFESTS =
@@ -25,7 +25,7 @@ export function pickManifests(paths: string[]): string[] {
  * Each as the user has it, and never as a sandbox wrote it: an agent could then ask for any package in the user's
  * stores. A session that starts from another commit also gets those of that commit.
  */
-export async function readManifests(parts: Parts): Promise<Manifest[]> {
+export async function readManifests(parts: CoreParts): Promise<Manifest[]> {
   const { root, trustedCommit, checkoutCommit, manifests: paths = [] } = parts.origin;
   const { trees, objects } = parts.store;
   const found = new Map<string, Manifest[]>(paths.map((path) => [path, []]));
@@ -43,14 +43,14 @@ export async function readManifests(parts: Parts): Promise<Manifest[]> {
 }
 
 /** Those that a revision has otherwise than the starting commit. */
-export async function changedManifests(parts: Parts, revision: string): Promise<Manifest[]> {
+export async function changedManifests(parts: CoreParts, revision: string): Promise<Manifest[]> {
   const differences = await parts.store.trees.compare(parts.origin.trustedCommit, revision);
   const entries = new Map(differences.map(({ path, after }) => [path, after]));
   const paths = pickManifests([...entries.keys()]);
   return (await Promise.all(paths.map((path) => readEntry(parts, path, entries.get(path))))).flat();
 }
 
-async function readEntry({ store }: Parts, path: string, entry: Entry | undefined): Promise<Manifest[]> {
+async function readEntry({ store }: CoreParts, path: string, entry: Entry | undefined): Promise<Manifest[]> {
   const content = isFile(entry) && entry.kind !== 'link' && (await store.objects.blob(entry.id));
   return content && content.length <= LIMITS.projectManifestBytes
     ? [{ path, text: new TextDecoder().decode(content) }]

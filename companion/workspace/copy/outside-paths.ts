@@ -8,7 +8,7 @@ import { listSome } from '../../protocol/list-some';
 import type { Manifest } from './manifests';
 import type { Parts } from '../parts';
 import type { Origin } from '../state';
-import type { Gap } from '../types';
+import type { Gap } from './requests';
 
 const MOST_LINKS = 2000;
 /** How each kind of manifest names a folder. */

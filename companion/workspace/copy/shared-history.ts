@@ -7,7 +7,7 @@ import { removeTree } from '../../system/remove';
 import { HistoryCache } from './history-cache';
 import { type HistorySource, linkPacks, packFilesIn, writePack } from '../git/packs';
 import { forEach } from '../parallel';
-import type { Parts } from '../parts';
+import type { CoreParts } from '../core-parts';
 import { listRefs, REFS_FILE } from '../git/refs';
 import { prepareSubmodule } from './submodules';
 
@@ -32,7 +32,7 @@ export class History {
   private filled?: Promise<Filled>;
   private latestOnly?: Promise<string>;
 
-  constructor(private readonly parts: Parts) {
+  constructor(private readonly parts: CoreParts) {
     const { store, storage, origin } = parts;
     this.dir = storage.historyDir;
     this.source = { ...origin.repository, git: store.git, config: store.config, objectsDir: storage.objectsDir };

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { listSome } from '../../protocol/list-some';
-import type { Gap } from '../types';
+import type { Gap } from '../copy/requests';
 import { mavenFiles, mavenStore, readMavenSettings } from './maven';
 import { type Coordinates, loadPomReader } from './pom';
 import { type ArtifactStore, keyOf, PomGraph, type Release } from './pom-graph';

@@ -8,7 +8,7 @@ import type { StoreName } from '../../protocol/guest/stores';
 import { copyPaths } from '../copy/copy';
 import type { Manifest } from '../copy/manifests';
 import { allDone, forEach } from '../parallel';
-import type { Parts } from '../parts';
+import type { CoreParts } from '../core-parts';
 import { selectCargo } from './cargo';
 import { selectGo } from './go';
 import { selectGradle } from './gradle';
@@ -36,7 +36,7 @@ const MANAGERS: Manager[] = [
 export type SelectedStore = Selection & Pick<Manager, 'name' | 'program'>;
 
 /** What the project uses of the packages that its package managers keep in the user's home. */
-export async function selectStores({ origin, env }: Parts, manifests: Manifest[]): Promise<SelectedStore[]> {
+export async function selectStores({ origin, env }: CoreParts, manifests: Manifest[]): Promise<SelectedStore[]> {
   const request = { root: origin.root, manifests, home: env.HOME || homedir(), env };
   const used = MANAGERS.filter(({ manifest }) => !manifest || manifests.some(({ path }) => manifest.test(path)));
   return Promise.all(

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { listSome } from '../../protocol/list-some';
-import type { Gap } from '../types';
+import type { Gap } from '../copy/requests';
 import type { StoreRequest } from './types';
 
 /** A blocking call costs a fraction of a promised one, and thousands are made. Others get a turn this often. */

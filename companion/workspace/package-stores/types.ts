@@ -1,6 +1,6 @@
 import type { Environment } from '../../protocol/shapes';
 import type { Manifest } from '../copy/manifests';
-import type { Gap } from '../types';
+import type { Gap } from '../copy/requests';
 
 /** What a package manager's part of the user's home is chosen by. No program is run for it, the project's least of all. */
 export interface StoreRequest {
