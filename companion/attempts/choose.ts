@@ -1,8 +1,9 @@
 import { reportOf } from '../protocol/status';
 import type { Session } from '../session/session';
-import { type Candidate, crossTest, sizeOf, type Testbed } from './cross-tests';
+import { type Candidate, crossTest, splitAgainst, type Testbed } from './cross-tests';
 import type { Group } from './group';
 import { type Contender, exclusionOf, explainNoWinner, rank } from './ranking';
+import { sizeOf } from './size';
 
 export function exclusionFor(session: Session | undefined): string | undefined {
   return exclusionOf(session && reportOf(session.journal.state));
@@ -27,7 +28,8 @@ export async function choose(group: Group, testbed: Testbed): Promise<void> {
       const { at, proof } = candidate;
       const unexercised = proof.unexercised.reduce((sum, { lines }) => sum + lines.length, 0);
       const level = proof.accepted ? 'proven' : (proof.level as Contender['level']);
-      return { at, name: record.attempts[at]!.name, level, unexercised, ...(await sizeOf(testbed, candidate)) };
+      const { changes, texts } = await splitAgainst(testbed, testbed.base, candidate);
+      return { at, name: record.attempts[at]!.name, level, unexercised, ...sizeOf(changes, texts) };
     }),
   );
   const { grid, ranked, why } = rank(contenders, rows);

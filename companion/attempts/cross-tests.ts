@@ -1,10 +1,9 @@
-import { diffLines } from 'diff';
 import { reachOf } from '../proof/reach';
 import { isRed, nameOf, type Result, Results } from '../proof/results';
 import { type Split, splitChange } from '../proof/split';
 import type { Trial } from '../proof/trials';
 import type { Attempts, Check, Repository, Sides } from '../proof/types';
-import type { Cell, GridRow, Score } from '../protocol/attempts';
+import type { Cell, GridRow } from '../protocol/attempts';
 import type { SetupStep } from '../protocol/events/session';
 import { foldersOf } from '../protocol/files/paths';
 import { LIMITS } from '../protocol/limits';
@@ -33,8 +32,6 @@ type Row = Omit<GridRow, 'counts'>;
 type Fared = { cell: Cell; message?: string };
 
 const MESSAGE_CHARS = 500;
-/** Past this many changed lines, a file counts as written anew. */
-const LONGEST_EDIT = 5000;
 
 /** Runs the tests that each candidate wrote to show its work on every other. `count` is the size of the group. */
 export async function crossTest(
@@ -91,19 +88,6 @@ export async function splitAgainst(
     status: 'passed' as const,
   }));
   return { ...splitChange({ base, head, dir, changes, texts, reaches, tests }), texts };
-}
-
-export async function sizeOf(testbed: Testbed, candidate: Candidate): Promise<Pick<Score, 'codeLines' | 'testLines'>> {
-  const { changes, texts } = await splitAgainst(testbed, testbed.base, candidate);
-  const size = { codeLines: 0, testLines: 0 };
-  for (const { path, role } of changes) {
-    const { before = '', after = '' } = texts.get(path) ?? {};
-    const parts = diffLines(before, after, { maxEditLength: LONGEST_EDIT });
-    const lines = parts?.reduce((sum, { added, removed, count }) => sum + (added || removed ? count : 0), 0);
-    // A binary file has no lines, and is still a change.
-    size[role === 'test' ? 'testLines' : 'codeLines'] += Math.max(1, lines ?? LONGEST_EDIT);
-  }
-  return size;
 }
 
 /** How each of the author's tests fares on the target's code. None of the target's own tests or helpers is there. */

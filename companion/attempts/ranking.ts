@@ -22,8 +22,8 @@ type Ranked = Ranking['ranked'][number];
 interface Criterion {
   /** Less is better. */
   cost(one: Ranked): number;
-  /** Why the winner is ahead of the next best. */
-  tell(winner: Ranked, next: Ranked): string;
+  /** Why the winner is ahead of the next best. `tie` says that the tests did not decide. */
+  tell(winner: Ranked, next: Ranked, tie: string): string;
 }
 
 /** A test that only its author passes may be wrong, so it never outweighs one that a second attempt bears out. */
@@ -40,17 +40,15 @@ const CRITERIA: Criterion[] = [
   },
   {
     cost: ({ level }) => Number(level === 'changed'),
-    tell: (_, next) => `it passes as many tests as ${next.name}, which also changed tests that the project had`,
+    tell: (_, __, tie) => `${tie}, which also changed tests that the project had`,
   },
   {
     cost: ({ unexercised }) => unexercised,
-    tell: (winner, next) =>
-      `it passes as many tests as ${next.name}, and leaves fewer changed lines unexercised (${winner.unexercised} against ${next.unexercised})`,
+    tell: (winner, next, tie) => `${tie}, and it leaves fewer changed lines unexercised (${winner.unexercised} against ${next.unexercised})`,
   },
   {
     cost: ({ codeLines }) => codeLines,
-    tell: (winner, next) =>
-      `it passes as many tests as ${next.name}, and is smaller (${countOf(winner.codeLines, 'line')} of code against ${next.codeLines})`,
+    tell: (winner, next, tie) => `${tie}, and it is smaller (${countOf(winner.codeLines, 'line')} of code against ${next.codeLines})`,
   },
   {
     cost: ({ level }) => Number(level !== 'proven'),
@@ -113,5 +111,7 @@ function explain([winner, next]: Ranked[], counted: GridRow[]): string {
   if (!next) return `${winner.name} was chosen because it is the only attempt that is good enough.`;
   const failed = counted.filter(({ cells }) => cells[winner.at] !== 'passed').length;
   const doubt = failed > 0 ? `, although it fails ${countOf(failed, 'test')} that another attempt passes` : '';
-  return `${winner.name} was chosen because ${deciding(winner, next).tell(winner, next)}${doubt}.`;
+  const areAlike = counted.every(({ cells }) => cells[winner.at] === cells[next.at]);
+  const tie = areAlike ? `no test tells it apart from ${next.name}` : `it passes as many tests as ${next.name}`;
+  return `${winner.name} was chosen because ${deciding(winner, next).tell(winner, next, tie)}${doubt}.`;
 }

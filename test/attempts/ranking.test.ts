@@ -3,6 +3,7 @@ import { mergeAdditions } from '../../companion/attempts/merge-tests';
 import { namesAskedFor, namesNeededBy, namesOnlyIn } from '../../companion/attempts/private-names';
 import { Queue } from '../../companion/attempts/queue';
 import { type Contender, rank } from '../../companion/attempts/ranking';
+import { sizeOf } from '../../companion/attempts/size';
 import { stalledSince } from '../../companion/attempts/stall';
 import type { Cell } from '../../companion/protocol/attempts';
 
@@ -108,4 +109,15 @@ test.each<[string, string[], number, number | undefined]>([
     waitMs: 10_000,
   }));
   expect(stalledSince(events, seconds * 1000)).toBe(since);
+});
+
+test('size is that of the code, without comments, blank lines or documentation', () => {
+  const texts = new Map([
+    ['a.py', { before: 'def f():\n  return 1\n', after: 'def f():\n  """Why.\n\n  At length."""\n\n  # So.\n  return 2\n' }],
+    ['CHANGELOG.md', { after: 'Fixed f.\n' }],
+    ['logo.png', {}],
+    ['test_a.py', { after: 'assert f() == 2\n' }],
+  ]);
+  const changes = [...texts.keys()].map((path) => ({ path, role: path.startsWith('test') ? ('test' as const) : ('code' as const) }));
+  expect(sizeOf(changes, texts)).toEqual({ codeLines: 3, testLines: 1 });
 });

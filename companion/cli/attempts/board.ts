@@ -14,7 +14,7 @@ import { oneLine } from '../view/text';
 export class Board {
   private readonly line: StatusLine;
   private readonly style = styleFor(2);
-  private readonly shown = new Map<number | string, string>();
+  private readonly shown = new Set<string>();
   private readonly questions = new Map<string, AbortController>();
   private asking = Promise.resolve();
 
@@ -44,14 +44,12 @@ export class Board {
   private show(client: Client, status: GroupStatus): void {
     const { style, out } = this;
     const width = Math.max(...status.attempts.map(({ name }) => name.length));
-    for (const notice of status.notices) this.tell(notice, style.warning(notice));
-    status.attempts.forEach((attempt, at) => {
+    for (const notice of status.notices) this.tell(style.warning(notice));
+    status.attempts.forEach((attempt) => {
       const { name, model, state } = attempt;
       const isNews = state !== 'ready' && state !== 'queued' && (!out.json || out.interactive);
       if (isNews)
-        this.tell(
-          at,
-          `${style.strong(name.padEnd(width))}  ${renderAttemptState(attempt, style)}  ${style.dim(oneLine(model, 40))}`,
+        this.tell(`${style.strong(name.padEnd(width))}  ${renderAttemptState(attempt, style)}  ${style.dim(oneLine(model, 40))}`,
         );
     });
     const active = status.attempts.filter(({ state }) => state !== 'ended');
@@ -71,9 +69,10 @@ export class Board {
       if (!this.questions.has(key)) this.ask(client, key, session, question);
   }
 
-  private tell(key: number | string, text: string): void {
-    if (this.shown.get(key) !== text) this.line.print(text);
-    this.shown.set(key, text);
+  /** Each line once, since an attempt goes back and forth between working and checking. */
+  private tell(text: string): void {
+    if (!this.shown.has(text)) this.line.print(text);
+    this.shown.add(text);
   }
 
   /** Questions take turns. One that is answered elsewhere is withdrawn here. */
