@@ -44,11 +44,13 @@ const CRITERIA: Criterion[] = [
   },
   {
     cost: ({ unexercised }) => unexercised,
-    tell: (winner, next, tie) => `${tie}, and it leaves fewer changed lines unexercised (${winner.unexercised} against ${next.unexercised})`,
+    tell: (winner, next, tie) =>
+      `${tie}, and it leaves fewer changed lines unexercised (${winner.unexercised} against ${next.unexercised})`,
   },
   {
     cost: ({ codeLines }) => codeLines,
-    tell: (winner, next, tie) => `${tie}, and it is smaller (${countOf(winner.codeLines, 'line')} of code against ${next.codeLines})`,
+    tell: (winner, next, tie) =>
+      `${tie}, and it is smaller (${countOf(winner.codeLines, 'line')} of code against ${next.codeLines})`,
   },
   {
     cost: ({ level }) => Number(level !== 'proven'),

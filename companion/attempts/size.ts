@@ -8,7 +8,10 @@ const LONGEST_EDIT = 5000;
 const PROSE = /\.(md|mdx|rst|adoc)$|(^|\/)(readme|changelog|changes|news|history|authors)(\.txt)?$/i;
 
 /** Lines added and removed. Comments and documentation count for nothing, so that no attempt loses by explaining itself. */
-export function sizeOf(changes: Pick<ChangedFile, 'path' | 'role'>[], texts: Map<string, Sides>): Pick<Score, 'codeLines' | 'testLines'> {
+export function sizeOf(
+  changes: Pick<ChangedFile, 'path' | 'role'>[],
+  texts: Map<string, Sides>,
+): Pick<Score, 'codeLines' | 'testLines'> {
   const size = { codeLines: 0, testLines: 0 };
   for (const { path, role } of changes) {
     if (PROSE.test(path)) continue;
@@ -27,7 +30,11 @@ function statementsIn(path: string, text = ''): string[] {
   const lines = new Map<number, string[]>();
   for (const { line, text: word, start } of tokensOf(path, text)) {
     const isDocstring = path.endsWith('.py') && !lines.has(line) && /^("""|''')/.test(text.slice(start, start + 3));
-    if (!isDocstring) lines.set(line, lines.get(line) ?? []).get(line)?.push(word);
+    if (!isDocstring)
+      lines
+        .set(line, lines.get(line) ?? [])
+        .get(line)
+        ?.push(word);
   }
   return [...lines.values()].map((words) => words.join(' '));
 }

@@ -113,11 +113,17 @@ test.each<[string, string[], number, number | undefined]>([
 
 test('size is that of the code, without comments, blank lines or documentation', () => {
   const texts = new Map([
-    ['a.py', { before: 'def f():\n  return 1\n', after: 'def f():\n  """Why.\n\n  At length."""\n\n  # So.\n  return 2\n' }],
+    [
+      'a.py',
+      { before: 'def f():\n  return 1\n', after: 'def f():\n  """Why.\n\n  At length."""\n\n  # So.\n  return 2\n' },
+    ],
     ['CHANGELOG.md', { after: 'Fixed f.\n' }],
     ['logo.png', {}],
     ['test_a.py', { after: 'assert f() == 2\n' }],
   ]);
-  const changes = [...texts.keys()].map((path) => ({ path, role: path.startsWith('test') ? ('test' as const) : ('code' as const) }));
+  const changes = [...texts.keys()].map((path) => ({
+    path,
+    role: path.startsWith('test') ? ('test' as const) : ('code' as const),
+  }));
   expect(sizeOf(changes, texts)).toEqual({ codeLines: 3, testLines: 1 });
 });

@@ -49,7 +49,8 @@ export class Board {
       const { name, model, state } = attempt;
       const isNews = state !== 'ready' && state !== 'queued' && (!out.json || out.interactive);
       if (isNews)
-        this.tell(`${style.strong(name.padEnd(width))}  ${renderAttemptState(attempt, style)}  ${style.dim(oneLine(model, 40))}`,
+        this.tell(
+          `${style.strong(name.padEnd(width))}  ${renderAttemptState(attempt, style)}  ${style.dim(oneLine(model, 40))}`,
         );
     });
     const active = status.attempts.filter(({ state }) => state !== 'ended');
