@@ -109,3 +109,27 @@ test("a takeover says that the agent's command has the keyboard, and outlasts th
   expect(told).toMatch(/echo mine[^]*modified a.txt\nadded late.txt\nKeep/);
   expect(told).not.toContain('added agent.txt');
 });
+
+test('an edit in a takeover that began during the checks sends the agent back to work', async () => {
+  const { model, requests } = await scriptedModel([PLAN, run('echo two > a.txt'), FINISH, FINISH]);
+  const options = { model, checks: ['sleep 1; grep two a.txt'] };
+  const { client, session, events, call, result } = await home.start(makeProject(), options, { task: 'Work' });
+  const has = (kind: string) => expect.poll(async () => (await events()).some((one) => one.kind === kind), SOON).toBe(true);
+  await has('verification.started');
+  await client.request('session.takeover', { session });
+  await has('verification.finished');
+  await call('write_file', { path: 'mine.txt', content: 'mine' });
+  await client.request('session.handback', { session });
+  expect(await result()).toMatchObject({ outcome: 'verified', files: ['a.txt', 'mine.txt'] });
+  expect(requests[3]!.messages.at(-1)!.content).toContain('added mine.txt');
+});
+
+test('an installed agent gets another turn, with what the person changed', async () => {
+  const name = 'cat >> prompts.txt; echo waiting; until [ -e go ]; do sleep 0.05; done';
+  const dir = makeProject();
+  const { client, session, call, result, branch } = await home.start(dir, { agent: { name } }, { task: 'Work' });
+  await client.request('terminal.watch', { session, pattern: '^waiting' });
+  await call('write_file', { path: 'go', content: 'mine' });
+  await result();
+  expect(sh(dir, `git show ${branch}:prompts.txt`)).toMatch(/The user changed files[^]*added go\nKeep/);
+});

@@ -66,6 +66,7 @@ class Turns {
       const wasClosed = this.launched.mode === 'terminal' && !this.finish;
       const args = this.finish ?? { summary: summary || 'The agent gave no summary.', give_up: wasClosed };
       const { ok, text, finished } = await context.call({ id: '', verb: 'finish', args }, signal);
+      await context.until(({ heldBy }) => heldBy === undefined, signal);
       signal.throwIfAborted();
       if (!ok && (wasClosed || ++refusals >= LIMITS.finishAttempts)) return { reason: 'stalled', text };
       if (!finished) context.emit({ kind: 'agent.told', text: text.replace(/call finish again/gi, 'end your turn') });

@@ -45,11 +45,11 @@ async function reportBaseline(
 async function gates(call: Call, next: () => Promise<VerbOutcome>): Promise<VerbOutcome> {
   const { verb, args, context, seen } = call;
   if (!context.isAgent) return next();
-  await dropIfEdited(call, seen);
+  await dropIfEdited(call, verb, seen);
   dropIfMessaged(call, seen);
   await passGates(verb, args, await provide(['user'], call));
   // An approval may have taken a while.
-  await dropIfEdited(call, seen);
+  await dropIfEdited(call, verb, seen);
   return next();
 }
 

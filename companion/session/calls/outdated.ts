@@ -1,6 +1,7 @@
 import { SandporchError } from '../../protocol/errors';
 import type { SessionEvent } from '../../protocol/events';
 import { describePersonEdit, outdatesCalls } from '../../protocol/person-edits';
+import type { Verb } from '../../verbs/verb';
 import type { CallScope } from './services';
 
 /**
@@ -31,11 +32,12 @@ export class DroppedCall extends SandporchError {
 /** Waits out a takeover, and then drops the call if a person or an update has changed files since the event `seen`. */
 export async function dropIfEdited(
   { journal, authorship, context, isInReply }: CallScope,
+  verb: Verb,
   seen: number,
 ): Promise<void> {
   do {
     await journal.until((state) => state.heldBy === undefined, context.signal);
-    await authorship.catchUp(context.signal);
+    await authorship.catchUp(context.signal, verb.right === 'run' || verb.name === 'finish');
   } while (journal.state.heldBy !== undefined);
   if (journal.events.slice(seen).some((event) => event.kind === 'base.merged' && event.files.length > 0))
     throw new DroppedCall('the base branch was merged into your files after you chose this call. Choose again.');

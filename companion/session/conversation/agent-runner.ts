@@ -126,11 +126,16 @@ export class AgentRunner {
     }
     for (;;) {
       const stop = await runAgent(context, signal);
-      // A note that came in while the checks ran would otherwise never be read.
+      if (stop.reason !== 'finished') return stop;
+      // A note or a takeover that came while the checks ran would otherwise never be heard of.
+      await journal.until(({ heldBy }) => heldBy === undefined, signal).catch(() => undefined);
       const last = journal.events.findLast(
-        (event) => event.kind === 'agent.reply' || (event.kind === 'message' && event.intent === 'note'),
+        (event) =>
+          event.kind === 'agent.reply' ||
+          (event.kind === 'message' && event.intent === 'note') ||
+          (event.kind === 'control.returned' && event.files.length > 0),
       );
-      if (stop.reason !== 'finished' || last?.kind !== 'message') return stop;
+      if (signal.aborted || !last || last.kind === 'agent.reply') return stop;
     }
   }
 }

@@ -46,11 +46,11 @@ export class Authorship {
     return this.runtime.now?.terminals.main.commandOf('agent')?.title.slice(0, COMMAND_CHARS);
   }
 
-  /** Resolves once no call of a person's is changing files, and all that people changed is logged. */
-  async catchUp(signal: AbortSignal): Promise<void> {
+  /** Logs what people have changed so far. With `waits`, also what their calls that are under way will change. */
+  async catchUp(signal: AbortSignal, waits = true): Promise<void> {
     this.hasAgentCalled = true;
     if (this.runtime.now?.terminals.isPersonActive && !this.isAgentBusy) await this.collect();
-    await untilEmpty(this.personWork, signal);
+    if (waits) await untilEmpty(this.personWork, signal);
   }
 
   /** Runs an agent's call that changes files and ends with a checkpoint. */
@@ -138,7 +138,7 @@ export class Authorship {
     return installedAgentOf(options) !== undefined && agent !== 'off';
   }
 
-  private get isAgentBusy(): boolean {
+  get isAgentBusy(): boolean {
     if (this.agentWork.size > 0 || this.agentCommand !== undefined) return true;
     return this.isInstalledAgentWorking && this.journal.state.heldBy === undefined;
   }

@@ -24,12 +24,13 @@ export class Takeover {
     const command = authorship.agentCommand;
     journal.emit({ kind: 'control.taken', by, command });
     journal.flush();
+    const isBusy = authorship.isAgentBusy;
     const { signal } = (this.waiting = new AbortController());
     const idle = withAnySignal([signal, this.runtime.signal], (any) => authorship.untilAgentIdle(any)).catch(
       () => undefined,
     );
-    if (command === undefined) await idle;
-    else void idle.then(() => this.freeKeyboard(signal));
+    if (!isBusy) await idle;
+    if (command !== undefined) void idle.then(() => this.freeKeyboard(signal));
     return command;
   }
 
