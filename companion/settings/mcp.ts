@@ -87,7 +87,7 @@ export function describeServer({ name, config }: McpServer): string {
     return printable(`Start the MCP server ${name}${config.cwd ? ` in ${config.cwd}` : ''}: ${command}`);
   }
   const variables = [config.url, ...Object.values(config.headers ?? {})].flatMap((text) =>
-    Array.from(text.matchAll(/\$\{(?:env:)?(\w+)/g), ([, variable]) => variable),
+    Array.from(text.matchAll(/\$\{(?:env:)?(\w+)(?=\}|:-)/g), ([, variable]) => variable),
   );
   const sends = variables.length > 0 ? `, and send it the value of your ${[...new Set(variables)].join(', ')}` : '';
   return printable(`Use the MCP server ${name} at ${config.url}, even if that is private${sends}`);

@@ -114,7 +114,8 @@ test('an edit in a takeover that began during the checks sends the agent back to
   const { model, requests } = await scriptedModel([PLAN, run('echo two > a.txt'), FINISH, FINISH]);
   const options = { model, checks: ['sleep 1; grep two a.txt'] };
   const { client, session, events, call, result } = await home.start(makeProject(), options, { task: 'Work' });
-  const has = (kind: string) => expect.poll(async () => (await events()).some((one) => one.kind === kind), SOON).toBe(true);
+  const has = (kind: string) =>
+    expect.poll(async () => (await events()).some((one) => one.kind === kind), SOON).toBe(true);
   await has('verification.started');
   await client.request('session.takeover', { session });
   await has('verification.finished');
