@@ -103,8 +103,9 @@ test('depth and the total hold for the whole family, and a child gains no right'
     parent.client.request('verb.call', {
       session,
       verb: 'spawn',
-      args: { objective: 'Think', start: true, allow: ['public'] },
+      args: { objective: 'Think', start: true },
     });
+  await expect(parent.call('spawn', { objective: 'Think', allow: ['public'] })).rejects.toThrow('no argument "allow"');
   const child = await parent.spawn('Think');
   const grandchild = (await spawnFrom(child.session)).result.session as string;
   await expect(spawnFrom(grandchild)).rejects.toThrow(/2 deep/);
