@@ -39,7 +39,7 @@ async function joinHostileOwner() {
   const listener = await RoomListener.open({ url: relay.url });
   const [secret, link, heard] = [newSecret(), new RoomLink('one'), [] as string[]];
   onTestFinished(() => (link.close(), listener.close(), relay.close()));
-  const peer = new Peer<ClientMethods>(link, { side: 'listener', remoteName: 'the guest' });
+  const peer = new Peer<ClientMethods>(link, { side: 'listener', remoteName: 'the member' });
   let send!: (update: object) => void;
   peer.serve((method, params: any, { acceptChannel }) => {
     heard.push(JSON.stringify(params));

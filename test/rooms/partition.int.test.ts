@@ -22,7 +22,7 @@ async function machine() {
 test('across three networks and a partition, no event is lost or doubled, and no command runs twice', async () => {
   const middle = await machine();
   await middle.ip('link set lo up');
-  const [host, guest] = await Promise.all(
+  const [ownerHome, member] = await Promise.all(
     [1, 2].map(async (n) => {
       const side = await machine();
       await middle.ip(`link add to${n} type veth peer name out netns ${side.pid}`);
@@ -40,16 +40,16 @@ test('across three networks and a partition, no event is lost or doubled, and no
     }),
   );
   const { url } = await startRelay(['--host', '192.0.2.1', '--port', '0'], undefined, middle.enter);
-  const owner = await host!.start(makeProject());
-  const { invite } = await host!.json('share', owner.session, '--relay', url);
-  const { session } = await guest!.json('join', invite, '--as', 'far');
-  await host!.cli(['grant', owner.session, 'far', 'driver']);
+  const owner = await ownerHome!.start(makeProject());
+  const { invite } = await ownerHome!.json('share', owner.session, '--relay', url);
+  const { session } = await member!.json('join', invite, '--as', 'far');
+  await ownerHome!.cli(['grant', owner.session, 'far', 'driver']);
 
-  const running = guest!.cli(['exec', session, '--', 'echo once >>count; sleep 2; cat count']);
+  const running = member!.cli(['exec', session, '--', 'echo once >>count; sleep 2; cat count']);
   await expect.poll(async () => JSON.stringify(await owner.events())).toContain('>>count');
   await middle.ip('link set to2 down');
-  await host!.cli(['say', owner.session, 'said during the cut']);
-  const client = await guest!.client();
+  await ownerHome!.cli(['say', owner.session, 'said during the cut']);
+  const client = await member!.client();
   await expect
     .poll(async () => (await client.request('session.list', {}))[0]?.room?.connected, { timeout: 60_000 })
     .toBe(false);
