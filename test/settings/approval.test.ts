@@ -31,7 +31,11 @@ test.each(Object.entries(WIDENING))('%s waits for approval, and the rest does no
   expect(before.notices).toEqual([expect.stringContaining(key)]);
   expect(before.pending?.lines).toHaveLength(2);
   await approve();
-  expect(await resolve()).toEqual({ options: { [key]: value, checks: ['true'] }, notices: [], hasProjectModel: key === 'model' || undefined });
+  expect(await resolve()).toEqual({
+    options: { [key]: value, checks: ['true'] },
+    notices: [],
+    hasProjectModel: key === 'model' || undefined,
+  });
 });
 
 test("a project may tighten the user's settings, but not loosen them", async () => {

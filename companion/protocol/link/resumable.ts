@@ -94,6 +94,7 @@ export class ResumableTransport implements Transport {
   }
 
   close(): void {
+    this.flush();
     this.isClosed = true;
     this.detach();
     this.unsent = [];

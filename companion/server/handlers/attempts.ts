@@ -9,12 +9,12 @@ import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 
 export function attemptHandlers(
-  { registry, groups, rooms }: Companion,
+  { registry, groups, rooms, attendance }: Companion,
   { attendee }: Connection,
 ): Handlers<typeof attemptMethods> {
   const callerWith = (env: Environment): Caller => ({
     env,
-    attend: (id) => void (attendee.followsOwnStarts && attendee.sessions.add(id)),
+    attend: (id) => attendance.claim(attendee, id),
   });
   return {
     'attempts.start': async ({ env, ...request }, { signal }) =>
