@@ -12,6 +12,7 @@ const KEYS = {
   AWS_BEARER_TOKEN_BEDROCK: 'Amazon Bedrock API key',
   GOOGLE_VERTEX_API_KEY: 'Vertex AI API key',
   GITHUB_TOKEN: 'GitHub token',
+  GH_ENTERPRISE_TOKEN: 'GitHub Enterprise Server token',
   GITLAB_TOKEN: 'GitLab token',
   GITEA_TOKEN: 'Gitea or Forgejo token',
 } as const;
@@ -57,4 +58,9 @@ export class Keys {
     const picked = await vscode.window.showQuickPick(Promise.all(items), { title: 'Set a key or token' });
     return picked ? this.askFor(picked.name) : false;
   }
+}
+
+/** The token that a message asks for. */
+export function tokenIn(message: string): KeyName | undefined {
+  return NAMES.find((name) => name.endsWith('_TOKEN') && message.includes(name));
 }

@@ -23,6 +23,7 @@ const TOPICS: Record<Question['topic'], string> = {
   plan: 'Approval needed',
   network: 'Network access',
   settings: 'Project settings',
+  comment: 'A comment on the pull request',
 };
 
 /** Whatever needs the user, and the message box. It stays in sight however far the timeline is scrolled. */

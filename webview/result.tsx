@@ -5,6 +5,7 @@ import type { Report } from '../companion/protocol/report';
 import { countOf, SUMMARY_LABEL } from '../companion/protocol/report-text';
 import { Actions } from './actions';
 import { Evidence, Verdict } from './evidence';
+import { Follow } from './follow';
 import { Markdown } from './markdown';
 import { ReviewSection } from './review';
 import { Icon } from './icon';
@@ -19,6 +20,7 @@ export function ResultCard({ result }: { result: PanelResult }): VNode {
       <Verdict report={report} />
       <Actions result={result} />
       <PublishedLinks published={report.published} isOutdated={result.hasUnpublishedWork} />
+      <Follow report={report} />
       <Evidence report={report} />
       <List title={countOf(files.length, 'changed file')} items={files}>
         {({ path, status }) => (

@@ -6,6 +6,7 @@ import { addBatchCommand } from './commands/batch';
 import { addCompletionCommands } from './commands/completion';
 import { addConversationCommands } from './commands/conversation';
 import { addDrivingCommands } from './commands/driving';
+import { addFollowCommand } from './commands/follow';
 import { addHandoffCommands } from './commands/handoff';
 import { addHelpCommand } from './commands/help';
 import { addImageCommands } from './commands/images';
@@ -29,6 +30,7 @@ const FAMILIES: Family[] = [
   ['Results:', addProofCommands],
   ['Results:', addReviewCommand],
   ['Results:', addUpdateCommand],
+  ['Results:', addFollowCommand],
   ['Results:', addAttemptCommands],
   ['Results:', addHandoffCommands],
   ['The agent:', addConversationCommands],

@@ -50,6 +50,8 @@ export function addSessionFlags(command: Command): Command {
     .addOption(new Option('--project <name>', "work on a project in Sandporch's own storage instead").conflicts('dir'))
     .option('--name <name>', 'a name for the session and its branch')
     .option('--base <revision>', 'start from this branch, tag or commit, and not from your files')
+    .option('--issue <url|number>', 'take the task from this issue, with its comments and pictures')
+    .option('--pr <url|number>', 'continue this pull request')
     .option('--publish', 'push the branch when the session ends');
   addAccessFlags(command)
     .optionsGroup('Agent:')

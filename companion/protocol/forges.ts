@@ -1,9 +1,12 @@
-/** The forges, as the user interfaces name them. The compiler asks for each one's code in `publish/forges`. */
+/** The forges, each with the site that its kind alone stands for. The compiler asks for each one's code in `publish/forges`. */
 export const FORGES = {
-  github: { label: 'GitHub', tokenVariable: 'GITHUB_TOKEN' },
-  gitlab: { label: 'GitLab', tokenVariable: 'GITLAB_TOKEN' },
-  gitea: { label: 'Gitea or Forgejo', tokenVariable: 'GITEA_TOKEN' },
+  github: { label: 'GitHub', url: 'https://github.com' },
+  gitlab: { label: 'GitLab', url: 'https://gitlab.com' },
+  gitea: { label: 'Gitea or Forgejo', url: undefined },
 } as const;
 
 export type ForgeKind = keyof typeof FORGES;
 export const FORGE_KINDS = Object.keys(FORGES) as ForgeKind[];
+
+/** An issue's or a pull request's number, or the address of its page. */
+export const FORGE_REFERENCE = /^([#!]?[1-9]\d{0,8}|https?:\/\/[^\s@]+)$/i;

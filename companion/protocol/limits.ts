@@ -131,6 +131,8 @@ export const LIMITS = {
   /** How long a step of publishing waits out a rate limit or a forge that is catching up. */
   forgePatienceSeconds: 45,
   forgePages: 200,
+  /** How often `follow` sends the agent to work, unless the user says otherwise. */
+  followRounds: 10,
   /** GitHub takes 65,536, and people add their own words. */
   forgeBodyChars: 50_000,
   /** More artifacts than this go into a release as one zip only. */

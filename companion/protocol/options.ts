@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ForgeReference } from './forge-shapes';
 import { FORGE_KINDS } from './forges';
 import { Hooks } from './hooks';
 import { LIMITS } from './limits';
@@ -109,6 +110,9 @@ export type KubernetesOptions = z.infer<typeof KubernetesOptions>;
 export const Options = z.strictObject({
   /** A branch, tag or commit to start from, in place of the user's files. */
   base: Revision.optional(),
+  /** The issue that the task comes from, or the pull request to continue. */
+  issue: ForgeReference.optional(),
+  pr: ForgeReference.optional(),
   sandbox: SandboxKind.optional(),
   image: z.string().min(1).optional(),
   /** A Containerfile or Dockerfile to build the image from. */
@@ -175,5 +179,5 @@ export type Options = z.infer<typeof Options>;
 export const RunLimits = Options.pick({ maxSteps: true, maxTokens: true, maxSeconds: true, maxCostUsd: true });
 export type RunLimits = z.infer<typeof RunLimits>;
 /** The options that a settings file may give. The others belong to one session. */
-export const SettingOptions = Options.omit({ base: true });
+export const SettingOptions = Options.omit({ base: true, issue: true, pr: true });
 export type SettingKey = keyof z.infer<typeof SettingOptions>;

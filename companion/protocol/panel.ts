@@ -159,6 +159,8 @@ export const PANEL_COMMANDS = [
   'editChecks',
   'apply',
   'publish',
+  'follow',
+  'unfollow',
   'download',
   'saveReport',
   'rewind',

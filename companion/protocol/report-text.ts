@@ -225,7 +225,7 @@ function list<T>(
   return `### ${title}\n\n${shown.map((item) => `- ${item}`).join('\n')}`;
 }
 
-function quote(text: string): string {
+export function quote(text: string): string {
   const lines = printable(text).trim().split('\n');
   // Two spaces at the end keep the line break.
   return lines.map((line, index) => `> ${inline(line)}${line && lines[index + 1] ? '  ' : ''}`).join('\n');
@@ -250,7 +250,7 @@ function code(text: string): string {
   return fence.length > 1 ? `${fence} ${line} ${fence}` : fence + line + fence;
 }
 
-function backticksBeyond(text: string, least: number): string {
+export function backticksBeyond(text: string, least: number): string {
   const runs: string[] = text.match(/`+/g) ?? [];
   return '`'.repeat(runs.reduce((longest, run) => Math.max(longest, run.length + 1), least));
 }

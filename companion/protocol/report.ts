@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { AttemptSummary } from './attempts';
+import { FollowEnd } from './forge-shapes';
 import { Proof } from './proof';
 import { Review } from './review';
 import { SandboxKind, Usage, Warning } from './shapes';
@@ -64,6 +65,8 @@ export const Report = z.object({
   artifacts: z.array(z.string()),
   pagesRead: z.array(z.string()),
   published: Published,
+  /** Why the pull request is no longer followed. */
+  followEnd: FollowEnd.optional(),
   steps: z.int(),
   usage: Usage,
   /** In the report of a group: every attempt, and one sentence on the choice. */

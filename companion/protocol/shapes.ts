@@ -83,7 +83,7 @@ export type Usage = z.infer<typeof Usage>;
 
 export const Question = z.object({
   id: z.string(),
-  topic: z.enum(['question', 'command', 'plan', 'network', 'settings']),
+  topic: z.enum(['question', 'command', 'plan', 'network', 'settings', 'comment']),
   text: z.string(),
   /** The exact thing to approve, such as a command. */
   subject: z.string().optional(),

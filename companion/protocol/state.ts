@@ -1,6 +1,7 @@
 import type { EventOf, SessionEvent } from './events';
 import type { AgentStop } from './events/agent';
 import type { SetupStep } from './events/session';
+import { forgeChangeFrom, type ForgeState } from './forge-state';
 import type { Manifest } from './manifest';
 import type { Options } from './options';
 import type { Published } from './report';
@@ -23,7 +24,7 @@ export interface Child {
 }
 
 /** Everything that is known of a session, as a fold over its log. */
-export interface SessionState extends RoomState {
+export interface SessionState extends RoomState, ForgeState {
   session: string;
   name: string;
   root: string;
@@ -143,7 +144,13 @@ function nothingRunning(): Running {
 
 /** The state after one more event. The state passed in is left as it was. */
 export function applyEvent(state: SessionState, event: SessionEvent): SessionState {
-  return { ...state, lastSeq: event.seq, ...changeFrom(state, event), ...roomChangeFrom(state, event) };
+  return {
+    ...state,
+    lastSeq: event.seq,
+    ...changeFrom(state, event),
+    ...roomChangeFrom(state, event),
+    ...forgeChangeFrom(state, event),
+  };
 }
 
 /** Undefined unless the log starts with `session.created`. */

@@ -119,6 +119,7 @@ export function reportOf(state: SessionState): Report {
     artifacts: state.verdicts.findLast(({ artifacts }) => artifacts.length > 0)?.artifacts ?? [],
     pagesRead: state.pagesRead,
     published: state.published,
+    followEnd: state.followEnd,
     steps: state.steps,
     usage: state.usage,
   };
@@ -132,6 +133,7 @@ export function statusOf(state: SessionState): SessionStatus {
   return {
     ...{ session, name, state: phaseOf(state), sandbox, root, dir, branch, task, tasks, questions, createdAt, lastSeq },
     parent: state.parent,
+    following: state.following && true,
     costGroup: state.costGroup,
     group: state.group,
     room: state.members && { you: OWNER, role: 'owner', connected: !state.isRelayLost },

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import type { Http, Outgoing, Reply } from './http';
-import type { Credential } from './types';
 
 const MAX_REDIRECTS = 3;
 const MAX_FAULTS = 3;
@@ -53,6 +52,14 @@ export function unlessStatus<T>(request: Promise<T>, ...statuses: number[]): Pro
   });
 }
 
+export interface Credential {
+  /** Absent for a bare token. */
+  username?: string;
+  secret: string;
+  /** Where it came from, for messages. */
+  source: string;
+}
+
 /** How the REST APIs of forges differ below the level of their calls. */
 export interface ApiDialect {
   apiRoot(siteUrl: string): string;
@@ -72,6 +79,8 @@ export class Api {
   readonly root: string;
   /** What the last answer said of the rate limit. `resetsAt` is in milliseconds since 1970. */
   quota?: { remaining: number; resetsAt: number };
+  /** How many requests have counted against it. */
+  countedRequests = 0;
   /** Answers by address. Asking whether one has changed does not count against GitHub's rate limit. */
   private readonly cache = new Map<string, Reply>();
 
@@ -83,6 +92,10 @@ export class Api {
     private readonly http: Http,
   ) {
     this.root = dialect.apiRoot(siteUrl);
+  }
+
+  get isLoggedIn(): boolean {
+    return this.credential !== undefined;
   }
 
   async get<T>(path: string, shape: z.ZodType<T>, headers?: Headers): Promise<T> {
@@ -155,6 +168,7 @@ export class Api {
     const reply = await this.http.send(url, { ...outgoing, headers: { ...this.headers(), ...outgoing.headers } });
     const { status, headers } = reply;
     this.quota = quotaOf(reply) ?? this.quota;
+    if (status !== 304) this.countedRequests++;
     if (status < 300 || status === 304) return reply;
     if (status < 400 && headers.location && !outgoing.method && redirects < MAX_REDIRECTS) {
       return this.send(new URL(headers.location, url).href, outgoing, redirects + 1);

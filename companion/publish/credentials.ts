@@ -1,9 +1,9 @@
 import { SandporchError } from '../protocol/errors';
 import type { Environment } from '../protocol/shapes';
+import type { Credential } from './api';
 import { FORGE_TYPES } from './forges';
 import type { Site } from './forges/types';
 import type { UserTools } from './git';
-import type { Credential } from './types';
 
 /** The server that the user's environment ties this forge's token to, if any. */
 export function tokenHost({ kind, url }: Site, env: Environment): string | undefined {

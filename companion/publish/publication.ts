@@ -4,42 +4,51 @@ import { join } from 'node:path';
 import { messageOf, SandporchError } from '../protocol/errors';
 import type { Published } from '../protocol/report';
 import { hasStatus } from './api';
-import { Destination } from './destination';
+import type { ProjectClient } from './client';
+import type { Destination } from './destination';
 import { prepareDownloads } from './downloads';
-import { UserTools } from './git';
-import type { Http } from './http';
-import { publishPullRequest } from './pull-request';
-import { Redactor } from './redact';
+import type { RepositoryName } from './forges/types';
+import type { UserTools } from './git';
+import { UPSTREAM } from './locate';
+import { linkTo, postProof, publishPullRequest, targetOf } from './pull-request';
 import { attach, openRelease, publishDraft } from './release';
 import type { Remote } from './remote';
+import { webUrlOf } from './site';
+import { newBody, readTemplate } from './template';
+import { titleOf } from './text';
 import type { PublishRequest } from './types';
+
+/** A forge copies a repository in the background, and refuses pushes to the fork meanwhile. */
+const FORK_NOT_READY = /not found|does not exist|disabled|not exist yet|\b(404|50\d)\b/i;
 
 interface Pushed {
   commit: string;
-  /** The remote's branches and tags. Empty after a plain push that needed none. */
-  refs: Map<string, string>;
+  /** Its name on the remote. */
+  branch: string;
+  /** Where the branch went, if not to the remote's own repository. */
+  fork?: RepositoryName;
 }
 
-/** One run through the steps. Each listsRefs at what the remote and the forge already have, so none keeps a record. */
+/** One run through the steps. Each looks at what the remote and the forge already have, so each can be repeated. */
 export class Publication {
   private readonly published: Published = { errors: [] };
-  private readonly redactor = new Redactor();
   private readonly tools: UserTools;
   private readonly destination: Destination;
 
   constructor(
     private readonly request: PublishRequest,
-    http: Http,
+    private readonly client: ProjectClient,
   ) {
-    this.tools = new UserTools(request);
-    this.destination = new Destination(request, this.tools, http, this.redactor);
+    this.tools = client.tools;
+    this.destination = client.destination(request.link && targetOf(request.link));
   }
 
   async run(): Promise<Published> {
-    const { pullRequest, release } = this.request.target;
+    const { link, target } = this.request;
     const pushed = await this.step('Push', () => this.push());
-    if (pushed && pullRequest) await this.step('Pull request', () => this.openPullRequest(pushed));
-    if (pushed && release) await this.step('Release', () => this.makeRelease(pushed));
+    // An open pull request's body must not go on describing earlier work.
+    if (pushed && (target.pullRequest ?? link)) await this.step('Pull request', () => this.proposeMerge(pushed));
+    if (pushed && target.release) await this.step('Release', () => this.makeRelease(pushed));
     return this.published;
   }
 
@@ -47,16 +56,20 @@ export class Publication {
     try {
       return await work();
     } catch (error) {
-      this.published.errors.push(this.redactor.clean(`${name}: ${messageOf(error)}`));
+      this.published.errors.push(this.client.redactor.clean(`${name}: ${messageOf(error)}`));
       return undefined;
     }
   }
 
   private async push(): Promise<Pushed> {
-    const { branch, baseBranch = 'main', target } = this.request;
+    const { branch, baseBranch = 'main', target, link } = this.request;
     const commit =
       this.request.commit ?? (await this.tools.output('rev-parse', '--verify', '-q', `refs/heads/${branch}^{commit}`));
     if (!commit) throw new SandporchError('not-found', `The branch ${branch} is gone. Restore it, and publish again.`);
+    if (link) {
+      const remote = await (link.fork ? this.destination.remoteFor(link.fork) : this.destination.requireRemote());
+      return this.pushTo(remote, { commit, branch: link.branch, fork: link.fork });
+    }
     const named = await this.destination.namedRemote();
     await this.requireConsent(named);
     // The repository may exist although the forge cannot be asked, so the push is tried all the same.
@@ -67,16 +80,26 @@ export class Publication {
     // Listing costs a second log-in, so a plain push does it only where a forge's repository may be empty.
     const listsRefs =
       usesForge || (!(await remote.isKnownToHaveBranches()) && (await this.destination.siteBehind(remote)));
-    const refs = listsRefs ? await remote.refs() : new Map<string, string>();
-    if (listsRefs && refs.size === 0) {
-      // A forge makes the first branch its default, and a pull request needs a base.
-      const base = await this.baseCommit();
-      await remote.push(base, baseBranch);
-      refs.set(`refs/heads/${baseBranch}`, base);
+    // A forge makes the first branch its default, and a pull request needs a base.
+    if (listsRefs && (await remote.refs()).size === 0) await remote.push(await this.baseCommit(), baseBranch);
+    try {
+      return await this.pushTo(remote, { commit, branch });
+    } catch (error) {
+      // The push comes first, since the token may have fewer rights than git's own log-in.
+      const hosted = target.pullRequest ? await this.destination.forge().catch(() => undefined) : undefined;
+      if (hosted?.repository.canPush !== false) throw error;
+      const { api, forge, repository } = hosted;
+      const fork = await api.retry(() => forge.fork(repository));
+      const forkRemote = await this.destination.remoteFor(fork);
+      const isNotReady = (refusal: unknown): boolean => FORK_NOT_READY.test(messageOf(refusal));
+      return api.retry(() => this.pushTo(forkRemote, { commit, branch, fork }), isNotReady);
     }
-    await remote.push(commit, branch);
-    this.published.branchUrl = await this.destination.branchUrl(remote, branch);
-    return { commit, refs };
+  }
+
+  private async pushTo(remote: Remote, pushed: Pushed): Promise<Pushed> {
+    await remote.push(pushed.commit, pushed.branch);
+    this.published.branchUrl = await this.destination.branchUrl(remote, pushed.branch);
+    return pushed;
   }
 
   private async requireConsent(remote: Remote | undefined): Promise<void> {
@@ -99,36 +122,62 @@ export class Publication {
     );
   }
 
-  private async openPullRequest({ commit, refs }: Pushed): Promise<void> {
-    const { branch, baseBranch = 'main', startCommit, title, body } = this.request;
-    if (commit === startCommit)
+  private async proposeMerge({ commit, branch, fork }: Pushed): Promise<void> {
+    const { startCommit, body: evidence, proof, link, target, isOwnStorage } = this.request;
+    if (commit === startCommit && !link)
       throw new SandporchError('refused', 'The session made no commit, so there is nothing to review.');
-    const hosted = await this.destination.forge();
-    const { repository } = hosted;
-    const startedThere = this.request.baseBranch !== undefined || !refs.has(`refs/heads/${repository.defaultBranch}`);
-    const base = startedThere && refs.has(`refs/heads/${baseBranch}`) ? baseBranch : repository.defaultBranch;
-    if (base === branch) {
-      throw new SandporchError(
-        'conflict',
-        `${branch} is the default branch there. Push ${baseBranch}, and publish again.`,
-      );
-    }
-    try {
-      const proposal = { head: { repository, branch }, commit, baseBranch: base, title, body };
-      this.published.pullRequestUrl = (await publishPullRequest(hosted, proposal)).url;
-    } catch (error) {
-      if (!this.request.isOwnStorage || !hasStatus(error, 422)) throw error;
+    const own = await this.destination.forge();
+    const repository = fork ? await own.api.retry(() => own.forge.repository(fork)) : own.repository;
+    const base = (await this.upstream()) ?? this.destination;
+    const hosted = await base.forge();
+    const proposal = { head: { repository, branch }, commit, evidence, number: link?.number };
+    const describe = target.pullRequest ? () => this.describe(base, branch) : undefined;
+    const pull = await publishPullRequest(hosted, { ...proposal, describe }).catch((error: unknown) => {
+      if (!isOwnStorage || !hasStatus(error, 422)) throw error;
       const fix = 'The sessions of a folder that is not in git share no history. Clone the repository, and work there.';
       throw new SandporchError('conflict', `${error.message} ${fix}`);
-    }
+    });
+    if (!pull) return;
+    this.published.pullRequestUrl = pull.url;
+    this.request.onLinked?.(linkTo(hosted, base.remoteHandle, pull, repository));
+    if (proof && pull.state === 'open') await this.step('Status', () => postProof(hosted, proposal, proof));
   }
 
-  private async makeRelease({ commit, refs }: Pushed): Promise<void> {
+  /** The remote `upstream`, if `origin` is a fork of it and the user has named no other. */
+  private async upstream(): Promise<Destination | undefined> {
+    const { parent } = (await this.destination.forge()).repository;
+    if (!parent || this.request.link || this.request.target.remote !== undefined) return undefined;
+    if ((await this.destination.remoteFor(parent)).spec.handle !== UPSTREAM) return undefined;
+    return this.client.destination({ remote: UPSTREAM, createRepository: false });
+  }
+
+  private async describe(
+    base: Destination,
+    branch: string,
+  ): Promise<{ baseBranch: string; title: string; body: string }> {
+    const { baseBranch: started, title, body, issue } = this.request;
+    const { site, type, repository } = await base.forge();
+    const refs = await (await base.requireRemote()).refs();
+    const candidates = [started, repository.defaultBranch, 'main'];
+    const baseBranch = candidates.find((name) => name && refs.has(`refs/heads/${name}`)) ?? repository.defaultBranch;
+    if (baseBranch === branch) {
+      const message = `${branch} is the default branch there. Push ${started ?? 'main'}, and publish again.`;
+      throw new SandporchError('conflict', message);
+    }
+    // From before the work, so that the agent cannot write its own.
+    const template = await readTemplate(this.tools, this.request.startCommit, type.templatePaths);
+    const isLocal = issue?.url.toLowerCase().startsWith(`${webUrlOf(site, repository)}/`.toLowerCase());
+    const closes = isLocal ? `#${issue?.number}` : issue?.url.startsWith(`${site.url}/`) ? issue.url : undefined;
+    return { baseBranch, title: titleOf(title), body: newBody(template, body, closes) };
+  }
+
+  private async makeRelease({ commit }: Pushed): Promise<void> {
     const { artifactsDir, artifacts, sessionId, title, body } = this.request;
     const hosted = await this.destination.forge();
     const scratch = await mkdtemp(join(tmpdir(), 'sandporch-release-'));
     try {
       const { downloads, digest } = await prepareDownloads(artifactsDir, artifacts, scratch);
+      const refs = await (await this.destination.requireRemote()).refs();
       const tags = [...refs.keys()].map((ref) => ref.replace(/^refs\/tags\//, ''));
       const release = await openRelease(hosted, { commit, identity: [sessionId, digest], title, body, tags });
       this.published.releaseUrl = release.url;

@@ -3,8 +3,9 @@ import { resolve } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import { LIMITS } from '../protocol/limits';
 import { type Address, parseAddress } from './address';
+import type { Credential } from './api';
 import type { RunResult, RunOptions, UserTools } from './git';
-import type { Credential, ProjectRequest } from './types';
+import type { ProjectRequest } from './types';
 
 const NOT_LOGGED_IN = /could not read (Username|Password)|Authentication failed|credentials for .* not found/i;
 /** It reads the token from its environment, so that no argument list holds it. */
@@ -41,6 +42,12 @@ export async function findRemote({ target, root }: ProjectRequest, tools: UserTo
   throw await noSuchRemote(handle, tools);
 }
 
+/** The project's remotes, each with the address that a push goes to. */
+export async function listRemotes(tools: UserTools): Promise<Map<string, string>> {
+  const listed = (await tools.output('remote', '--verbose')) ?? '';
+  return new Map([...listed.matchAll(/^(.+)\t(.+) \(push\)$/gm)].map(([, name, url]) => [name!, url!]));
+}
+
 export async function noSuchRemote(name: string, tools: UserTools): Promise<SandporchError> {
   const others = (await tools.output('remote'))?.split('\n').join(', ');
   const fix = others
@@ -63,13 +70,30 @@ export class Remote {
     this.address = parseAddress(spec.url, request.root);
   }
 
-  /** The commit of each branch and tag, by full name. */
-  async refs(): Promise<Map<string, string>> {
-    const { handle, url, fetchesElsewhere } = this.spec;
-    const where = fetchesElsewhere && !/:\/\/[^/]*:[^/]*@/.test(url) ? url : handle;
-    const result = await this.git(['ls-remote', '--heads', '--tags', '--refs', '--', where]);
+  /** The commit of each branch and tag, or of the one ref, by full name. */
+  async refs(only?: string): Promise<Map<string, string>> {
+    const args = only ? ['--', this.pushedTo, only] : ['--heads', '--tags', '--', this.pushedTo];
+    const result = await this.git(['ls-remote', '--refs', ...args]);
     if (!result.ok) throw this.failure(result);
     return new Map([...result.stdout.matchAll(/^(\w+)\t(.+)$/gm)].map(([, commit, ref]) => [ref!, commit!]));
+  }
+
+  /** Downloads a ref's commits and gives its tip, or undefined if there is no such ref. None of the user's refs moves. */
+  async fetch(ref: string): Promise<string | undefined> {
+    const commit = (await this.refs(ref)).get(ref);
+    if (!commit || (await this.tools.git(['rev-list', '--quiet', '--objects', commit, '--not', '--all'])).ok)
+      return commit;
+    const flags = [
+      '--quiet',
+      '--no-tags',
+      '--no-recurse-submodules',
+      '--no-write-fetch-head',
+      '--no-auto-gc',
+      '--refmap=',
+    ];
+    const result = await this.git(['fetch', ...flags, '--', this.pushedTo, ref], { seconds: LIMITS.pushSeconds });
+    if (!result.ok) throw this.failure(result);
+    return commit;
   }
 
   /** Moves one branch forward and nothing else, whatever the user's settings say of mirrors and tags. */
@@ -97,6 +121,12 @@ export class Remote {
   /** Whether an earlier push or fetch showed any branch there. */
   async isKnownToHaveBranches(): Promise<boolean> {
     return Boolean(await this.tools.output('for-each-ref', '--count=1', `refs/remotes/${this.spec.handle}/`));
+  }
+
+  /** How to name, for reading, the repository that a push goes to. A password stays out of argument lists. */
+  private get pushedTo(): string {
+    const { handle, url, fetchesElsewhere } = this.spec;
+    return fetchesElsewhere && !/:\/\/[^/]*:[^/]*@/.test(url) ? url : handle;
   }
 
   /** Git LFS does this from a hook, and hooks are off. */

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { basename } from 'node:path';
 import { SandporchError } from '../protocol/errors';
 import { type Api, unlessStatus } from './api';
+import { noTokenError } from './credentials';
 import type { Forge, ForgeType, Repository, RepositoryName, Site } from './forges/types';
 
 /** A forge that can be called, as the user or with no log-in. */
@@ -37,12 +38,13 @@ export function openRepository(
   create?: { description: string },
 ): Promise<Repository> {
   return api.retry(async () => {
-    const found = await unlessStatus(forge.repository(name), 404);
+    const found = await unlessStatus(forge.repository(name), 404, ...(api.isLoggedIn ? [] : [401, 403]));
     if (found) return found;
     if (create) return forge.createRepository(name, create.description);
+    if (!api.isLoggedIn) throw noTokenError(site);
     throw new SandporchError(
       'not-found',
-      `${site.url} has no repository ${name.owner}/${name.name} that the token may see. Check the token, or pass --create-repository.`,
+      `${site.url} has no repository ${name.owner}/${name.name} that the token may see. Check the address and the token, or publish with --create-repository.`,
     );
   });
 }

@@ -64,7 +64,7 @@ async function possibleSiteUrls(
   tools: UserTools,
 ): Promise<string[]> {
   if (!address) {
-    const url = forge && FORGE_TYPES[forge].defaultUrl;
+    const url = forge && FORGES[forge].url;
     if (url) return [url];
     throw new SandporchError('usage', 'No forge is named. Pass --forge github, --forge gitlab or --forge-url URL.');
   }

@@ -1,5 +1,7 @@
+import type { IssueLink, PullRequestLink } from '../protocol/forge-shapes';
 import type { PublishTarget } from '../protocol/options';
 import type { Environment } from '../protocol/shapes';
+import type { CommitStatus } from './forges/types';
 
 /** The project that a request is about, and the user who makes it. */
 export interface ProjectRequest {
@@ -10,6 +12,8 @@ export interface ProjectRequest {
   target: PublishTarget;
   env: Environment;
   signal: AbortSignal;
+  /** With no token to be found, goes on without one. */
+  mayBeAnonymous?: boolean;
 }
 
 export interface PublishRequest extends ProjectRequest {
@@ -25,15 +29,13 @@ export interface PublishRequest extends ProjectRequest {
   title: string;
   /** The evidence, as Markdown. */
   body: string;
+  proof?: Omit<CommitStatus, 'name'>;
+  /** The issue that a new pull request closes. */
+  issue?: IssueLink;
+  /** The pull request that the work went to before. Its branch is pushed to. */
+  link?: PullRequestLink;
+  onLinked?(link: PullRequestLink): void;
   artifactsDir: string;
   /** Files, relative to `artifactsDir`. */
   artifacts: string[];
-}
-
-export interface Credential {
-  /** Absent for a bare token. */
-  username?: string;
-  secret: string;
-  /** Where it came from, for messages. */
-  source: string;
 }

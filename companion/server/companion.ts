@@ -5,6 +5,7 @@ import type { Environment } from '../protocol/shapes';
 import { createSandboxes } from '../sandbox';
 import { Children } from '../session/children';
 import type { SharedResources } from '../session/shared-resources';
+import { Followers } from '../session/forge/followers';
 import { Registry } from '../session/registry';
 import { StandaloneVerifier } from '../session/verification/standalone';
 import { createSettings } from '../settings';
@@ -21,6 +22,7 @@ export interface Companion {
   home: Home;
   registry: Registry;
   groups: Groups;
+  followers: Followers;
   verifier: StandaloneVerifier;
   attendance: Attendance;
   editors: Editors;
@@ -62,17 +64,20 @@ export function createCompanion(
   const registry: Registry = new Registry(shared, (parent, sessions) => new Children(parent, sessions));
   const joined = new JoinedRooms(registry);
   const groups = new Groups(registry);
+  const followers = new Followers(registry);
   const verifier = new StandaloneVerifier(registry.shared);
   const loaded = registry
     .load()
     .then(() => groups.load())
     .then(() => shared.spares.expire().catch(console.error))
+    .then(() => followers.load(process.env as Environment))
     .then(() => verifier.sweep().catch(console.error))
     .then(() => joined.load(process.env as Environment));
   return {
     home,
     registry,
     groups,
+    followers,
     verifier,
     attendance,
     editors,

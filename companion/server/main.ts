@@ -23,6 +23,7 @@ async function main(): Promise<void> {
     (stopping ??= (async () => {
       claim.withdraw();
       await companion.loaded;
+      companion.followers.closeAll();
       await Promise.all([companion.groups.closeAll(), companion.registry.closeAll(), companion.verifier.closeAll()]);
       companion.joined.closeAll();
       await companion.rooms.closeAll();
@@ -49,7 +50,14 @@ async function main(): Promise<void> {
   };
   setInterval(() => {
     const { registry, rooms, joined } = companion;
-    if (clients > 0 || companion.groups.isBusy || registry.active.length > 0 || rooms.isInUse || joined.isAnyConnected)
+    if (
+      clients > 0 ||
+      companion.groups.isBusy ||
+      companion.followers.isBusy ||
+      registry.active.length > 0 ||
+      rooms.isInUse ||
+      joined.isAnyConnected
+    )
       usedAt = performance.now();
     if (!claim.isIntact() || performance.now() - usedAt > IDLE_EXIT_MS) void stop();
   }, IDLE_CHECK_MS);

@@ -10,6 +10,7 @@ import { approvalHandlers } from './handlers/approvals';
 import { attemptHandlers } from './handlers/attempts';
 import { companionHandlers } from './handlers/companion';
 import { conversationHandlers } from './handlers/conversation';
+import { forgeHandlers } from './handlers/forge';
 import { handoffHandlers } from './handlers/handoff';
 import { machineHandlers } from './handlers/machine';
 import { proofHandlers } from './handlers/proof';
@@ -67,6 +68,7 @@ function handlersFor(companion: Companion, connection: Connection): Handlers<Met
     ...sessionHandlers(companion, connection),
     ...conversationHandlers(companion, connection),
     ...workHandlers(companion, connection),
+    ...forgeHandlers(companion),
     ...proofHandlers(companion, connection),
     ...reviewHandlers(companion, connection),
     ...attemptHandlers(companion, connection),

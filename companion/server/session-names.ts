@@ -12,6 +12,7 @@ const NEEDS_EXACT_SESSION: string[] = [
   'work.apply',
   'work.undoApply',
   'work.publish',
+  'pullRequest.follow',
   'session.relocate',
   'session.remove',
 ] satisfies (keyof Methods)[];

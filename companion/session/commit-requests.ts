@@ -25,7 +25,7 @@ export async function commitRequestFor(
     const convention = conventionOf(await revisions.recentMessages());
     const changes = convention.isTyped ? await workspace.changes(workspace.base, workspace.snapshot) : [];
     const files = changes.map(({ path }) => path);
-    return formatMessage(text, { convention, files, agent, author: revisions.author });
+    return formatMessage(text, { convention, files, agent, author: revisions.author, issue: state.issue?.number });
   }
 
   const agent = hasAgent ? agentName(state) : undefined;

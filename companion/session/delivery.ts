@@ -1,18 +1,21 @@
 import { SandporchError } from '../protocol/errors';
 import type { SessionEvent } from '../protocol/events';
 import type { PublishTarget } from '../protocol/options';
-import type { Published } from '../protocol/report';
-import { reportAsMarkdown } from '../protocol/report-text';
+import type { Outcome, Published } from '../protocol/report';
+import { headingOf, reportAsMarkdown } from '../protocol/report-text';
 import type { Environment, Warning } from '../protocol/shapes';
 import type { SessionState } from '../protocol/state';
 import { statusOf } from '../protocol/status';
 import { reportOf } from '../protocol/status';
+import type { PublishRequest } from '../publish/types';
 import { isScratch } from '../workspace';
 import type { Applied, ApplyRequest, UndoRequest, Workspace } from '../workspace/types';
-import { conventionOf, subjectFor } from './commit-message';
+import { type Convention, conventionOf, subjectFor, withoutForgeCommands } from './commit-message';
 import { isNamedProject } from './projects';
 import type { SessionRecord } from './record';
-import { listSome } from './text';
+import { headline, listSome } from './text';
+
+const STATUSES: Partial<Record<Outcome, 'success' | 'failure'>> = { verified: 'success', unverified: 'failure' };
 
 /** Brings the branch's changes into the user's tree. */
 export async function applyWork(
@@ -117,25 +120,45 @@ export async function publishWork(
   refuseUnresolved(session.journal.state);
   const { journal } = session;
   const { state } = journal;
-  const report = reportOf(state);
   const { gitDir, isOwnStorage, baseBranch, startCommit, uncommittedCommit, artifactsDir } = workspace;
-  const convention = conventionOf(await workspace.revisions.recentMessages());
+  const { remote } = request.target;
+  const link = remote === undefined || remote === state.pullRequest?.remote ? state.pullRequest : undefined;
   const commit = await workspace.keepHead();
   const { publish } = await import('../publish');
   const published = await publish({
-    ...{ gitDir, isOwnStorage, baseBranch, startCommit, uncommittedCommit, artifactsDir },
+    ...{ gitDir, isOwnStorage, baseBranch, startCommit, uncommittedCommit, artifactsDir, commit, link },
     ...request,
+    ...describeWork(state, conventionOf(await workspace.revisions.recentMessages())),
     target: { ...state.options.publish, ...request.target },
     branch: state.branch,
-    commit,
     sessionId: state.session,
     root: state.root,
-    title: subjectFor(state.task ?? `Work from session ${state.name}`, convention, report.files),
-    body: reportAsMarkdown({ ...report, published: { errors: [] } }, statusOf(state).outcome === undefined),
-    artifacts: report.artifacts,
+    issue: state.issue,
+    onLinked(pullRequest) {
+      if (JSON.stringify(pullRequest) !== JSON.stringify(link)) journal.emit({ kind: 'forge.linked', pullRequest });
+    },
   });
-  journal.emit({ kind: 'published', published });
+  const isInPullRequest = published.branchUrl && (link ?? published.pullRequestUrl);
+  journal.emit({ kind: 'published', published, commit: isInPullRequest ? commit : undefined });
   return published;
+}
+
+function describeWork(
+  state: SessionState,
+  convention: Convention,
+): Pick<PublishRequest, 'title' | 'body' | 'proof' | 'artifacts'> {
+  const report = reportOf(state);
+  const isUnderWay = statusOf(state).outcome === undefined;
+  const { label, text } = headingOf(report, isUnderWay);
+  // The rest of such a task repeats the forge, and may come from a private repository.
+  const task = (state.options.issue ?? state.options.pr) ? report.task && headline(report.task) : report.task;
+  const subject = subjectFor(state.task ?? `Work from session ${state.name}`, convention, report.files);
+  return {
+    title: withoutForgeCommands(subject, state.issue?.number),
+    body: reportAsMarkdown({ ...report, task, published: { errors: [] } }, isUnderWay),
+    proof: { state: STATUSES[report.outcome] ?? 'neutral', description: `${label}: ${text}` },
+    artifacts: report.artifacts,
+  };
 }
 
 /** Whether the branch has commits that no event of this kind has followed. */
@@ -151,13 +174,14 @@ export function hasWorkSince({ journal }: SessionRecord, kind: 'applied' | 'publ
 
 /** What happens by itself to saved work. A named project has no other owner, so it takes the work at once. */
 export async function deliver(session: SessionRecord, workspace: Workspace): Promise<void> {
-  const { options, hadDrivers, group } = session.journal.state;
+  const { options, hadDrivers, group, following, verification } = session.journal.state;
   const { env } = session;
   if (takesWorkAtOnce(session) && hasWorkSince(session, 'applied')) {
     await applyWork(session, workspace, { markers: false, dryRun: false, env });
   }
-  // A group publishes its winner itself.
-  if (options.publish && group === undefined && hasWorkSince(session, 'published')) {
+  // A group publishes its winner itself, and following pushes only what has passed.
+  const isHeld = following && (following.round !== undefined || verification?.outcome === 'unverified');
+  if (options.publish && group === undefined && !isHeld && hasWorkSince(session, 'published')) {
     if (hadDrivers)
       return session.journal.notice('info', 'Others have worked here, so publishing is left to the owner.');
     await publishWork(session, workspace, { target: {}, env, signal: session.removed });

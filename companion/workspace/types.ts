@@ -196,6 +196,8 @@ export interface Workspace extends Copy {
    * until the next commit. With no guest, a merge that has any is not made.
    */
   mergeBase(tip: BaseTip): Promise<MergeSummary & { isMerged: boolean }>;
+  /** Moves the branch on to include a commit that others pushed to it. Commit first, and follow the branch after. */
+  mergePushed(commit: string): Promise<void>;
   /** Files of the latest snapshot that still have the conflict markers of a `mergeBase`. */
   unresolvedConflicts(): Promise<string[]>;
   /** Commits the latest snapshot, less what is held back. It needs no guest, and makes no empty commit. */

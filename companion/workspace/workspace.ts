@@ -15,6 +15,7 @@ import { prepareCopy, releaseCopy } from './copy/release';
 import { findBaseTip } from './history/base-tip';
 import { findUnresolved } from './history/conflicts';
 import { mergeBase } from './history/merge-base';
+import { mergePushed } from './history/merge-pushed';
 import { baseOf, startForExport } from './history/branch-base';
 import { Commits } from './history/commits';
 import { findMovedTip, followBranch } from './history/follow-branch';
@@ -161,6 +162,10 @@ export class GitWorkspace implements Workspace {
       const { isMerged, conflicts } = await mergeBase(this.parts, this.copy, this.commits, tip);
       return { ...(await this.changedSince(earlier)), conflicts, isMerged };
     });
+  }
+
+  mergePushed(commit: string): Promise<void> {
+    return this.exclusively(() => mergePushed(this.parts, commit));
   }
 
   async unresolvedConflicts(): Promise<string[]> {

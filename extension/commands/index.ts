@@ -6,6 +6,7 @@ import { startCommands } from '../start/commands';
 import { approvalCommands } from './approvals';
 import type { Commands } from './command';
 import { deliverCommands } from './deliver';
+import { followCommands } from './follow';
 import { machineCommands } from './machines';
 import { modelReviewCommands } from './model-review';
 import { previewCommands } from './preview';
@@ -27,6 +28,7 @@ const commands: Commands = {
   ...attemptCommands,
   ...verifyCommands,
   ...deliverCommands,
+  ...followCommands,
   ...previewCommands,
   ...machineCommands,
   ...roomCommands,

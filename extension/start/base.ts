@@ -10,7 +10,7 @@ const OTHER = { label: '$(git-commit) Tag or commit…' };
 /** The start dialog's line for what the session starts from. */
 export function baseField(draft: Draft): Field | undefined {
   const { dir, project, base } = draft.place;
-  if (dir === undefined || project !== undefined) return undefined;
+  if (dir === undefined || project !== undefined || draft.place.source?.kind === 'pr') return undefined;
   return {
     label: '$(git-branch) Start from',
     description: base?.replace(/^refs\/(heads|remotes)\//, '') ?? 'your files',

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { FROM_FORGE } from '../../companion/protocol/forge-task';
 import { startAttempts } from '../attempts/start';
 import { type Commands } from '../commands/command';
 import { requireTrust } from '../trust';
@@ -65,7 +66,7 @@ async function open({ services, place, task, usableAttachment, options, several 
     );
   const request = {
     ...(place.dir && !place.project ? { dir: place.dir } : { project: place.project ?? (await newName()) }),
-    task: `${task.trim()}\n\n${usableAttachment?.text ?? ''}`.trim(),
+    task: `${task.trim()}\n\n${usableAttachment?.text ?? ''}`.trim() || FROM_FORGE,
     options,
     keepOpen: true,
     env: await keys.environment(),

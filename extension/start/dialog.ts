@@ -48,7 +48,7 @@ export async function settleSettings(draft: Draft): Promise<boolean> {
 
 async function ask(box: vscode.QuickPick<Item>, draft: Draft): Promise<Item | undefined> {
   box.title = 'Start a Sandporch session';
-  box.placeholder = 'What should the agent do?';
+  box.placeholder = draft.place.source ? 'Anything to add? Press Enter to start' : 'What should the agent do?';
   box.value = draft.task;
   box.ignoreFocusOut = box.busy = true;
   box.items = [START];
@@ -65,7 +65,7 @@ async function ask(box: vscode.QuickPick<Item>, draft: Draft): Promise<Item | un
     box.onDidChangeValue((task) => (draft.task = task));
     box.onDidAccept(() => {
       const [item = START] = box.selectedItems;
-      if (item !== START || draft.task.trim()) resolve(item);
+      if (item !== START || draft.task.trim() || draft.place.source) resolve(item);
       else box.placeholder = 'Type the task first, such as "Fix the failing test"';
     });
     box.show();

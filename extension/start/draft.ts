@@ -21,6 +21,8 @@ export interface Place {
   project?: string;
   /** A revision of that folder's repository to start from, in place of its files. */
   base?: string;
+  /** The issue or the pull request that the task comes from. */
+  source?: { kind: 'issue' | 'pr'; reference: string; label: string };
 }
 
 /** Several attempts, in which `others` take turns with the draft's own agent or model. */
@@ -148,6 +150,7 @@ export class Draft {
     const { sandbox, image, agent, approval, approvePlan, adviceOnly } = this.choices;
     return {
       base: this.place.base,
+      ...(this.place.source && { [this.place.source.kind]: this.place.source.reference }),
       sandbox,
       image,
       agent,

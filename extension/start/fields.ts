@@ -13,6 +13,7 @@ import { folderOf } from './context';
 import { baseField } from './base';
 import type { Draft, Place } from './draft';
 import type { Field } from './field';
+import { sourceField } from './forge';
 import { pickModel } from './models';
 
 const APPROVAL_MODES: (vscode.QuickPickItem & Pick<Choices, 'approval' | 'approvePlan' | 'adviceOnly'>)[] = [
@@ -37,6 +38,7 @@ export function fieldsOf(draft: Draft): Field[] {
     sandbox,
     approval,
     baseField,
+    sourceField,
     settings,
   ];
   return fields.flatMap((field) => field(draft) ?? []);

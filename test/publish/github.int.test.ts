@@ -7,7 +7,8 @@ import { describe, expect, test } from 'vitest';
 import type { PublishRequest } from '../../companion/publish/types';
 import { requirePrograms } from '../support/engines';
 import { afterThisTest, sh, writeFiles } from '../support/folders';
-import { startGitHub, TOKEN } from './github';
+import { TOKEN } from './described';
+import { startGitHub } from './github';
 import { BRANCH, makeWork } from './work';
 
 const UPLOAD = 'POST /repos/{owner}/{repo}/releases/{release_id}/assets';
@@ -40,7 +41,7 @@ describe("GitHub's API, as its description has it", () => {
     state.releases = Array.from({ length: 230 }, (_, id) => ({ id, tag_name: `sandporch-${id}`, html_url: url }));
     const links = {
       branchUrl: `${url}/${owner}/shop/tree/${BRANCH}`,
-      pullRequestUrl: `${url}/pull/1`,
+      pullRequestUrl: `${url}/${owner}/shop/pull/1`,
       releaseUrl: `${url}/releases/sandporch-230`,
       errors: [],
     };

@@ -4,6 +4,7 @@ import { callerEnvironment, type Client } from '../../client';
 import { messageOf, SandporchError, toFailure } from '../../protocol/errors';
 import type { Params, Result } from '../../protocol/link/methods';
 import type { Methods } from '../../protocol/methods';
+import { FROM_FORGE } from '../../protocol/forge-task';
 import type { Report } from '../../protocol/report';
 import type { ModelChoice } from '../../protocol/shapes';
 import { examples } from '../arguments';
@@ -28,7 +29,7 @@ export function addStartingCommands(program: Command, cli: Cli): void {
       'Opens a session, lets the agent work, checks the result and closes. Ctrl-C stops it and saves the work. ' +
         'Exits 0 if verified, 3 if finished but unchecked, and otherwise 1.',
     )
-    .argument('<task>', 'what to do, or - to read it from standard input')
+    .argument('[task]', 'what to do, or - to read it from standard input; optional with --issue or --pr')
     .addHelpText(
       'after',
       examples(
@@ -36,11 +37,13 @@ export function addStartingCommands(program: Command, cli: Cli): void {
         'run "Upgrade to Express 5" --allow npm --model anthropic/claude-sonnet-4-5',
         'run "Add a dark theme" --agent claude --check "npm test"',
         'run "Fix the date parser" --attempts 3 --check "npm test"',
+        'run --issue 42 --check "npm test"',
         'run - --model openai/qwen3 --base-url http://localhost:8080/v1 < task.md',
       ),
     )
-    .action((task: string, all: SessionFlags & AttemptFlags) => {
+    .action((given: string | undefined, all: SessionFlags & AttemptFlags) => {
       const { flags, several } = attemptsFrom(all);
+      const task = given ?? ((flags.issue ?? flags.pr) === undefined ? '' : FROM_FORGE);
       return run(cli, task, flags, several);
     });
 

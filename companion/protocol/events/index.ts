@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { Seq } from '../shapes';
 import { agentEvents } from './agent';
 import { familyEvents } from './family';
+import { forgeEvents } from './forge';
 import { networkEvents } from './network';
 import { reviewEvents } from './review';
 import { roomEvents } from './room';
@@ -15,6 +16,7 @@ export const EventBody = z.discriminatedUnion('kind', [
   ...terminalEvents,
   ...networkEvents,
   ...familyEvents,
+  ...forgeEvents,
   ...roomEvents,
   ...reviewEvents,
 ]);

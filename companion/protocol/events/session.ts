@@ -178,5 +178,6 @@ export const sessionEvents = [
   event('downloaded', { to: z.string() }),
   /** The user has deleted or renamed the branch, or it is back. `foundOn` is another ref that holds its commits. */
   event('branch.checked', { isGone: z.boolean(), foundOn: z.string().optional() }),
-  event('published', { published: Published }),
+  /** `commit` is what was pushed to the pull request. */
+  event('published', { published: Published, commit: z.string().optional() }),
 ] as const;

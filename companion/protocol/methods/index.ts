@@ -1,6 +1,7 @@
 import { approvalMethods } from './approvals';
 import { attemptMethods } from './attempts';
 import { companionMethods } from './companion';
+import { forgeMethods } from './forge';
 import { handoffMethods } from './handoff';
 import { machineMethods } from './machine';
 import { proofMethods } from './proof';
@@ -17,6 +18,7 @@ export const methods = {
   ...sessionMethods,
   ...conversationMethods,
   ...workMethods,
+  ...forgeMethods,
   ...proofMethods,
   ...reviewMethods,
   ...attemptMethods,

@@ -27,6 +27,8 @@ export const SessionStatus = z.object({
   group: z.string().optional(),
   /** Present if it is shared, or is somebody else's that was joined. */
   room: z.object({ you: z.string(), role: Role, connected: z.boolean(), broughtBy: z.string().optional() }).optional(),
+  /** Its pull request is being followed. */
+  following: z.boolean().optional(),
   /** It has a screen to watch. */
   desktop: z.boolean().optional(),
   /** Commands can run, but the project's setup or a service failed, in this way. */

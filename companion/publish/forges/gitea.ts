@@ -165,7 +165,7 @@ function connect(api: Api): Forge {
       }
     },
     reply(repository, number, comment, body) {
-      const at = comment?.location;
+      const at = comment.location;
       if (!at) return api.change('POST', `${pathOf(repository)}/issues/${number}/comments`, { body });
       // There is no call to reply. Comments on the same line form a thread.
       const comments = [{ path: at.path, body, [`${at.side}_position`]: at.line }];

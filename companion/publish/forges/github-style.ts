@@ -124,8 +124,13 @@ export function sharedMethods(api: Api): Pick<Forge, Shared> {
       return pullRequestOf(await api.write('POST', `${pathOf(base)}/pulls`, content, PullFields));
     },
     setPullRequestBody: (base, number, body) => api.change('PATCH', `${pathOf(base)}/pulls/${number}`, { body }),
+    // A status cannot be neutral here, and success would claim too much.
     setStatus: (base, commit, { name, state, description }) =>
-      api.change('POST', `${pathOf(base)}/statuses/${commit}`, { context: name, state, description }),
+      api.change('POST', `${pathOf(base)}/statuses/${commit}`, {
+        context: name,
+        state: state === 'neutral' ? 'pending' : state,
+        description,
+      }),
     releases: (base) => api.list(`${pathOf(base)}/releases`, {}, ReleaseJson),
   };
 }

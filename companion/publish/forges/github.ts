@@ -22,6 +22,7 @@ const HOSTED = /^(github\.com|[\w-]+\.ghe\.com)$/;
 const isHosted = (siteUrl: string): boolean => HOSTED.test(new URL(siteUrl).host);
 /** Adds `body_html`, the only place with addresses from which a private repository's pictures can be downloaded. */
 const WITH_HTML = { accept: 'application/vnd.github.full+json' };
+const ACTIONS = 'github-actions';
 const FAILED = ['failure', 'timed_out', 'startup_failure', 'error'];
 
 const Html = z.object({ body_html: Text });
@@ -44,18 +45,14 @@ const LineCommentJson = CommentFields.extend({
   original_start_line: Line,
 });
 const ReviewJson = CommentFields.extend({ state: z.string(), submitted_at: Text });
-const CheckRunJson = z.object({
-  id: z.number(),
-  name: z.string(),
-  conclusion: Text,
-  html_url: Text,
+const JobJson = z.object({ id: z.number(), name: z.string(), conclusion: Text, html_url: Text });
+const CheckRunJson = JobJson.extend({
   app: z.object({ slug: Text }).nullish(),
   output: z.object({ title: Text, summary: Text, text: Text }),
 });
 
 export const github: ForgeType = {
   knownHosts: HOSTED,
-  defaultUrl: 'https://github.com',
   hasNestedOwners: false,
   detect: async (get) => Boolean((await get('/api/v3/meta')).headers['x-github-enterprise-version']),
   apiRoot: (url) => (isHosted(url) ? `https://api.${new URL(url).host}` : `${url}/api/v3`),
@@ -86,6 +83,19 @@ function connect(api: Api): Forge {
     const path = `${pathOf(repository)}/issues/${number}/comments`;
     for await (const json of api.list(path, {}, CommentFields, { headers: WITH_HTML }))
       yield commentOf('comment', json);
+  }
+
+  /** A fine-grained token may not read a private repository's checks, and may read its Actions. */
+  async function actionsJobs(repository: Repository, commit: string): Promise<z.infer<typeof CheckRunJson>[]> {
+    const path = `${pathOf(repository)}/actions/runs`;
+    const jobs: z.infer<typeof JobJson>[] = [];
+    for await (const run of api.list(path, { head_sha: commit }, JobJson.pick({ id: true }), {
+      field: 'workflow_runs',
+    }))
+      jobs.push(
+        ...(await collect(api.list(`${path}/${run.id}/jobs`, { filter: 'latest' }, JobJson, { field: 'jobs' }))),
+      );
+    return jobs.map((job) => ({ ...job, app: { slug: ACTIONS }, output: { title: '', summary: '', text: '' } }));
   }
 
   return {
@@ -129,15 +139,14 @@ function connect(api: Api): Forge {
       for await (const json of api.list(`${path}/comments`, {}, LineCommentJson)) yield lineCommentOf(json);
     },
     reply(repository, number, comment, body) {
-      const path = comment?.thread ? `pulls/${number}/comments/${comment.thread}/replies` : `issues/${number}/comments`;
+      const path = comment.thread ? `pulls/${number}/comments/${comment.thread}/replies` : `issues/${number}/comments`;
       return api.change('POST', `${pathOf(repository)}/${path}`, { body });
     },
 
     async failedChecks(repository, { head }) {
       const path = `${pathOf(repository)}/commits/${head.commit}`;
-      const runs = await collect(
-        api.list(`${path}/check-runs`, { filter: 'latest' }, CheckRunJson, { field: 'check_runs' }),
-      );
+      const checkRuns = api.list(`${path}/check-runs`, { filter: 'latest' }, CheckRunJson, { field: 'check_runs' });
+      const runs = (await unlessStatus(collect(checkRuns), 403)) ?? (await actionsJobs(repository, head.commit));
       const statuses = await collect(
         api.list(`${path}/status`, {}, StatusFields.extend({ state: z.string() }), { field: 'statuses' }),
       );
@@ -218,9 +227,7 @@ function failedRun(api: Api, repository: Repository, run: z.infer<typeof CheckRu
     url: run.html_url || undefined,
     // A check run of GitHub Actions has the same number as its job.
     readLog: async () =>
-      app?.slug === 'github-actions'
-        ? api.readLog(`${pathOf(repository)}/actions/jobs/${id}/logs`)
-        : output.text || undefined,
+      app?.slug === ACTIONS ? api.readLog(`${pathOf(repository)}/actions/jobs/${id}/logs`) : output.text || undefined,
   };
 }
 

@@ -19,6 +19,9 @@ const DEVELOPER = 30;
 /** GitLab has no pre-releases. The latest release is the one with the latest date, so this one never is. */
 const LONG_AGO = '2000-01-01T00:00:00Z';
 
+/** A pending status would keep the commit's pipeline from ever ending. */
+const STATES = { success: 'success', failure: 'failed', neutral: 'skipped' };
+
 const Text = z
   .string()
   .nullish()
@@ -26,7 +29,7 @@ const Text = z
 const UserJson = z
   .object({ id: z.number(), username: z.string() })
   .transform(({ id, username }): User => ({ id, login: username }));
-const Access = z.object({ access_level: z.number() });
+const Access = z.object({ access_level: z.coerce.number() });
 const NameJson = z.object({ path_with_namespace: z.string() });
 const ProjectJson = NameJson.extend({
   id: z.number(),
@@ -53,7 +56,7 @@ const MergeRequestJson = IssueJson.extend({
   sha: Text,
   source_branch: z.string(),
   target_branch: z.string(),
-  source_project_id: z.number().nullish(),
+  source_project_id: z.coerce.number().nullish(),
 });
 const Line = z.int().nullish();
 const NoteJson = z.object({
@@ -88,7 +91,6 @@ const ReleaseJson = z.object({ tag_name: z.string(), name: Text, description: Te
 
 export const gitlab: ForgeType = {
   knownHosts: /^gitlab\.com$/,
-  defaultUrl: 'https://gitlab.com',
   hasNestedOwners: true,
   async detect(get) {
     const { status, json } = await get('/api/v4/version');
@@ -213,9 +215,9 @@ function connect(api: Api): Forge {
     setPullRequestBody: (repository, number, body) =>
       api.change('PUT', `${pathOf(repository)}/merge_requests/${number}`, { description: withoutQuickActions(body) }),
     pullRequestComments: (repository, number) => comments(repository, `merge_requests/${number}`),
-    reply(repository, number, comment, body) {
-      const thread = comment?.thread ? `discussions/${encodePath(comment.thread)}/` : '';
-      const path = `${pathOf(repository)}/merge_requests/${number}/${thread}notes`;
+    // Every note is in a thread, if only its own.
+    reply(repository, number, { thread = '' }, body) {
+      const path = `${pathOf(repository)}/merge_requests/${number}/discussions/${encodePath(thread)}/notes`;
       return api.change('POST', path, { body: withoutQuickActions(body) });
     },
 
@@ -234,13 +236,8 @@ function connect(api: Api): Forge {
         .filter((status) => status.status === 'failed' && !status.allow_failure)
         .map((status) => failedCheck(pipeline.project_id, status));
     },
-    async setStatus(repository, commit, { name, state, description }) {
-      const content = { name, state: state === 'failure' ? 'failed' : state, description };
-      await api.change('POST', `${pathOf(repository)}/statuses/${commit}`, content).catch((error: unknown) => {
-        // It refuses to set a pending status a second time.
-        if (!hasStatus(error, 400) || !error.message.includes('Cannot transition')) throw error;
-      });
-    },
+    setStatus: (repository, commit, { name, state, description }) =>
+      api.change('POST', `${pathOf(repository)}/statuses/${commit}`, { name, state: STATES[state], description }),
 
     async *releases(repository) {
       for await (const json of api.list(`${pathOf(repository)}/releases`, {}, ReleaseJson))

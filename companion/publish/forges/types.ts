@@ -7,8 +7,6 @@ import type { Reply } from '../http';
 export interface ForgeType extends ApiDialect {
   /** The hosts that are known to be of this kind without asking them. */
   knownHosts: RegExp;
-  /** Where a project with no remote goes if only the kind is named. */
-  defaultUrl?: string;
   /** Whether an owner may be a path of groups, as in `group/subgroup/repository`. */
   hasNestedOwners: boolean;
   /** `get` sends no credential, and takes a path below the site. */
@@ -54,7 +52,7 @@ export interface Forge {
   /** The conversation, the reviews' summaries and the comments on lines. */
   pullRequestComments(repository: Repository, number: number): AsyncIterable<Comment>;
   /** Answers in the comment's thread, or else in the conversation. */
-  reply(repository: Repository, number: number, comment: Comment | undefined, body: string): Promise<void>;
+  reply(repository: Repository, number: number, comment: Comment, body: string): Promise<void>;
 
   /** The CI jobs and statuses whose latest run on the pull request's head failed. */
   failedChecks(repository: Repository, pull: PullRequest): Promise<FailedCheck[]>;
@@ -157,7 +155,7 @@ export interface FailedCheck {
 
 export interface CommitStatus {
   name: string;
-  state: 'pending' | 'success' | 'failure';
+  state: 'success' | 'failure' | 'neutral';
   description: string;
 }
 

@@ -14,7 +14,7 @@ import { watchList } from '../watch-list';
 import { applyPresentSettings } from '../../session/conversation/present-settings';
 
 export function sessionHandlers(
-  { registry, rooms, joined, attendance }: Companion,
+  { registry, rooms, joined, attendance, followers }: Companion,
   { peer, attendee, by, remote }: Connection,
 ): Handlers<typeof sessionMethods> {
   const reader = { name: by, isMember: remote !== undefined };
@@ -67,12 +67,14 @@ export function sessionHandlers(
     },
     async 'session.stop'({ session: wanted }) {
       const session = registry.find(wanted);
+      await followers.unfollow(session);
       await (session.isActive ? session.close('stopped') : session.finishSaving());
       return report(session);
     },
     async 'session.remove'({ session: wanted, force }) {
       const session = registry.find(wanted);
       if (!force) await refuseToLoseWork(session, registry);
+      await followers.unfollow(session);
       await rooms.close(session.id);
       await registry.remove(session);
       return { session: session.id };

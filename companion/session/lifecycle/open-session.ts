@@ -122,14 +122,14 @@ export class OpenSession {
   }
 
   /** Proves the files as they are now, at a person's word. */
-  async proveAgain(signal: AbortSignal): Promise<void> {
+  async proveAgain(signal: AbortSignal, { isAsIs = false } = {}): Promise<void> {
     if (this.agent.isWorking) {
       throw new SandporchError(
         'refused',
         'The agent is at work, and its files are proven when it finishes. Wait, or stop it.',
       );
     }
-    await this.inspect(signal, (any) => this.verifier.repeat(any));
+    await this.inspect(signal, (any) => this.verifier.repeat(any, isAsIs));
   }
 
   /** Has a second model review the files as they are now, at a person's word. */

@@ -10,6 +10,7 @@ import { capabilitiesOf } from '../../protocol/sandboxes';
 import { requireTmux } from '../../terminal';
 import { createWorkspace, createWorkspaceAt, findProject, findStartPoint, takenBranches } from '../../workspace';
 import type { Project } from '../../workspace/types';
+import { readForgeStart } from '../forge/start';
 import { findHandoff } from '../handoff/handoff';
 import { branchOf, checkName, freeName, slugOf } from '../names';
 import { type Opening, openSession, requireModel } from './opening';
@@ -38,9 +39,10 @@ export async function settleStart<T>(
   use: (opening: Opening) => T,
 ): Promise<T> {
   const { shared } = registry;
-  const { env, task } = request;
+  const { env } = request;
   if (request.name !== undefined) checkName(request.name);
-  if (task?.trim() === '') throw new SandporchError('usage', 'The task is empty. Say what the agent should do.');
+  if (request.task?.trim() === '')
+    throw new SandporchError('usage', 'The task is empty. Say what the agent should do.');
   checkUploads(request.attachments);
   const project = await findProject(await folderOf(registry, request), env);
   const [{ options: resolved, notices }, branches, logHandoff] = await Promise.all([
@@ -50,9 +52,16 @@ export async function settleStart<T>(
   ]);
   checkNetworkOptions(resolved, env);
   if (resolved.search) searchEndpoint(resolved.search);
-  const startPoint = resolved.base === undefined ? undefined : await findStartPoint(project, resolved.base, env);
-  if (task !== undefined) requireModel(resolved, env);
-  if (task !== undefined && resolved.reviewModel) checkModelChoice(resolved.reviewModel, env);
+  if (request.task !== undefined && resolved.reviewModel) checkModelChoice(resolved.reviewModel, env);
+  if (request.task !== undefined) requireModel(resolved, env);
+  const fromForge = await readForgeStart(project, resolved, request);
+  const task = request.task && (fromForge?.task ?? request.task);
+  const startPoint =
+    fromForge?.startPoint ??
+    (resolved.base === undefined ? undefined : await findStartPoint(project, resolved.base, env));
+  resolved.base ??= startPoint?.commit;
+  const attachments = [...(request.attachments ?? []), ...(fromForge?.pictures ?? [])];
+  notices.push(...(fromForge?.notices ?? []));
   const [sandbox] = await Promise.all([shared.sandboxes.choose(resolved.sandbox, env), requireTmux(env)]);
   // An agent that only the settings name gets no access to a session that has no task for it.
   const isForAgent = task !== undefined || request.options.agent !== undefined;
@@ -68,13 +77,13 @@ export async function settleStart<T>(
   if (capabilitiesOf(sandbox).programs === 'disk-image') options.image = shared.sandboxes.images.choose(options.image);
   const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root);
 
-  const name = chooseName(registry, request, project, branches);
+  const name = chooseName(registry, { name: request.name, task: fromForge?.task ?? task }, project, branches);
   const earlierStorageDirs = project.isRepository ? [] : earlierStorageOf(registry, project);
   return use({
     ...{ name, project, sandbox, options, env, copyDependencies },
     createWorkspace: (spec) =>
       startPoint ? createWorkspaceAt(spec, startPoint) : createWorkspace({ ...spec, earlierStorageDirs }),
-    task: task === undefined ? undefined : { by: 'owner', text: task, attachments: request.attachments },
+    task: task === undefined ? undefined : { by: 'owner', text: task, attachments },
     costGroup: request.costGroup,
     keepOpen: request.keepOpen || task === undefined,
     onCreated(session) {
@@ -83,6 +92,8 @@ export async function settleStart<T>(
       onCreated(id);
       for (const notice of notices) journal.notice('warning', notice);
       logHandoff(journal);
+      if (fromForge) journal.emit(fromForge.linked);
+      if (fromForge && task === undefined) journal.emit({ kind: 'agent.told', text: fromForge.task });
     },
   });
 }

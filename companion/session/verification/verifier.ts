@@ -35,6 +35,8 @@ interface Attempt extends Omit<FinishRequest, 'givesUp'> {
   isFinal: boolean;
   /** A person asked for it, so it is proven on their branch as that is now. */
   isRepeat?: boolean;
+  /** A repeat that proves the session's own commit, which is about to be pushed. */
+  isAsIs?: boolean;
 }
 
 /** A session's road to a verdict: it commits the work, has it proven and judged, and logs the result. */
@@ -90,13 +92,13 @@ export class Verifier {
   }
 
   /** Proves the files as they are now, with the checks of the last time. */
-  async repeat(signal: AbortSignal): Promise<void> {
+  async repeat(signal: AbortSignal, isAsIs = false): Promise<void> {
     const { verification, verdicts, parentCheck } = this.journal.state;
     const last = verification ?? verdicts.at(-1);
     const own = last?.checks.findLast(({ source, command }) => source === 'agent' && command !== parentCheck);
     const attempt = { summary: verification?.summary ?? '', verification: own, artifacts: [] };
     await withAnySignal([signal, this.runtime.signal], (any) =>
-      this.exclusively({ ...attempt, isFinal: true, isRepeat: true }, any),
+      this.exclusively({ ...attempt, isFinal: true, isRepeat: true, isAsIs }, any),
     );
   }
 
@@ -135,7 +137,7 @@ export class Verifier {
     // A person who asks after a follow-up that wrote nothing means the work before it.
     const isWhole = settled === undefined || (attempt.isRepeat && settled === commit);
     const own = { base: isWhole ? workspace.base : settled, head: commit };
-    const subject: Subject = attempt.isRepeat ? await onUsersBranch(workspace, own) : own;
+    const subject: Subject = attempt.isRepeat && !attempt.isAsIs ? await onUsersBranch(workspace, own) : own;
     journal.emit({ kind: 'verification.started', commit, tree });
     // A checkpoint since the commit was logged without its tree.
     const latest = await workspace.committableTree();
