@@ -1,12 +1,14 @@
 import { readFileSync } from 'node:fs';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { callerEnvironment, connectIfRunning, dial } from '../../client';
 import { errnoOf, SandporchError, toFailure } from '../../protocol/errors';
 import { countOf } from '../../protocol/report-text';
+import { SANDBOX_KINDS } from '../../protocol/sandboxes';
 import type { Diagnosis } from '../../protocol/shapes';
 import { PROTOCOL_VERSION } from '../../protocol/version';
 import { examples } from '../arguments';
 import type { Cli } from '../cli';
+import type { ConformanceFlags } from '../conformance';
 import type { Style, Tone } from '../view/style';
 import { oneLine, table } from '../view/text';
 import { addApproveCommand } from './approve';
@@ -26,8 +28,14 @@ export function addSetupCommands(program: Command, cli: Cli): void {
   program
     .command('doctor')
     .description('say what works here, and how to mend what does not')
-    .addHelpText('after', examples('doctor'))
-    .action(async () => {
+    .option('--conformance', 'try a real sandbox on a throwaway project, and print a result to paste')
+    .addOption(
+      new Option('--sandbox <kind>', 'the sandbox to try').choices(SANDBOX_KINDS).implies({ conformance: true }),
+    )
+    .addOption(new Option('--image <image>', 'the image to try').implies({ conformance: true }))
+    .addHelpText('after', examples('doctor', 'doctor --conformance --sandbox container'))
+    .action(async ({ conformance, sandbox, image }: ConformanceFlags & { conformance?: boolean }) => {
+      if (conformance) return (await import('../conformance')).runConformance(cli, { sandbox, image });
       const checks = await cli.request('doctor', { env: callerEnvironment() });
       const ok = checks.every(({ status }) => status !== 'missing');
       if (!ok) process.exitCode = 2;
