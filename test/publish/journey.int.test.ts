@@ -43,7 +43,7 @@ async function setUp(name: string, token: string, files: Record<string, string> 
   const { baseUrl, requests } = await scriptedModel(() => replies.shift() ?? { error: { status: 400 } });
   return {
     ...{ repo, dir, replies, requests, home: testHome({ GITEA_TOKEN: token }) },
-    flags: ['--dir', dir, '--model', 'openai/x', '--base-url', baseUrl, '--check', CHECK],
+    flags: ['--dir', dir, '--model', 'openai/x', '--base-url', baseUrl, '--price', '1,1', '--check', CHECK],
     /** Runs a script in a fresh clone of a branch, as another person would. */
     inClone: (branch: string, script: string) => sh(tempDir(), `git clone -qb ${branch} ${withLogin} . && ${script}`),
     lastTask: () =>
@@ -199,9 +199,17 @@ describe('from the issue to the merge, on real Gitea', { timeout: 400_000 }, () 
     ).toBe('right\n');
     expect(sh(dir, 'git status --short; git branch --show-current; git remote')).toBe('main\norigin');
 
+    const following = home.cli(['follow', session, '--json']);
+    await soon(async () => expect((await home.json('status', session)).following).toBe(true));
+    following.kill('SIGINT');
+    expect(JSON.parse((await following).stdout).followEnd.reason).toBe('stopped');
+
+    // A round that the cost limit cuts short is not lost.
     await gitea.api(`${repo}/issues/1/comments`, { body: 'Why a note?' });
+    const { followEnd } = await home.json('follow', session, '--max-cost', '0.00001');
+    expect(followEnd).toEqual({ reason: 'limit', text: expect.stringContaining('cost limit') });
     replies.push(...work('true', 'You asked for one.'));
-    const { exitCode, stdout } = await home.cli(['follow', session, '--max-rounds', '1', '--json']);
+    const { exitCode, stdout } = await home.cli(['follow', session, '--max-rounds', '1', '--max-cost', '5', '--json']);
     expect([exitCode, JSON.parse(stdout)]).toMatchObject([1, { outcome: 'verified', followEnd: { reason: 'limit' } }]);
     expect((await gitea.api(`${repo}/issues/1/comments`)).slice(2)).toMatchObject([
       { body: expect.stringMatching(/You asked for one[^]*No file was changed/) },
