@@ -26,7 +26,7 @@ export class Grids extends DisposableOwner {
     private readonly groups: Groups,
   ) {
     super();
-    this.own({ dispose: () => this.views.forEach((view) => view.dispose()) });
+    this.own({ dispose: () => this.views.forEach((view) => void view.dispose()) });
     this.own(groups.onDidChange(() => this.views.forEach((_, group) => this.draw(group))));
     this.own(
       groups.onDidDecide((status) => {
