@@ -25,6 +25,10 @@ const FIXED = `${CART.replace('item.price', 'item.price * item.count')}exports.r
   return -paid;
 };
 `;
+const ROUNDED = `exports.total = (items) => round(items.reduce((sum, item) => sum + item.price * item.count, 0));
+const round = (sum) => (sum >= 100 ? Math.trunc(sum) : sum);
+${CART.split('\n')[1]}
+`;
 const FILES = {
   'package.json': '{ "scripts": { "test": "node --test" } }\n',
   'cart.js': CART,
@@ -222,4 +226,21 @@ test('Verify… can be cancelled, and proves the uncommitted work where it lies'
   await link('4-5').click();
   await opensAt('vscode-remote', 4, /refund/);
   expect(sh(dir, 'git status --porcelain')).toBe(' M cart.js');
+});
+
+test('a mutant that survives goes back to the agent once, and is marked in the diff', async () => {
+  sh(dir, 'git reset -q --hard');
+  const script = [plan(), write('cart.js', ROUNDED), finish('Fixed it.'), finish('Enough.')];
+  await editor.script(script, { mutants: 2, allowFailing: true });
+  await window.start('Count the quantities');
+  await window.panel.getByRole('button', { name: /^No test noticed 1 mutant/ }).waitFor();
+  await shows(window.result, /^Verified.*1 of 2 mutants survived/s);
+  await link('cart.js:2').click();
+  await window.page
+    .locator('.editor.modified .view-line', { hasText: /sum\s>=\s100/ })
+    .getByText('sum')
+    .first()
+    .hover();
+  await shows(window.page.locator('.monaco-hover'), /tests still pass.*sum\s>=\s100\s→\ssum\s>\s100/s);
+  await camera.frame(window.page, 0, 'proof-mutants');
 });
