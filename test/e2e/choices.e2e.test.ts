@@ -36,6 +36,10 @@ test("the project's approved model gets the task, a deleted key is not sent, and
   await window.start('Use the right model');
   await window.confirm('Send tasks and code to', 'Approve');
   await expect.poll(() => project.requests.length).toBe(1);
+  // A panel that is still opening takes the focus, which closes the palette.
+  await window.composer.click();
+  await window.terminal.waitFor();
+  await window.read();
   await setKey('');
   await window.command('Sandporch: Manage Approvals');
   await shows(window.option('Project settings'), 'Send tasks and code to');
