@@ -42,8 +42,8 @@ test("the project's approved model gets the task, a deleted key is not sent, and
   await window.read();
   await setKey('');
   await window.command('Sandporch: Manage Approvals');
-  await shows(window.option('Project settings'), 'Send tasks and code to');
-  await window.option('Project settings').click();
+  await shows(window.quickInput, 'Send tasks and code to');
+  await window.quickInput.getByText('Project settings').click();
   await window.quickInput.getByRole('button', { name: 'OK' }).click();
   await window.notification('Withdrawn').waitFor();
   expect(await editor.home.json('approve', '--list', '--dir', dir)).toEqual({ hosts: [] });
