@@ -1,7 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Question } from '../protocol/shapes';
 import type { Output } from './output';
 import { renderQuestion } from './view/sessions';
 import { styleFor } from './view/style';
+
+/** Long enough to read the lines that the terminal holds already. */
+const TYPE_AHEAD_MS = 50;
 
 /** One line from the person. Undefined at the end of input, or on `signal`. */
 async function readLine(out: Output, prompt: string, signal?: AbortSignal): Promise<string | undefined> {
@@ -17,6 +21,13 @@ async function readLine(out: Output, prompt: string, signal?: AbortSignal): Prom
   lines.close();
   if (line === undefined) out.stderr.write('\n');
   return line?.trim();
+}
+
+/** What was typed before a question appeared is no answer to it. */
+async function discardTypeAhead(): Promise<void> {
+  process.stdin.resume();
+  await sleep(TYPE_AHEAD_MS);
+  process.stdin.pause();
 }
 
 /** One line that is not shown as it is typed. */
@@ -40,6 +51,7 @@ export async function confirm(out: Output, question: string, defaultsToYes = fal
 /** Asks until there is an answer. No choice is the default, so that a stray Enter approves nothing. */
 export async function askQuestion(out: Output, question: Question, signal: AbortSignal): Promise<string | undefined> {
   const { choices } = question;
+  if (choices && process.stdin.isTTY) await discardTypeAhead();
   out.stderr.write(`${renderQuestion(question, styleFor(2))}\n`);
   for (;;) {
     const line = await readLine(out, choices ? `Choose 1-${choices.length}: ` : 'Your answer: ', signal);

@@ -15,6 +15,8 @@ afterAll(shared.cleanUp);
 test("with a session, the tools are its verbs, behind an agent's gates", async () => {
   const dir = makeProject();
   const session = await home.start(dir, { checks: ['test -f b.txt'] });
+  // The first call after the run on the old code is told of its result.
+  await expect.poll(async () => (await session.events()).map(({ kind }) => kind)).toContain('baseline.failed');
   const { client, call } = await mcpClient(home.env, [session.name]);
   const names = (await client.listTools()).tools.map(({ name }) => name);
   const verbs = await session.client.request('verb.list', { session: session.session });
@@ -24,7 +26,7 @@ test("with a session, the tools are its verbs, behind an agent's gates", async (
     isError: true,
     text: expect.stringMatching(/plan_tasks/),
   });
-  await call('plan_tasks', { tasks: ['Write it'] });
+  expect((await call('plan_tasks', { tasks: ['Write it'] })).text).toContain('`test -f b.txt` fails');
   expect((await call('run', { command: 'rm -rf .' })).text).toMatch(/approval/);
   expect((await call('run', {})).text).toMatch(/command/);
   expect((await call('nonsense', {})).isError).toBe(true);

@@ -60,8 +60,10 @@ describe('run', () => {
     const ask: Reply = { calls: [['ask_operator', { question: 'Which colour?' }]] };
     const { args, heard } = await prepare('asked', [PLAN, ask, WIPE, WRITE, finishing()]);
     const tty = porch.tty(args);
-    await tty.shows(/Which colour\?\nYour answer: /);
+    await tty.shows(/Which colour\? \(id \d+\)\nYour answer: /);
+    // The second line is typed ahead, and must not answer the approval.
     tty.type('ochre\r');
+    tty.type('n\r');
     await tty.shows(/│ rm -rf \. 2>[^]*Choose 1-2: /);
     tty.type('y\r');
     expect(await tty.exited()).toBe(3);

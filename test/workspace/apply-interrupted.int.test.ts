@@ -13,11 +13,11 @@ afterEach(() => void vi.restoreAllMocks());
 /** Calls `act` just before each file is checked and replaced. */
 function beforeEachWrite(act: (path: string, count: number) => void) {
   const writer = Writer.prototype as any;
-  const { claim } = writer;
+  const { requireUnchanged } = writer;
   let count = 0;
-  vi.spyOn(writer, 'claim').mockImplementation(function (this: unknown, step: any, path: any) {
+  vi.spyOn(writer, 'requireUnchanged').mockImplementation(function (this: unknown, step: any, path: any) {
     act(path, count++);
-    return claim.call(this, step, path);
+    return requireUnchanged.call(this, step, path);
   });
 }
 

@@ -108,6 +108,7 @@ describe('the start', () => {
       commits: [],
       files: [],
       heldBack: [],
+      unresolved: [],
     });
   });
 
