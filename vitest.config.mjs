@@ -4,6 +4,22 @@ import { defineConfig } from 'vitest/config';
 // `.cluster.test` starts Kubernetes, which takes too long for every run: see `npm run test:cluster`.
 const slow = { testTimeout: 120_000, hookTimeout: 600_000, expect: { poll: { timeout: 30_000, interval: 50 } } };
 
+// Plain `npm test` leaves these out, to stay under 25 minutes on two cores. `npm run test:all` has them.
+const LONG_RUNNING = [
+  'agent/{eval,installed/real-agents}.int',
+  'egress/clients.int',
+  'install/{packages,start}.int',
+  'projects/stores.int',
+  'proof/runners-compiled.int',
+  'publish/gitea.int',
+  'sandbox/{docker,remote-docker,remote-podman,vm}.int',
+  'session/damaged.int',
+  'soak/*.int',
+  'workspace/apply-{folding,property,views}.int',
+  'e2e/{containers,desktop,linked-folder,projects,starting,story,upgrade,without-code}.e2e',
+];
+const exclude = process.env.SKIP_LONG_RUNNING ? LONG_RUNNING.map((name) => `test/${name}.test.ts`) : [];
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
@@ -16,7 +32,7 @@ export default defineConfig({
           testTimeout: 30_000,
         },
       },
-      { test: { name: 'integration', include: ['test/**/*.int.test.ts'], ...slow } },
+      { test: { name: 'integration', include: ['test/**/*.int.test.ts'], exclude, ...slow } },
       ...(process.env.TEST_CLUSTER
         ? [{ test: { name: 'cluster', include: ['test/**/*.cluster.test.ts'], ...slow } }]
         : []),
@@ -24,6 +40,7 @@ export default defineConfig({
         test: {
           name: 'editor',
           include: ['test/**/*.e2e.test.ts'],
+          exclude,
           ...slow,
           testTimeout: 300_000,
           // The files share one code-server, and so one companion.

@@ -11,6 +11,7 @@ const STATIC_CHECKS = {
 };
 
 const vitestArguments = process.argv.slice(2);
+if (vitestArguments.length === 0 && !process.env.TEST_ALL) process.env.SKIP_LONG_RUNNING = '1';
 const failed = [];
 
 async function required(title, work) {

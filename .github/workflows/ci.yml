@@ -15,7 +15,7 @@ concurrency:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     # The tests are written for root on Debian, and they make namespaces, mounts and containers of their own.
     # The image is bare, to show that the README's two commands are all the set-up.
     container:
@@ -26,7 +26,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: npm start
-      - run: npm test
+      - run: npm run test:all
 
   # Below, `npm start` and `sandporch run` fail unless the sample's task ends in a verified branch.
   macos-container:

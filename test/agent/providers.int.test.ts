@@ -68,7 +68,7 @@ describe('the command line', () => {
     await own.cli(['run', 'Write b', '--dir', makeProject(), '--name', 'b', '--effort', 'low', '--max-steps', '2']);
     await own.cli(['companion', 'stop']);
     await own.json('resume', 'b');
-    await own.cli(['say', 'b', 'Go on']);
+    await (await own.client()).request('session.say', { session: 'b', text: 'Go on', intent: 'task' });
     await expect.poll(() => requests.length).toBeGreaterThan(2);
     expect(requests[2]!.body).toMatchObject({ reasoning: { effort: 'low' } });
     expect(requests[2]!.text).toMatch(/signed-1.*signed-2/);

@@ -42,7 +42,7 @@ test('the reviewer reads but cannot write, its findings go back on request, and 
   expect([requests[3]?.model, asked]).toEqual(['critic', expect.stringMatching(/Count on.*Unchecked.*\+two/)]);
   expect(asked).not.toContain('Wrote b.txt.');
   const refused = expect.stringContaining('can only read');
-  expect(requests[4]?.messages.slice(-3).map(({ content }) => content)).toEqual([refused, refused, 'one\n']);
+  expect(requests[4]?.messages.slice(-3).map(({ content }) => content)).toEqual([refused, refused, '1|one']);
   expect((await home.cli(['report', report.session, '--markdown'])).stdout).toContain(
     '`sub/b.txt:1`: Should be three. Ask @&#8203;all',
   );

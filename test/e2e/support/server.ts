@@ -63,7 +63,11 @@ export function missingForEditor() {
 
 /** For the windows that open after this. */
 export function setEditorSettings({ userDir }: Pick<Server, 'userDir'>, settings: object = {}) {
-  writeFiles(userDir, { 'User/settings.json': JSON.stringify({ ...SETTINGS, ...settings }) });
+  // The extension's own writes go to the second.
+  writeFiles(userDir, {
+    'User/settings.json': JSON.stringify({ ...SETTINGS, ...settings }),
+    'Machine/settings.json': '{}',
+  });
 }
 
 /** The ids of the server's extension hosts: one for each window. */
