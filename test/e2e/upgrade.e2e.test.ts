@@ -35,7 +35,7 @@ test('an older companion keeps its work, and gives way once it has none', async 
   await window.command('Sandporch: Start Session');
   await shows(window.option('Sandbox'), 'bubblewrap');
   await window.page.keyboard.press('Escape');
-  await window.statusItem.getByText('Working').click();
+  await window.statusItem.getByText('carry-on').click();
   await shows(window.panel.locator('main'), 'Under way.');
   held.open();
   await shows(window.result, 'Verified');

@@ -162,7 +162,10 @@ export class Worker {
     expect(lines, `the files of ${branch}, after:\n${story.join('\n')}\n`).toEqual(
       [...files].map((path) => `300 ${path}`),
     );
-    const names = (await this.machine.sh(`git ls-tree -r --name-only ${branch}`)).split('\n');
+    // A session with no commit leaves no branch.
+    const hasCommits = kept.some((event) => event.kind === 'committed' && event.commits.length > 0);
+    const list = `git ls-tree -r --name-only ${branch}${hasCommits ? '' : ' || git ls-tree -r --name-only main'}`;
+    const names = (await this.machine.sh(list)).split('\n');
     expect(names.filter((name) => !/^(files\/\w+-\d+\.txt|scrap\/\d+|[ab]\.txt)$/.test(name))).toEqual([]);
     const scrap = names.filter((name) => name.startsWith('scrap/')).length;
     if (ledger.scrap !== 'begun') expect(ledger.scrap === 'made' ? [0, SCRAP_FILES] : [0]).toContain(scrap);

@@ -24,10 +24,7 @@ export async function cleanCopy(parts: Parts, spec: CheckoutSpec): Promise<Copy>
     copyDir: spec.into,
     objectDirs: [storage.lentObjectsDir],
     dependencies: origin.dependencies,
-    async packHistory(signal) {
-      await history.addTo(spec.into, head);
-      return history.forSending(signal);
-    },
+    packHistory: (signal) => history.forSendingCheckout(spec.into, head, signal),
     fillHome: (request) => home.fill(request, spec.revision),
   };
 }

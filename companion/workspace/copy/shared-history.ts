@@ -60,11 +60,14 @@ export class History {
     }));
   }
 
-  /** Adds what `head` has beyond the commit that was copied to a checkout in which no command has run. */
-  async addTo(copyDir: string, head: string): Promise<void> {
+  /** The same for a checkout of `head` in which no command has run. What that folder lacks of it goes in the checkout. */
+  async forSendingCheckout(copyDir: string, head: string, signal: AbortSignal): Promise<string> {
     const { copiedCommit } = this.parts.origin;
-    if (head === copiedCommit) return;
-    await writePack(this.source, { revisions: [head, `^${copiedCommit}`], into: join(copyDir, '.git', PACKS) });
+    await this.include(head, signal);
+    const dir = await this.forSending(signal);
+    if (dir !== this.dir && head !== copiedCommit)
+      await writePack(this.source, { revisions: [head, `^${copiedCommit}`], into: join(copyDir, '.git', PACKS) });
+    return dir;
   }
 
   /** The files that give a sent copy's `.git` what `head` has beyond `known`. */
