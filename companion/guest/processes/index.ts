@@ -26,7 +26,7 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
   }
 
   const { isolated, processLimit } = context;
-  const crowdControl =
+  const limiter =
     isolated && processLimit
       ? new ProcessLimiter(processLimit, context.processList, trees, (tree, message) => {
           const job = [...jobs.values()].find((candidate) => candidate.tree === tree);
@@ -43,7 +43,7 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
     async 'process.run'({ channel: id, ...spec }, call) {
       const channel = call.acceptChannel(id);
       if (context.preludeDone) await context.preludeDone;
-      crowdControl?.makeRoom();
+      limiter?.makeRoom();
       const job = new Job(launcher.launch(spec, startingFolder(context, spec.dir)), channel);
       job.tree.lasting = spec.lasting;
       jobs.set(id, job);
