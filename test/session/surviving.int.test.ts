@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -60,7 +61,8 @@ test.each([
   const own = [...descendantsOf(pid), ...processesNaming(home.home.runDir)];
   const victims = own.filter(({ command }) => program.test(command.split(' ')[0]!));
   expect(victims).not.toEqual([]);
-  for (const victim of victims) if (isRunning(victim.pid)) process.kill(victim.pid, 'SIGKILL');
+  // One may end by itself as soon as another is killed, which `kill` passes over.
+  spawnSync('sh', ['-c', 'kill -9 "$@"', 'sh', ...victims.map(({ pid }) => `${pid}`)]);
   expect(await running).toBeInstanceOf(Error);
   await session.client.request('session.wait', { session: session.session, until: 'ended' });
   expect(await session.stop()).toMatchObject({ files: FILES, reason: expect.stringMatching(cause) });
