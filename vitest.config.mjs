@@ -9,14 +9,15 @@ const LONG_RUNNING = [
   'agent/{eval,installed/real-agents}.int',
   'egress/clients.int',
   'install/{packages,start}.int',
-  'projects/stores.int',
-  'proof/runners-compiled.int',
+  'projects/{start,stores}.int',
+  'proof/runners-{compiled,frameworks}.int',
   'publish/gitea.int',
   'sandbox/{docker,remote-docker,remote-podman,vm}.int',
   'session/damaged.int',
   'soak/*.int',
   'workspace/apply-{folding,property,views}.int',
-  'e2e/{containers,desktop,linked-folder,projects,starting,story,upgrade,without-code}.e2e',
+  'e2e/{attempts,choices,containers,desktop,forge,linked-folder,projects}.e2e',
+  'e2e/{review,starting,story,upgrade,without-code}.e2e',
 ];
 const exclude = process.env.SKIP_LONG_RUNNING ? LONG_RUNNING.map((name) => `test/${name}.test.ts`) : [];
 
