@@ -2,7 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join, relative } from 'node:path';
 import { pathFolders } from '../system/programs';
-import { TOOLCHAINS } from './bubblewrap/known-toolchains';
+import { TOOLCHAINS } from './toolchains/known-toolchains';
 import { layOver } from '../protocol/variables';
 import { allowedVariables, homeOf, pickVariables } from './environment';
 import { OWN_NODE_ENV } from '../protocol/own-node';

@@ -7,9 +7,9 @@ import { GUEST_BASE, HELPER_BUNDLE, HELPER_FILES, HOST_NAME, NODE_FLAGS } from '
 import { Layout, type Mount } from '../layout';
 import { expand, isWithin, realPath } from '../paths';
 import type { SandboxHost, SandboxSpec } from '../types';
-import { findOutsideEnvironments } from './python-environments';
-import { addSystemSettings, type GuestUser } from './system-folders';
-import { Toolchains } from './toolchains';
+import { findOutsideEnvironments } from '../toolchains/python-environments';
+import { addSystemSettings, type GuestUser } from '../toolchains/system-folders';
+import { Toolchains } from '../toolchains';
 
 /** The uid that root is mapped to. tar and PostgreSQL misbehave as a root that has no capabilities. */
 const ORDINARY_ID = 1000;

@@ -3,7 +3,7 @@ import { installHint } from '../../system/install';
 import { findProgram } from '../../system/programs';
 import { runProgram } from '../run-program';
 import { Unavailable } from '../unavailable';
-import { systemFolders } from './system-folders';
+import { systemFolders } from '../toolchains/system-folders';
 
 export const ISOLATION_FLAGS = [
   ...['--unshare-user', '--unshare-pid', '--unshare-net', '--unshare-ipc', '--unshare-uts', '--unshare-cgroup-try'],
