@@ -219,7 +219,7 @@ export class Storage {
     if (before) utimesSync(file, before.atime, before.mtime);
   }
 
-  /** When the user's files had been copied, which is when `borrowFrom` was called. */
+  /** Just before the user's files were copied, which is when `borrowFrom` was called. */
   get copiedAtMs(): number {
     return statSync(join(this.objectsDir, 'info', 'alternates')).mtimeMs;
   }

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PROTOCOL_VERSION } from '../../companion/protocol/version';
+import { POOL_SHELL_NAME } from '../../companion/workspace/git/shell-pool';
 import { requirePrograms } from '../support/engines';
 import { cleanUps, type Defer, makeProject, sh } from '../support/folders';
 import { testHome } from '../support/home';
@@ -42,7 +43,7 @@ async function world(defer: Defer) {
   const processes = async () => {
     const pid = await companion();
     return [...descendantsOf(pid), ...processesNaming(home.runDir), ...processesNaming(home.stateDir)].filter(
-      (one) => one.pid !== pid,
+      (one) => one.pid !== pid && !one.command.includes(POOL_SHELL_NAME),
     );
   };
   const sessions: { session: string; branch: string; files: string[] }[] = [];

@@ -11,7 +11,7 @@ import { allDone } from '../parallel';
 // A blocking call copies a small file at a third of the cost of a promised one. A small project is therefore copied here,
 // in slices short enough to hold nobody up, before a thread could have started. A large one goes to threads.
 // An overlay would show the user's later edits, and hard links would write through to their files.
-const HERE = { milliseconds: 4, largest: 1 << 20, slices: 20, paths: 5000 };
+const HERE = { milliseconds: 1, largest: 1 << 20, slices: 80, paths: 5000 };
 const IN_THREAD = { milliseconds: 50, largest: Infinity, paths: 1000 };
 const THREADS = Math.min(4, availableParallelism());
 const FOLDERS_PER_SLICE = 128;

@@ -1,10 +1,10 @@
-import { existsSync, mkdirSync, readdirSync, statSync } from 'node:fs';
-import { copyFile, utimes } from 'node:fs/promises';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, utimesSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { isSafePath, isWithin, onDisk } from '../../protocol/files/paths';
 import { statOf } from '../../protocol/files/place';
 import { LIMITS } from '../../protocol/limits';
 import { Branch } from '../history/branch';
+import { changedSince, snapshotIndex } from './concurrent-edits';
 import { copyPaths } from './copy';
 import { copyDependencies } from './dependencies';
 import { HistoryCache } from './history-cache';
@@ -45,25 +45,27 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
   const { root } = project;
   const storage = new Storage(spec.storageDir).make();
   const { copyDir } = storage;
-  const git = await gitForProject(project, storage, env);
-  const listing = listTracked(git, signal);
-  const surveying = survey(git, root, listing, signal);
   spec.onPlaced?.({ copyDir, objectDirs: [storage.lentObjectsDir] });
-  const reading = allDone([locateRepository(git, root), readConfig(git)]);
-  const [[repository, config], tracked, found, copied] = await allDone([
-    reading,
+  const git = await gitForProject(project, storage, env);
+  const [repository, config] = await allDone([locateRepository(git, root), readConfig(git)]);
+  storage.borrowFrom(repository);
+  snapshotIndex(repository, storage.indexFile);
+  const indexed = git.with({ env: { GIT_INDEX_FILE: storage.indexFile } });
+  const listing = listTracked(indexed, signal);
+  const surveying = survey(git, root, listing, signal, storage.indexFile);
+  const [tracked, found, copied] = await allDone([
     listing,
     surveying,
-    copyProject(spec, storage, { listing, surveying, including: listIncluded(git, spec.include, signal) }),
-    allDone([reading, surveying]).then(async ([[{ commonDir }, config], { head }]) => {
+    copyProject(spec, storage, { listing, surveying, including: listIncluded(indexed, spec.include, signal) }),
+    surveying.then(async ({ head }) => {
       if (!head) return;
+      const { commonDir } = repository;
       const source = { git, config, commonDir, objectsDir: join(commonDir, 'objects') };
       const cache = new HistoryCache(spec.cacheDir ?? storage.historyCacheDir, source, signal);
       const slow = setTimeout(() => spec.onProgress?.(PACKING_HISTORY), SLOW_MS);
       await cache.linkInto(join(storage.lentObjectsDir, 'pack'), head).finally(() => clearTimeout(slow));
     }),
   ]);
-  storage.borrowFrom(repository);
 
   // No command has run yet, so the copy is still the user's own bytes, and it holds still while they work on.
   const store = new Store(storage, repository, config, env).convertBy(root, async (path) => {
@@ -72,7 +74,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
   });
   const branch = new Branch(store, spec.branch, env);
   try {
-    const local = await withholdLocalEdits(store, git, tracked.marked, spec.include);
+    const local = await withholdLocalEdits(store, indexed, tracked.marked, spec.include);
     if (local.withheld.length > 0) spec.onWithheld?.(local.withheld);
     const { edits, leftOut } = await storeUncommitted(
       store,
@@ -80,7 +82,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
       {
         ...found,
         untracked: copied.untracked,
-        modified: found.modified.filter((path) => !local.included.includes(path)),
+        modified: [...found.modified, ...copied.changedMeanwhile].filter((path) => !local.included.includes(path)),
       },
       signal,
     );
@@ -144,18 +146,26 @@ function conflictOf({ unmerged }: Tracked, worktreeDir: string): Origin['conflic
   };
 }
 
+interface Copied {
+  untracked: string[];
+  included: string[];
+  dependencies: string[];
+  /** Tracked files that the copy may have in another state than git saw. */
+  changedMeanwhile: string[];
+}
+
 /** Each part is copied as soon as it is known. */
 async function copyProject(
   { project, copyDependencies: wantsDependencies, hiddenPaths = [], isForReading, spares, signal }: WorkspaceSpec,
   storage: Storage,
   lists: { listing: Promise<Tracked>; surveying: Promise<Survey>; including: Promise<string[]> },
-): Promise<{ untracked: string[]; included: string[]; dependencies: string[] }> {
+): Promise<Copied> {
   const { root } = project;
   const job = { from: root, to: storage.copyDir, signal };
   const hidden = [storage.dir, ...hiddenPaths]
     .filter((path) => path !== root && isWithin(path, root))
     .map((path) => relative(root, path));
-  const copyRest = async (): ReturnType<typeof copyProject> => {
+  const copyRest = async (): Promise<Omit<Copied, 'changedMeanwhile'>> => {
     const [found, named] = await allDone([lists.surveying, lists.including]);
     const untracked = withoutPathsUnder(found.untracked, hidden).filter(isSafePath);
     const dependencies = wantsDependencies ? withoutPathsUnder(found.dependencies, hidden) : [];
@@ -170,11 +180,15 @@ async function copyProject(
     ]);
     return { untracked, included, dependencies };
   };
-  const [, copied] = await allDone([
-    lists.listing.then(({ files }) => copyWith(spares, { ...job, files: [...files.keys()] })),
-    copyRest(),
-  ]);
-  return copied;
+  const copyTracked = async (): Promise<string[]> => {
+    const { files, marked } = await lists.listing;
+    await copyWith(spares, { ...job, files: [...files.keys()] });
+    await lists.surveying;
+    const watched = [...files.keys()].filter((path) => !marked.has(path));
+    return changedSince(root, watched, storage.copiedAtMs);
+  };
+  const [changedMeanwhile, copied] = await allDone([copyTracked(), copyRest()]);
+  return { ...copied, changedMeanwhile };
 }
 
 /** `leftOut` are new files that the agent may read but that should be in no commit. */
@@ -225,13 +239,10 @@ async function commitUncommitted(
 async function writeIndex(store: Store, edits: Edits): Promise<void> {
   const { indexFile, copyDir } = store.storage;
   const { worktreeDir } = store.repository;
-  const usersIndex = join(worktreeDir, 'index');
-  // Git trusts an entry only if the file is older than the index, so the index must not seem newer than it is.
-  const seconds = (statSync(usersIndex, { throwIfNoEntry: false })?.mtimeMs ?? Date.now()) / 1000;
-  if (existsSync(usersIndex)) await copyFile(usersIndex, indexFile);
+  const seconds = (statSync(indexFile, { throwIfNoEntry: false })?.mtimeMs ?? Date.now()) / 1000;
   const isSplit = readdirSync(worktreeDir).some((name) => name.startsWith('sharedindex.'));
   if (edits.size > 0 || isSplit) await store.updateIndex(indexFile, edits);
   if (!existsSync(indexFile)) return;
-  await copyFile(indexFile, join(copyDir, '.git', 'index'));
-  await utimes(join(copyDir, '.git', 'index'), seconds, seconds);
+  copyFileSync(indexFile, join(copyDir, '.git', 'index'));
+  utimesSync(join(copyDir, '.git', 'index'), seconds, seconds);
 }

@@ -80,9 +80,16 @@ export async function listTracked(git: Git, signal: AbortSignal): Promise<Tracke
   return { files, submodules, marked, links, unmerged };
 }
 
-/** Looks at the user's own tree, and writes nothing. */
-export async function survey(git: Git, root: string, listing: Promise<Tracked>, signal: AbortSignal): Promise<Survey> {
-  const [status, tracked] = await Promise.all([readStatus(git, signal), listing]);
+/** Looks at the user's own tree, and writes nothing. `indexFile` is a copy of their index, to use in its place. */
+export async function survey(
+  git: Git,
+  root: string,
+  listing: Promise<Tracked>,
+  signal: AbortSignal,
+  indexFile?: string,
+): Promise<Survey> {
+  const indexed = indexFile ? git.with({ env: { GIT_INDEX_FILE: indexFile } }) : git;
+  const [status, tracked] = await Promise.all([readStatus(indexed, signal), listing]);
   const found: Survey = {
     ...status,
     untracked: [],

@@ -8,6 +8,7 @@ import { ByteReader } from '../../protocol/files/records';
 import type { Environment } from '../../protocol/shapes';
 import { installHint } from '../../system/install';
 import { findProgram } from '../../system/programs';
+import { ShellPool } from './shell-pool';
 
 /** A client that was started from a hook or an alias has these set for some other purpose. */
 const INHERITED =
@@ -29,6 +30,14 @@ const FIXED_SETTINGS = [
 ];
 const KEPT_ERROR_CHARS = 2000;
 const IDLE_MS = 30_000;
+/** These end soon, and leave nothing running. */
+const SHORT_COMMANDS = new Set(
+  'check-ignore config diff-tree for-each-ref ls-files ls-tree merge-base read-tree rev-list rev-parse status update-ref'.split(
+    ' ',
+  ),
+);
+
+const shells = new ShellPool();
 
 export interface GitPlace {
   cwd: string;
@@ -71,21 +80,22 @@ export class Git {
 
   spawn(args: string[]): ChildProcessWithoutNullStreams {
     const { cwd, env } = this.place;
-    // `config` is asked for the user's own settings.
-    const settings = args[0] === 'config' ? [] : [...FIXED_SETTINGS, ...this.place.settings];
-    const child = spawn(this.program, [...settings.flatMap((setting) => ['-c', setting]), ...args], { cwd, env });
+    const child = spawn(this.program, this.withSettings(args), { cwd, env });
     child.stdin.on('error', () => undefined);
     return child;
   }
 
   /** Fails only if git cannot start, or on `signal`. */
   async attempt(args: string[], options: RunOptions = {}): Promise<GitResult> {
-    options.signal?.throwIfAborted();
+    const { input, timeoutMs, signal } = options;
+    signal?.throwIfAborted();
+    if (SHORT_COMMANDS.has(args[0]!) && input === undefined && timeoutMs === undefined)
+      return this.attemptInShell(args, signal);
     const child = this.spawn(args);
     const chunks: Buffer[] = [];
     child.stdout.on('data', (chunk: Buffer) => chunks.push(chunk));
     const ending = await this.follow(child, options);
-    options.signal?.throwIfAborted();
+    signal?.throwIfAborted();
     return { ...ending, stdout: Buffer.concat(chunks) };
   }
 
@@ -125,6 +135,21 @@ export class Git {
     return output;
   }
 
+  private withSettings(args: string[]): string[] {
+    // `config` is asked for the user's own settings.
+    const settings = args[0] === 'config' ? [] : [...FIXED_SETTINGS, ...this.place.settings];
+    return [...settings.flatMap((setting) => ['-c', setting]), ...args];
+  }
+
+  private async attemptInShell(args: string[], signal?: AbortSignal): Promise<GitResult> {
+    const { cwd, env } = this.place;
+    const words = [this.program, ...this.withSettings(args)];
+    const { exitCode, stdout, stderr } = await shells.run({ words, cwd, env, signal });
+    signal?.throwIfAborted();
+    if (exitCode !== 0 && !existsSync(cwd)) throw folderGone(cwd);
+    return { exitCode, stdout, stderr: stderr.toString().slice(-KEPT_ERROR_CHARS) };
+  }
+
   private follow(
     child: ChildProcessWithoutNullStreams,
     { input, signal, timeoutMs }: RunOptions,
@@ -140,12 +165,7 @@ export class Git {
       child.once('close', (exitCode) => resolve({ exitCode, stderr }));
       child.once('error', ({ message }) => {
         const { cwd } = this.place;
-        reject(
-          new SandporchError(
-            'git',
-            existsSync(cwd) ? `Git could not start: ${message}` : `${cwd} is gone. Put it back.`,
-          ),
-        );
+        reject(existsSync(cwd) ? new SandporchError('git', `Git could not start: ${message}`) : folderGone(cwd));
       });
     }).finally(() => {
       clearTimeout(timer);
@@ -159,6 +179,10 @@ function stop(child: ChildProcessWithoutNullStreams): void {
   child.kill();
   child.stdout.destroy();
   child.stderr.destroy();
+}
+
+function folderGone(cwd: string): SandporchError {
+  return new SandporchError('git', `${cwd} is gone. Put it back.`);
 }
 
 export function gitFailure(args: string[], stderr: string): SandporchError {
