@@ -6,7 +6,6 @@ import { InputWatch } from './input-watch';
 import { Program } from './program';
 import { cleanOutput, Transcript } from './transcript';
 import type { CommandRequest, Size } from './types';
-import { shellWord } from '../protocol/shell';
 
 /** The size of a terminal that nobody has attached to. */
 export const DEFAULT_SIZE: Size = { cols: 120, rows: 32 };
@@ -45,8 +44,13 @@ export class Command {
 
   constructor(guest: GuestLink, request: CommandRequest, stage?: Stage) {
     const inputFile = request.noInput ? '/dev/null' : request.inputFile;
-    const command = inputFile ? `exec <${shellWord(inputFile)}; ${request.command}` : request.command;
-    const spec = { command, interactive: false, lasting: false, ...(stage?.size ?? DEFAULT_SIZE) };
+    const spec = {
+      command: request.command,
+      inputFile,
+      interactive: false,
+      lasting: false,
+      ...(stage?.size ?? DEFAULT_SIZE),
+    };
     this.program = new Program(guest, spec, (output) => {
       stage?.show(output);
       this.transcript.push(output);

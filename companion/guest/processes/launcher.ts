@@ -63,7 +63,8 @@ export class Launcher {
   }
 
   private launchNow(spec: ProcessSpec, cwd: string): Launched {
-    const command = spec.command ?? interactiveShell(this.find('bash'));
+    const redirection = spec.inputFile ? `exec <${quote(spec.inputFile)}; ` : '';
+    const command = redirection + (spec.command ?? interactiveShell(this.find('bash')));
     try {
       const spare = spec.interactive || cwd !== this.context.dir ? undefined : this.useSpare(command, spec);
       if (spare) return spare;

@@ -16,6 +16,8 @@ export const GuestFacts = z.object({
   system: z.string().max(200),
   /** Common programs that are on its PATH. */
   tools: z.array(z.string().max(40)).max(100),
+  /** Only Windows has it. `shell` runs the commands, and `dir` is where they start, as Windows writes it. */
+  windows: z.object({ shell: z.enum(['powershell', 'pwsh']), dir: z.string().max(4096) }).optional(),
 });
 export type GuestFacts = z.infer<typeof GuestFacts>;
 
@@ -34,6 +36,8 @@ export const GuestConfig = z.object({
   processList: z.string().optional(),
   /** A shell script that readies a virtual machine, run before any command. */
   prelude: z.string().optional(),
+  /** The host's `Date.now()`. A Windows guest sets its clock to it. */
+  clock: z.number().optional(),
 });
 export type GuestConfig = z.infer<typeof GuestConfig>;
 

@@ -21,6 +21,8 @@ export const ProcessSpec = z.object({
   lasting: z.boolean(),
   /** Where it starts, relative to the session's folder. It must lie inside the working copy. */
   dir: z.string().optional(),
+  /** The command reads this file, which may be `/dev/null`, in place of the terminal. */
+  inputFile: z.string().optional(),
   ...Size,
 });
 export type ProcessSpec = z.infer<typeof ProcessSpec>;
