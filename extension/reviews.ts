@@ -1,6 +1,5 @@
 import pLimit from 'p-limit';
 import * as vscode from 'vscode';
-import type { SessionStatus } from '../companion/protocol/methods/session';
 import type { FileChange } from '../companion/protocol/shapes';
 import type { Companion } from './companion';
 import { type Feeds, LeaseSet } from './feeds';
@@ -19,10 +18,13 @@ interface Review {
 
 /**
  * The tabs that show all of a session's changes. The editor fixes such a tab's list of files when it opens, so a tab
- * whose list is out of date is opened again, as soon as it is the active one.
+ * whose list is out of date is opened again when it comes to the front. One that is in front already only offers that,
+ * because opening takes the keyboard from wherever the person is typing, and loses their place in the diff.
  */
 export class Reviews extends DisposableOwner {
   private reviews: Review[];
+  private inFront?: Review;
+  private offered?: Review;
   private readonly leases: LeaseSet;
   private readonly exclusively = pLimit(1);
 
@@ -41,7 +43,7 @@ export class Reviews extends DisposableOwner {
     this.refreshSoon();
   }
 
-  show({ session, name }: SessionStatus): Promise<void> {
+  show({ session, name }: Omit<Review, 'files'>): Promise<void> {
     return this.exclusively(async () =>
       this.open({ session, name }, await this.companion.request('work.changes', { session })),
     );
@@ -55,13 +57,25 @@ export class Reviews extends DisposableOwner {
   private async refresh(): Promise<void> {
     this.keep(this.reviews.filter((review) => tabsOf(review).length > 0));
     const review = this.reviews.find(isActive);
+    const wasInFront = review === this.inFront;
+    this.inFront = review;
     if (!review) return;
     const { session } = review;
     // A session that was removed, or a companion that is away, leaves the tab as it is.
     const changes = await this.companion.client
       ?.request('work.changes', { session, scan: false })
       .catch(() => undefined);
-    if (changes && JSON.stringify(changes) !== review.files && isActive(review)) await this.open(review, changes);
+    if (!changes || JSON.stringify(changes) === review.files || !isActive(review)) return;
+    if (wasInFront) this.offerRefresh(review);
+    else await this.open(review, changes);
+  }
+
+  private offerRefresh(review: Review): void {
+    if (this.offered === review) return;
+    this.offered = review;
+    notify('info', `${review.name} has changed other files than this review lists.`, {
+      Refresh: () => this.show(review),
+    });
   }
 
   private async open({ session, name }: Omit<Review, 'files'>, changes: FileChange[]): Promise<void> {
@@ -75,6 +89,7 @@ export class Reviews extends DisposableOwner {
     const outdated = tabsOf(review).filter((tab) => files.length === 0 || !isInFront(tab));
     await vscode.window.tabGroups.close(outdated, true);
     this.keep([...this.reviews.filter((other) => other.name !== name), review]);
+    this.inFront = review;
   }
 
   private keep(reviews: Review[]): void {

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import pLimit from 'p-limit';
 import * as vscode from 'vscode';
 import { messageOf } from '../../companion/protocol/errors';
 import type { FileChange } from '../../companion/protocol/shapes';
@@ -22,7 +23,9 @@ export class ChangesView extends DisposableOwner implements vscode.TreeDataProvi
   private readonly view = this.own(
     vscode.window.createTreeView('sandporch.changes', { treeDataProvider: this, canSelectMany: true }),
   );
+  private readonly exclusively = pLimit(1);
   private lease?: Lease;
+  private changes: Change[] = [];
 
   constructor(
     private readonly companion: Companion,
@@ -43,21 +46,11 @@ export class ChangesView extends DisposableOwner implements vscode.TreeDataProvi
     this.own({ dispose: () => void this.lease?.dispose() });
     this.own(sessions.onDidChange(() => this.follow()));
     this.own(this.view.onDidChangeVisibility(() => this.follow()));
-    this.own(feeds.onDidChangeFiles((session) => session === this.lease?.feed.session && this.changed.fire()));
+    this.own(feeds.onDidChangeFiles((session) => session === this.lease?.feed.session && this.loadSoon()));
   }
 
-  async getChildren(parent?: Change): Promise<Change[]> {
-    const { current } = this.sessions;
-    const { client } = this.companion;
-    this.view.message = undefined;
-    if (parent || !current || !client || current.state === 'starting') return [];
-    const { session } = current;
-    try {
-      return (await client.request('work.changes', { session })).map((change) => ({ ...change, session }));
-    } catch (error) {
-      this.view.message = messageOf(error);
-      return [];
-    }
+  getChildren(parent?: Change): Change[] {
+    return parent ? [] : this.changes;
   }
 
   getTreeItem({ session, path, status }: Change): vscode.TreeItem {
@@ -80,6 +73,33 @@ export class ChangesView extends DisposableOwner implements vscode.TreeDataProvi
     if (wanted === this.lease?.feed.session) return;
     this.lease?.dispose();
     this.lease = wanted === undefined ? undefined : this.feeds.lease(wanted);
+    if (this.changes[0]?.session !== current?.session) this.setChanges([]);
+    this.loadSoon();
+  }
+
+  private loadSoon(): void {
+    if (this.exclusively.pendingCount === 0) void this.exclusively(() => this.load());
+  }
+
+  private async load(): Promise<void> {
+    const { current } = this.sessions;
+    const { client } = this.companion;
+    if (!this.lease || !current || !client || current.state === 'starting') return;
+    const { session } = current;
+    let problem: string | undefined;
+    const changes = await client.request('work.changes', { session }).catch((error: unknown) => {
+      problem = messageOf(error);
+      return [];
+    });
+    if (session !== this.sessions.current?.session) return;
+    this.view.message = problem;
+    this.setChanges(changes.map((change) => ({ ...change, session })));
+  }
+
+  /** While a tree refreshes, the editor drops clicks on its rows. So it refreshes only when a new list is at hand. */
+  private setChanges(changes: Change[]): void {
+    if (JSON.stringify(changes) === JSON.stringify(this.changes)) return;
+    this.changes = changes;
     this.changed.fire();
   }
 }

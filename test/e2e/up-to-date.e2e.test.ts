@@ -49,12 +49,24 @@ test('Review has binary files, and follows the work after the session’s tab is
   await window.command('View: Toggle Primary Side Bar Visibility');
   await exec('echo changed > out.txt');
   await shows(review, 'changed');
+  await window.page.keyboard.press('F1');
   await exec('echo later > added.txt');
+  const offer = window.notification('has changed other files');
+  await offer.waitFor();
+  await window.page.keyboard.type('still here');
+  expect(await window.quickInput.getByRole('textbox').inputValue()).toBe('>still here');
+  await window.page.keyboard.press('Escape');
+  await offer.getByRole('button', { name: 'Refresh' }).click();
   await shows(review, 'later');
   await camera.frame(window.page, 0, 'review');
   await expect.poll(() => window.page.locator('.tab').count()).toBe(1);
+  await window.command('File: New Untitled Text File');
+  await window.page.locator('.tab.active', { hasText: 'Untitled' }).waitFor();
   await exec('rm added.txt; echo out > out.txt');
   await shows(window.statusItem, 'Verified');
+  await window.page.locator('.tab', { hasText: 'Changes in' }).click();
+  await shows(window.page.locator('.tab.active'), '(3 files)');
+  await expect.poll(() => window.page.locator('.tab').count()).toBe(2);
   await window.command('View: Toggle Primary Side Bar Visibility');
 });
 
