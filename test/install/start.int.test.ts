@@ -5,7 +5,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { type CliHome, cliHome } from '../cli/support';
 import { devDir, requireEngine, requirePrograms } from '../support/engines';
-import { cleanUps, makeProject, REPO_DIR, sh, tempDir } from '../support/folders';
+import { cleanUps, makeProject, REGISTRY_ENV, REPO_DIR, sh, tempDir } from '../support/folders';
 import { serve } from '../support/model';
 import { onTerminal } from '../support/tty';
 import { copyOfCheckout, lendPackages } from './support';
@@ -24,7 +24,7 @@ describe('npm start', { timeout: 300_000 }, () => {
     porch = await cliHome(defer);
     const noScreen = { DISPLAY: '', WAYLAND_DISPLAY: '', WSL_DISTRO_NAME: '', VSCODE_IPC_HOOK_CLI: '' };
     const places = { XDG_CACHE_HOME: cache, XDG_DATA_HOME: cache, EXTENSIONS_GALLERY: '{}' };
-    env = { ...porch.env, ...noScreen, ...places, CI: '', npm_config_update_notifier: 'false' };
+    env = { ...porch.env, ...REGISTRY_ENV, ...noScreen, ...places, CI: '', npm_config_update_notifier: 'false' };
   });
   afterAll(cleanUp);
   const start = (args: string[], cwd = checkout, more = {}) =>

@@ -8,10 +8,14 @@ import { onTestFinished } from 'vitest';
 export const REPO_DIR = fileURLToPath(new URL('../..', import.meta.url));
 export const DIST_DIR = join(REPO_DIR, 'dist');
 
+/** With this set, every Node program spends longer on certificates than on starting. Only the npm registry may need it. */
+const { NODE_EXTRA_CA_CERTS, ...inherited } = process.env as Record<string, string>;
+export const REGISTRY_ENV: Record<string, string> = NODE_EXTRA_CA_CERTS ? { NODE_EXTRA_CA_CERTS } : {};
+
 /** This process's environment, with a git identity and none of the user's git settings or model keys. */
 export const TEST_ENV: Record<string, string> = {
   ...Object.fromEntries(
-    Object.entries(process.env as Record<string, string>).filter(
+    Object.entries(inherited).filter(
       ([name]) =>
         !/^(OPENAI|ANTHROPIC|OLLAMA|OPENROUTER|GEMINI|GOOGLE|AZURE|AWS|SANDPORCH|GIT)_|^(https?|all|no)_proxy$/i.test(
           name,

@@ -22,10 +22,8 @@ export function srtCli(allowedDomains: string[] = [], defer = afterThisTest) {
   const dir = tempDir(defer);
   const settings = join(dir, 'srt.json');
   writeFileSync(settings, JSON.stringify(settingsFor(dir, allowedDomains)));
-  // With this set, Node spends longer on certificates than on starting.
-  const { NODE_EXTRA_CA_CERTS, ...env } = TEST_ENV;
   const srt = join(REPO_DIR, 'node_modules/.bin/srt');
-  return (command = 'true') => run(srt, ['--settings', settings, '-c', command], { cwd: dir, env });
+  return (command = 'true') => run(srt, ['--settings', settings, '-c', command], { cwd: dir, env: TEST_ENV });
 }
 
 /** Runs a command through srt as a library that is already set up. A process can have only one at a time. */
