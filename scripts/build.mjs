@@ -45,6 +45,7 @@ const LATE = [
   '@pydantic/genai-prices',
   '@serenity-kit/opaque',
   '@smithy/shared-ini-file-loader',
+  'csv-parse/sync',
   'fast-xml-parser',
   'google-auth-library',
   'libsodium-wrappers',
@@ -84,7 +85,8 @@ const oneVscode = {
 const HOOKS = ['node/preload.ts', 'python/*.py', 'go/go-test.ts', 'cargo/cargo-test.ts', '*.gradle'];
 
 const bundles = {
-  cli: node('cli', 'companion/cli/main.ts', { ...loadingLate, banner: { js: '#!/usr/bin/env node' } }),
+  cli: node('cli', 'companion/cli/main.ts', { banner: { js: '#!/usr/bin/env node' } }),
+  exec: node('exec', 'companion/cli/exec-alone.ts', loadingLate),
   commands: node('commands', 'companion/cli/all-commands.ts', loadingLate),
   mcp: node('mcp', 'companion/cli/mcp/server.ts'),
   relay: node('relay', 'companion/rooms/relay/server.ts'),
@@ -110,7 +112,7 @@ const bundles = {
   desktop: page('desktop', 'webview/desktop/main.tsx'),
 };
 
-const PARTS = { cli: ['commands', 'mcp', 'relay', 'ws', 'yaml'], companion: ['viewer', 'hooks', ...LATE] };
+const PARTS = { cli: ['exec', 'commands', 'csv-parse/sync', 'mcp', 'relay', 'ws', 'yaml'], companion: ['viewer', 'hooks', ...LATE] };
 const named = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(bundles);
 const wanted = [...new Set(named.flatMap((name) => [name, ...(PARTS[name] ?? [])]))];
 const results = await Promise.allSettled(
@@ -119,7 +121,7 @@ const results = await Promise.allSettled(
 if (results.some(({ status }) => status === 'rejected')) process.exit(1);
 
 // People wait for these to load, and zod would be most of each.
-for (const name of ['cli', 'commands', 'guest', 'extension'].filter((name) => wanted.includes(name))) {
+for (const name of ['exec', 'commands', 'guest', 'extension'].filter((name) => wanted.includes(name))) {
   if (!readFileSync(`dist/${name}.cjs`, 'utf8').includes('$ZodType')) continue;
   console.error(`dist/${name}.cjs holds zod. From a file that has schemas, import only types.`);
   process.exit(1);

@@ -1,8 +1,5 @@
-// The `sandporch` program. Scripts call `exec` in loops, so this bundle holds that command alone.
+// The `sandporch` program. Scripts call `exec` in loops, so that command has a small bundle of its own.
 import { join } from 'node:path';
-import { addExecCommand } from './exec';
-import { createParser, runCommandLine } from './parser';
 
-if (process.argv[2] === 'exec') runCommandLine((cli) => createParser(cli, [['In the sandbox:', addExecCommand]]));
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- import() would start the slower module loader
-else require(join(__dirname, 'commands.cjs'));
+require(join(__dirname, process.argv[2] === 'exec' ? 'exec.cjs' : 'commands.cjs'));

@@ -1,4 +1,4 @@
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { SandporchError, toFailure } from '../protocol/errors';
@@ -30,8 +30,10 @@ export async function launch(backend: Backend, spec: SandboxSpec, records: Sandb
   };
   let started: StartedSandbox;
   try {
-    await Promise.all([records.add(spec.kind, spec.id), removeTree(spec.scratchDir)]);
-    await mkdir(spec.scratchDir, { recursive: true, mode: 0o700 });
+    // An engine takes longest of all in a start, so it must not wait its turn behind the copying.
+    records.add(spec.kind, spec.id);
+    if (statOf(spec.scratchDir)) await removeTree(spec.scratchDir);
+    mkdirSync(spec.scratchDir, { recursive: true, mode: 0o700 });
     // These can put a mount inside the project, whose mount point must be checked once the copy is complete.
     const mountsInCopy = !!spec.options.readOnly?.length || isWithin(homeOf(spec.clientEnv), spec.root);
     if (mountsInCopy) await spec.filled;
@@ -66,7 +68,8 @@ export async function launch(backend: Backend, spec: SandboxSpec, records: Sandb
     const facts = await handshake(guest, started, started, spec);
     await Promise.all([started.afterHandshake?.(guest), spec.filled]);
     const { ownCopy = false } = started;
-    await (ownCopy ? sendCopy(guest, spec) : pointAlternates(spec.copyDir, started.objectDirs));
+    if (ownCopy) await sendCopy(guest, spec);
+    else pointAlternates(spec.copyDir, started.objectDirs);
     const configureStores = await prepareHome(guest, facts, spec, started);
     await configureStores(guest);
     return {
@@ -192,10 +195,10 @@ async function asRoot<T>(started: StartedSandbox, use: (guest: GuestLink) => Pro
 }
 
 /** Rewrites git's alternates file. In a sandbox the repository's path holds the copy, so its objects are elsewhere. */
-async function pointAlternates(copyDir: string, objectDirs: string[]): Promise<void> {
+function pointAlternates(copyDir: string, objectDirs: string[]): void {
   const file = join(copyDir, '.git/objects/info/alternates');
   // On a resume, an earlier sandbox may have replaced these folders with symlinks.
   if (objectDirs.length === 0 || crossesLink(copyDir, dirname(file)) || !statOf(dirname(file))?.isDirectory()) return;
-  await rm(file, { force: true, recursive: true });
-  await writeFile(file, objectDirs.map((dir) => `${dir}\n`).join(''), { flag: 'wx' });
+  rmSync(file, { force: true, recursive: true });
+  writeFileSync(file, objectDirs.map((dir) => `${dir}\n`).join(''), { flag: 'wx' });
 }

@@ -1,4 +1,5 @@
-import { chmodSync, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
+import { copyFile } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { errnoOf, SandporchError } from '../protocol/errors';
 import { homeOf } from './environment';
@@ -29,6 +30,7 @@ export class Layout {
   private readonly byTarget = new Map<string, Mount>();
   private readonly hidden: string[];
   private readonly masked: string[] = [];
+  private readonly copies: { from: string; to: string }[] = [];
   private scratchFiles = 0;
 
   /** The private home takes the place of `preferredHome`, unless the project or a named folder is there. */
@@ -67,17 +69,16 @@ export class Layout {
     this.add({ source: this.scratch(content), target });
   }
 
-  /** A private, writable copy of the files in a small folder, at the folder's own path. */
+  /** A private, writable copy of the files in a small folder, at the folder's own path. `fillCopies` fills it. */
   addCopy(dir: string): void {
-    if (!statOf(dir)?.isDirectory() || isLink(dir)) return;
-    const source = this.addWritable(dir);
-    for (const entry of entriesOf(dir).filter((entry) => entry.isFile() && !entry.name.startsWith('.'))) {
-      try {
-        copyFileSync(join(dir, entry.name), join(source, entry.name));
-      } catch (error) {
-        // A version manager rewrites its shims whenever a shell starts, so files come and go meanwhile.
-        if (!['ENOENT', 'EACCES'].includes(errnoOf(error) ?? '')) throw error;
-      }
+    if (statOf(dir)?.isDirectory() && !isLink(dir)) this.copies.push({ from: dir, to: this.addWritable(dir) });
+  }
+
+  /** A sandbox can start meanwhile, but no command may run in it. */
+  async fillCopies(): Promise<void> {
+    for (const { from, to } of this.copies) {
+      const files = entriesOf(from).filter((entry) => entry.isFile() && !entry.name.startsWith('.'));
+      await Promise.all(files.map(({ name }) => copyFile(join(from, name), join(to, name)).catch(unlessGone)));
     }
   }
 
@@ -160,4 +161,9 @@ export class Layout {
       throw refuse(`is a link out of the project. To show ${source}, name that path itself`);
     return { source, target };
   }
+}
+
+/** A version manager rewrites its shims whenever a shell starts, so files come and go during a copy. */
+function unlessGone(error: unknown): void {
+  if (!['ENOENT', 'EACCES'].includes(errnoOf(error) ?? '')) throw error;
 }

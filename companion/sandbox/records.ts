@@ -1,4 +1,5 @@
-import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { SandboxKind } from '../protocol/shapes';
 import type { SandboxHost } from './types';
@@ -11,9 +12,9 @@ export class SandboxRecords {
     this.dir = join(cacheDir, 'running-v1', homeId);
   }
 
-  async add(kind: SandboxKind, id: string): Promise<void> {
-    await mkdir(this.dir, { recursive: true, mode: 0o700 });
-    await writeFile(join(this.dir, `${kind}.${id}`), '');
+  add(kind: SandboxKind, id: string): void {
+    mkdirSync(this.dir, { recursive: true, mode: 0o700 });
+    writeFileSync(join(this.dir, `${kind}.${id}`), '');
   }
 
   remove(kind: SandboxKind, id: string): Promise<void> {

@@ -4,8 +4,6 @@ import { callerEnvironment } from '../../client';
 import { SandporchError } from '../../protocol/errors';
 import { countOf, describeCheck, printable } from '../../protocol/report-text';
 import { examples, wholeNumber } from '../arguments';
-import { readBatch } from '../batch/file';
-import { BatchRecord } from '../batch/record';
 import { type BatchResult, runBatch } from '../batch/run';
 import type { Cli } from '../cli';
 import { catchInterrupts } from '../interrupts';
@@ -40,6 +38,8 @@ export function addBatchCommand(program: Command, cli: Cli): void {
 async function batch(cli: Cli, file: string, { parallel, restart = false, ...flags }: BatchFlags): Promise<void> {
   if (flags.name ?? flags.project)
     throw new SandporchError('usage', 'Give each task its "name" and "dir" in the file.');
+  // Loaded late, so that other commands do not wait for the parsers.
+  const [{ readBatch }, { BatchRecord }] = await Promise.all([import('../batch/file'), import('../batch/record')]);
   const tasks = await readBatch(file, (text) => cli.out.note(printable(text)));
   const dir = resolve(flags.dir ?? '.');
   const options = optionsFrom(flags);

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
@@ -65,7 +64,7 @@ export class FileWriter {
     writableMode(place);
     const git = join(this.root, '.git');
     const folder = fs.lstatSync(git, { throwIfNoEntry: false })?.isDirectory() ? git : this.root;
-    const draft = join(folder, `.sandporch-draft-${randomUUID()}`);
+    const draft = join(folder, `.sandporch-draft-${crypto.randomUUID()}`);
     this.drafts.add(draft);
     return draft;
   }

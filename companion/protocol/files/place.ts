@@ -1,6 +1,5 @@
 // Writing into a folder whose links cannot be trusted. None is followed, provided that nothing else changes the folder
 // meanwhile.
-import { randomBytes } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { chmod, lstat, mkdir, rename, rm, rmdir, symlink, unlink, writeFile } from 'node:fs/promises';
 import { errnoOf } from '../errors';
@@ -32,7 +31,7 @@ export async function placeFile(root: string, path: string, kind: FileKind, cont
   if (obstacle !== undefined) await unlink(onDisk(root, obstacle));
   await mkdir(onDisk(root, parentOf(path)), { recursive: true });
   const before = await statOf(root, path);
-  const draft = onDisk(root, childOf(parentOf(path), `.sandporch-${randomBytes(6).toString('hex')}`));
+  const draft = onDisk(root, childOf(parentOf(path), `.sandporch-${crypto.randomUUID().slice(-12)}`));
   try {
     if (kind === 'link') {
       await symlink(content, draft);

@@ -1,3 +1,4 @@
+import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
@@ -49,18 +50,24 @@ export function bubblewrapBackend(host: SandboxHost): Backend {
       if (!ok) throw new SandporchError('setup', `The project's Python environment could not be copied: ${errorText}.`);
     }
     const { outside, inside, unenforced } = await applyLimits(spec);
-    const helper = spawnHelper([...outside, ...bwrap, '--args', '3', ...inside, ...plan.command], {}, 3);
-    const [optionsPipe, filterPipe, infoPipe] = helper.child.stdio.slice(3) as Duplex[];
     const options = [
       ...ISOLATION_FLAGS,
       ...plan.options,
       ...Object.entries(OWN_NODE_ENV).flatMap((pair) => ['--setenv', ...pair]),
-      ...['--seccomp', '4', '--info-fd', '5'],
+      ...['--info-fd', '3', '--seccomp', '5'],
     ];
-    optionsPipe!.end(options.map((option) => `${option}\0`).join(''));
-    filterPipe!.end(filter);
+    // With pipes, bubblewrap would wait until this process is free to close them.
+    const inputs = [options.map((option) => `${option}\0`).join(''), filter!].map((content, index) => {
+      const file = join(spec.scratchDir, `bubblewrap-${index}`);
+      writeFileSync(file, content);
+      return openSync(file, 'r');
+    });
+    const helper = spawnHelper([...outside, ...bwrap, '--args', '4', ...inside, ...plan.command], {}, 1, inputs);
+    inputs.forEach((descriptor) => closeSync(descriptor));
+    const filled = plan.fillCopies();
+    filled.catch(() => undefined);
     let initPid = 0;
-    text(infoPipe!).then(
+    text(helper.child.stdio[3] as Duplex).then(
       (info) => (initPid = Number(/"child-pid": *(\d+)/.exec(info)?.[1])),
       () => undefined,
     );
@@ -70,13 +77,14 @@ export function bubblewrapBackend(host: SandboxHost): Backend {
       config: { root: spec.root, dir: spec.dir, env: plan.env, isolated: true },
       objectDirs: plan.objectDirs,
       unenforced,
+      afterHandshake: () => filled,
       explainFailure: (errorText) =>
         /namespace|uid map|RTM_/.test(errorText) ? explainFailure(errorText, bwrap.at(-1)!) : undefined,
       async stop() {
         // The kernel ends every process of a namespace with its first, and bubblewrap exits once that is done.
         if (helper.isRunning()) killProcess(initPid || -helper.child.pid!);
         if (!(await helper.endsWithin(EXIT_MS))) helper.child.kill('SIGKILL');
-        await removeCgroups(groupName(spec.id), cgroupRecords);
+        await Promise.all([removeCgroups(groupName(spec.id), cgroupRecords), filled.catch(() => undefined)]);
       },
     };
   }

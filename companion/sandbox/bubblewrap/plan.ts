@@ -22,6 +22,7 @@ export interface Plan {
   env: Environment;
   objectDirs: string[];
   copies: Toolchains['copies'];
+  fillCopies: Layout['fillCopies'];
 }
 
 /** Decides which files, links and variables a sandbox gets. */
@@ -58,6 +59,7 @@ export async function planSandbox(spec: SandboxSpec, host: SandboxHost): Promise
     ),
     objectDirs: layout.objectDirs,
     copies: toolchains.copies,
+    fillCopies: () => layout.fillCopies(),
   };
 }
 

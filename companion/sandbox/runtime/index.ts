@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { statSync } from 'node:fs';
-import { chmod, copyFile, link, mkdir, mkdtemp, readdir, rename, utimes, writeFile } from 'node:fs/promises';
+import { statSync, utimesSync } from 'node:fs';
+import { chmod, copyFile, link, mkdir, mkdtemp, readdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { SandporchError } from '../../protocol/errors';
 import type { Environment } from '../../protocol/shapes';
@@ -116,7 +116,7 @@ export async function cachedFolder(store: string, key: unknown, fill: (dir: stri
     }
     await removeUnused(store);
   }
-  await utimes(dir, new Date(), new Date());
+  utimesSync(dir, new Date(), new Date());
   return dir;
 }
 

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { SandporchError } from '../../protocol/errors';
 import { capabilitiesOf, isHostMode } from '../../protocol/sandboxes';
 import { openTerminals, type Terminals } from '../../terminal';
@@ -62,7 +63,8 @@ export async function openResources(stack: DisposableStack, parts: ResourceParts
       return box.guest;
     });
 
-  const showing = showTerminals(parts, guest).then((terminals) => {
+  // Starting a program blocks, and the sandbox's takes longest, so that one goes first.
+  const showing = nextTurn().then(() => showTerminals(parts, guest)).then((terminals) => {
     onOpened({ terminals });
     return terminals;
   });

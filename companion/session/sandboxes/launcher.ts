@@ -45,7 +45,6 @@ export class SandboxLauncher {
     const { session, sandbox: kind, root, dir, options } = journal.state;
     const id = `${session}-${++this.launched}`;
     const scratchDir = join(storage.temporaryDir, id);
-    await mkdir(scratchDir, { recursive: true });
     let sharedHome: string | undefined;
     const fillHome: SandboxSpec['fillHome'] = async (homeDir, programs) => {
       await new BuildCache(shared, journal.state).restore('home', (sharedHome = homeDir));
