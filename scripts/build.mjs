@@ -106,13 +106,17 @@ const bundles = {
   }),
   reader: node('reader', 'companion/web/reader-worker.ts'),
   viewer: node('viewer', 'companion/terminal/viewers/pty-main.ts'),
-  extension: node('extension', 'extension/main.ts', { plugins: [oneVscode] }),
+  extension: node('extension', 'extension/main.ts', { ...loadingLate, plugins: [oneVscode, ...loadingLate.plugins] }),
   webview: page('webview', 'webview/main.tsx'),
   attempts: page('attempts', 'webview/attempts/main.tsx'),
   desktop: page('desktop', 'webview/desktop/main.tsx'),
 };
 
-const PARTS = { cli: ['exec', 'commands', 'csv-parse/sync', 'mcp', 'relay', 'ws', 'yaml'], companion: ['viewer', 'hooks', ...LATE] };
+const PARTS = {
+  extension: ['ws'],
+  cli: ['exec', 'commands', 'csv-parse/sync', 'mcp', 'relay', 'ws', 'yaml'],
+  companion: ['viewer', 'hooks', ...LATE],
+};
 const named = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(bundles);
 const wanted = [...new Set(named.flatMap((name) => [name, ...(PARTS[name] ?? [])]))];
 const results = await Promise.allSettled(

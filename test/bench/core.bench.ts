@@ -28,7 +28,12 @@ async function buildCliWithWs() {
   const outfile = join(tempDir(), 'cli.cjs');
   const contents = "export { openWebSocket as openLightSocket } from './web-socket';";
   await build({
-    ...{ entryPoints: [join(DIST_DIR, '../companion/cli/exec-alone.ts')], outfile, bundle: true, minifyWhitespace: true },
+    ...{
+      entryPoints: [join(DIST_DIR, '../companion/cli/exec-alone.ts')],
+      outfile,
+      bundle: true,
+      minifyWhitespace: true,
+    },
     ...{ platform: 'node', external: ['bufferutil', 'utf-8-validate'] },
     plugins: [{ name: 'ws', setup: ({ onLoad }) => onLoad({ filter: /light-socket\.ts$/ }, () => ({ contents })) }],
   });

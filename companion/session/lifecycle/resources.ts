@@ -64,10 +64,12 @@ export async function openResources(stack: DisposableStack, parts: ResourceParts
     });
 
   // Starting a program blocks, and the sandbox's takes longest, so that one goes first.
-  const showing = nextTurn().then(() => showTerminals(parts, guest)).then((terminals) => {
-    onOpened({ terminals });
-    return terminals;
-  });
+  const showing = nextTurn()
+    .then(() => showTerminals(parts, guest))
+    .then((terminals) => {
+      onOpened({ terminals });
+      return terminals;
+    });
   void stack.adopt(showing, 'close the terminals', (terminals) => terminals.close());
 
   const [workspace, box, terminals] = await Promise.all([filled, launching, showing, guest]);

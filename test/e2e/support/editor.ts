@@ -20,6 +20,7 @@ interface Opening {
   path?: string;
   /** When to close the window. The default is the end of the file. */
   defer?: Defer;
+  hasSandporch?: boolean;
 }
 
 /** The server that all test files share. */
@@ -64,14 +65,16 @@ export function useEditor(provide: (defer: Defer) => Server | Promise<Server> = 
   });
 
   /** Each window has storage of its own, so the extension remembers nothing from another. */
-  async function open({ path, defer: onClose = defer }: Opening = {}) {
+  async function open({ path, defer: onClose = defer, hasSandporch = true }: Opening = {}) {
     const context = await browser.newContext({ viewport: { width: 1280, height: 860 }, reducedMotion: 'reduce' });
     context.setDefaultTimeout(PATIENCE_MS);
     const window = new EditorWindow(await context.newPage());
     windows.add(window);
     onClose(() => close(window));
     await window.page.goto(addressOf(path));
-    await window.ready();
+    await (hasSandporch
+      ? window.ready()
+      : window.page.locator('.explorer-folders-view .monaco-list-row').first().waitFor());
     // The editor starts a remote workspace from its cache, at first empty, and can miss the folders that it then reads.
     if (path?.endsWith('.code-workspace')) await window.reload();
     return window;

@@ -88,21 +88,25 @@ function startArguments(dir: string, extensionsDir: string) {
   return [ENTRY, '--config', join(dir, 'config.yaml'), ...folders];
 }
 
-/** Packages the extension and the one that offers a scripted model, and gives the folder that they are installed in. */
-export async function installExtensions(defer: Defer) {
+export const packageSandporch = (to: string) =>
+  execa(process.execPath, [join(REPO_DIR, 'scripts/package.mjs'), '--no-build', to]);
+
+export const packageFolder = (cwd: string) => (packagePath: string) =>
+  createVSIX({ cwd, packagePath, dependencies: false, allowMissingRepository: true, skipLicense: true });
+
+/** Gives the folder that they are installed in. The usual ones are Sandporch and one that offers a scripted model. */
+export async function installExtensions(
+  defer: Defer,
+  packagers: ((to: string) => Promise<unknown>)[] = [
+    packageSandporch,
+    packageFolder(join(REPO_DIR, 'test/e2e/model-extension')),
+  ],
+) {
   const dir = tempDir(defer);
-  const [extensionsDir, ours, model] = [join(dir, 'extensions'), join(dir, 'ours.vsix'), join(dir, 'model.vsix')];
-  await Promise.all([
-    execa(process.execPath, [join(REPO_DIR, 'scripts/package.mjs'), '--no-build', ours]),
-    createVSIX({
-      cwd: join(REPO_DIR, 'test/e2e/model-extension'),
-      packagePath: model,
-      dependencies: false,
-      allowMissingRepository: true,
-      skipLicense: true,
-    }),
-  ]);
-  const installs = ['--install-extension', ours, '--install-extension', model];
+  const extensionsDir = join(dir, 'extensions');
+  const files = packagers.map((_, index) => join(dir, `${index}.vsix`));
+  await Promise.all(packagers.map((pack, index) => pack(files[index]!)));
+  const installs = files.flatMap((file) => ['--install-extension', file]);
   await execa(NODE, [...startArguments(dir, extensionsDir), ...installs], { env: SERVER_ENV, extendEnv: false });
   return extensionsDir;
 }
