@@ -13,6 +13,7 @@ const LONG_RUNNING = [
   'proof/runners-{compiled,frameworks}.int',
   'publish/gitea.int',
   'sandbox/{docker,remote-docker,remote-podman,vm}.int',
+  'sandbox/multipass/*.int',
   'session/damaged.int',
   'soak/*.int',
   'workspace/apply-{folding,property,views}.int',

@@ -26,10 +26,11 @@ export class Machine {
 
   /** Waits until there is room for one more attempt. */
   async admit({ sandbox, options, sharesTheHost }: Needs, signal: AbortSignal): Promise<() => void> {
-    const { remote, boots } = capabilitiesOf(sandbox);
+    const { remote, boots, programs } = capabilitiesOf(sandbox);
     if (remote && !sharesTheHost) return () => undefined;
+    const usualMb = boots || programs === 'cloud-image' ? VM_MB : SANDBOX_MB;
     // The other half of the memory is for the checks, and for the user.
-    const byMemory = totalmem() / 2 ** 21 / (options.limits?.memoryMb ?? (boots ? VM_MB : SANDBOX_MB));
+    const byMemory = totalmem() / 2 ** 21 / (options.limits?.memoryMb ?? usualMb);
     const room = Math.max(1, Math.floor(Math.min(byMemory, availableParallelism() * AGENTS_PER_CORE)));
     return this.agents.enter(sharesTheHost ? 1 : room, signal);
   }

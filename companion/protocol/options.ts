@@ -75,6 +75,14 @@ export const PublishTarget = z.strictObject({
 });
 export type PublishTarget = z.infer<typeof PublishTarget>;
 
+const MultipassOptions = z.strictObject({
+  diskGb: z.int().min(5).max(4096).optional(),
+  packages: z
+    .array(z.string().regex(/^[a-z\d][\w+.:=~-]{0,199}$/, 'Name an apt package, such as build-essential.'))
+    .max(200)
+    .optional(),
+});
+
 export const KubernetesOptions = z.strictObject({
   context: z.string().min(1).optional(),
   namespace: z
@@ -121,6 +129,7 @@ export const Options = z.strictObject({
   allowRoot: z.boolean().optional(),
   limits: ResourceLimits.optional(),
   kubernetes: KubernetesOptions.optional(),
+  multipass: MultipassOptions.optional(),
   /** Ignored files to copy in all the same, such as `.env`. */
   include: Names.optional(),
   readOnly: Names.optional(),

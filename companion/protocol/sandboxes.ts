@@ -19,8 +19,8 @@ export interface SandboxCapabilities {
   networkBarrier: 'no-device' | 'policy' | 'none';
   /** Whether commands are root. `optional` needs the `allowRoot` option. */
   root: 'never' | 'optional' | 'always';
-  /** Where its programs come from: the host, a container image, or a disk image from `sandporch image`. */
-  programs: 'host-system' | 'container-image' | 'disk-image';
+  /** Where its programs come from: the host, a container image, a disk from `sandporch image`, or a VM's stock image. */
+  programs: 'host-system' | 'container-image' | 'disk-image' | 'cloud-image';
   /** It can build its image from a Dockerfile or a dev container. */
   buildsImage: boolean;
   /** It boots a whole system, which can be rebooted and may take minutes to start. */
@@ -81,6 +81,22 @@ const SANDBOXES = {
     buildsImage: false,
     boots: true,
     desktop: true,
+    sharesCopy: false,
+    projectAtOwnPath: true,
+  },
+  multipass: {
+    description: 'An Ubuntu virtual machine from Multipass.',
+    automatic: false,
+    isolated: true,
+    remote: false,
+    ownNetwork: true,
+    ownProcesses: true,
+    networkBarrier: 'no-device',
+    root: 'optional',
+    programs: 'cloud-image',
+    buildsImage: false,
+    boots: false,
+    desktop: false,
     sharesCopy: false,
     projectAtOwnPath: true,
   },

@@ -6,6 +6,7 @@ import { containerBackend } from './container';
 import { hostBackend } from './host';
 import { kubernetesBackend } from './kubernetes';
 import { launch } from './launch';
+import { multipassBackend } from './multipass';
 import { SandboxRecords } from './records';
 import { LIMIT_NAMES, describeLimits } from './limits';
 import type { Backend, Sandboxes, SandboxHost } from './types';
@@ -18,6 +19,7 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
     bubblewrap: bubblewrapBackend(host),
     container: containerBackend(host),
     vm,
+    multipass: multipassBackend(host),
     kubernetes: kubernetesBackend(host),
     host: hostBackend(host),
   };

@@ -1,4 +1,5 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, spawn, type StdioOptions } from 'node:child_process';
+import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SandporchError } from '../protocol/errors';
 import type { Environment } from '../protocol/shapes';
@@ -15,6 +16,8 @@ export interface RunOptions {
   /** Zero waits for as long as it takes. */
   timeoutMs?: number;
   signal?: AbortSignal;
+  /** Its standard input stays open after this, so it has to know how much to read. */
+  input?: Readable;
   onOutput?(text: string): void;
 }
 
@@ -27,13 +30,15 @@ export interface Outcome {
 
 /** Runs an engine's command in a process group of its own, so that a cancel ends all of it. Only a cancel rejects. */
 export function runProgram([program, ...args]: string[], options: RunOptions): Promise<Outcome> {
-  const { env, signal, timeoutMs = 60_000 } = options;
+  const { env, signal, input, timeoutMs = 60_000 } = options;
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    const child = spawn(program!, args, { cwd: '/', env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
+    const stdio: StdioOptions = [input ? 'pipe' : 'ignore', 'pipe', 'pipe'];
+    const child = spawn(program!, args, { cwd: '/', env, detached: true, stdio });
+    if (child.stdin) input?.pipe(child.stdin.on('error', () => undefined), { end: false });
     const printed = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const) {
-      child[name].setEncoding('utf8').on('data', (text: string) => {
+      child[name]!.setEncoding('utf8').on('data', (text: string) => {
         printed[name] = (printed[name] + text).slice(-KEPT_CHARS);
         options.onOutput?.(text);
       });

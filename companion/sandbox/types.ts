@@ -26,6 +26,10 @@ export interface SandboxSpec {
   /** Unique in this home. Letters, digits and hyphens. */
   id: string;
   kind: SandboxKind;
+  /** A backend may put the sandboxes of one session on one machine. */
+  session: string;
+  /** `main` is the session's own. The others, such as those of checks, are short-lived. */
+  role: 'main' | 'other';
   /** The working copy on the host. */
   copyDir: string;
   /** If the copy is still being filled, resolves once it is complete. `launch` waits for it. */
@@ -46,7 +50,7 @@ export interface SandboxSpec {
   fillHome?(homeDir: string, programs?: string[]): Promise<StoreName[] | undefined>;
   options: Pick<
     Options,
-    'image' | 'build' | 'allowRoot' | 'limits' | 'readOnly' | 'env' | 'acceptOpenNetwork' | 'kubernetes'
+    'image' | 'build' | 'allowRoot' | 'limits' | 'readOnly' | 'env' | 'acceptOpenNetwork' | 'kubernetes' | 'multipass'
   >;
   /** The environment of the client that started the session. Only an allow-list of it gets in. */
   clientEnv: Environment;

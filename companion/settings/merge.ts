@@ -3,7 +3,7 @@ import { type Hooks, joinHooks } from '../protocol/hooks';
 import { describeIssues } from '../protocol/link/methods';
 import { Options } from '../protocol/options';
 
-const BY_NAME = new Set(['env', 'limits', 'kubernetes', 'runners']);
+const BY_NAME = new Set(['env', 'limits', 'kubernetes', 'multipass', 'runners']);
 
 /** Later layers win. Lists add up, and some objects are merged name by name. */
 export function mergeOptions(...layers: Options[]): Options {

@@ -74,6 +74,7 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
     says: (limits) => [`Set the limits to ${JSON.stringify(limits)}`],
   },
   kubernetes: { free: never, says: (pods) => [`Run pods with ${JSON.stringify(pods)}`] },
+  multipass: { free: never, says: (instance) => [`Launch Multipass instances with ${JSON.stringify(instance)}`] },
   include: { free: isEmpty, says: (all) => all.map((files) => `Copy the ignored files ${files} into the sandbox`) },
   readOnly: { free: isEmpty, says: (all) => all.map((folder) => `Let the sandbox read ${folder}`) },
   env: { free: ifSandboxed, says: (env) => Object.entries(env).map(([name, value]) => `Set ${name}=${value}`) },

@@ -9,6 +9,10 @@ const RECIPES = {
   debian: `mmdebstrap --quiet --format=tar --variant=essential --include=git,curl,procps,libstdc++6 \\
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \\
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt=force-unsafe-io bookworm "$1"`,
+  /** The programs of an Ubuntu cloud image that a Multipass instance is used for. */
+  server: `mmdebstrap --quiet --format=tar --variant=apt --include=git,curl,procps,sudo,iproute2,mount,passwd \\
+    --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' \\
+    --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt=force-unsafe-io bookworm "$1"`,
   /** No C library, no /etc and no /tmp. */
   busybox: `mkdir -p "$1.d/bin" && cd "$1.d" && cp "$(command -v busybox)" bin/
     for name in $(bin/busybox --list); do [ -e "bin/$name" ] || ln -s busybox "bin/$name"; done

@@ -13,7 +13,7 @@ import type { SessionRecord } from '../record';
 type Key = keyof Options;
 
 /** They made the session's files, or say who works on them, so no later setting changes them. */
-const FIXED: Key[] = ['sandbox', 'base', 'image', 'build', 'kubernetes', 'include', 'agent', 'model'];
+const FIXED: Key[] = ['sandbox', 'base', 'image', 'build', 'kubernetes', 'multipass', 'include', 'agent', 'model'];
 const LIMIT_KEYS = RunLimits.keyof().options;
 
 export const UNMETERED =

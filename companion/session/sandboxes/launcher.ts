@@ -51,7 +51,7 @@ export class SandboxLauncher {
       return ((await filled) ?? copy).fillHome?.({ homeDir, programs, signal });
     };
     const spec: SandboxSpec = {
-      ...{ id, kind, root, dir, options, scratchDir, signal, filled },
+      ...{ id, session, role, kind, root, dir, options, scratchDir, signal, filled },
       copyDir: copy.copyDir,
       objectDirs: copy.objectDirs,
       packHistory: async () => ((await filled) ?? copy).packHistory?.(signal),
