@@ -35,7 +35,11 @@ export function runProgram([program, ...args]: string[], options: RunOptions): P
     signal?.throwIfAborted();
     const stdio: StdioOptions = [input ? 'pipe' : 'ignore', 'pipe', 'pipe'];
     const child = spawn(program!, args, { cwd: '/', env, detached: true, stdio });
-    if (child.stdin) input?.pipe(child.stdin.on('error', () => undefined), { end: false });
+    if (child.stdin)
+      input?.pipe(
+        child.stdin.on('error', () => undefined),
+        { end: false },
+      );
     const printed = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr'] as const) {
       child[name]!.setEncoding('utf8').on('data', (text: string) => {

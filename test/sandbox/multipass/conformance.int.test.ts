@@ -58,7 +58,9 @@ conformance(
         const asRoot = (command: string) => session.call('run', { command, root: true });
         expect(await asRoot('dpkg -i /tmp/deb.deb && touch by-root')).toMatchObject({ exitCode: 0 });
         expect(await session.out('porch; stat -c %U by-root')).toBe('installed\nsandporch');
-        const { output } = await asRoot('id -u; ip route; ls /srv; ! test -w /proc/sys/vm/swappiness && ip link set lo up');
+        const { output } = await asRoot(
+          'id -u; ip route; ls /srv; ! test -w /proc/sys/vm/swappiness && ip link set lo up',
+        );
         expect(output).toMatch(/^0\n[^\n]*not permitted\n$/);
         for (const name of await rig.inventory())
           expect(await engine.run('exec', name, '--', 'sh', '-c', 'command -v porch || :')).toBe('');
