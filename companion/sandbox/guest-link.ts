@@ -40,6 +40,7 @@ export function linkToGuest(
         },
       }),
     send: (data) => transport.send(data),
+    sendParts: transport.sendParts?.bind(transport),
     close: () => transport.close(),
   };
   const peer = new Peer<GuestMethods>(heeded, { side: 'dialer', remoteName: 'the sandbox' });

@@ -3,16 +3,20 @@ import type { SessionEvent } from '../protocol/events';
 import type { Result } from '../protocol/link/methods';
 import type { Methods } from '../protocol/methods';
 import { markedFor } from '../protocol/room-state';
+import { WriteBatch } from '../system/write-batch';
 import type { Journal } from './log/journal';
 import type { Session } from './session';
 
 const BATCH_CHARS = 64 * 1024;
 const PAGE_CHARS = 4 * 1024 * 1024;
+/** These come with every step, and nobody who only watches is waiting for one. */
+const ROUTINE = /^(verb\.|terminal\.(busy|idle)|checkpoint)/;
 
 /** Who reads a log. A member of a room is not shown how the session was set up, which can hold the owner's own values. */
 export interface Reader {
   name: string;
   isMember?: boolean;
+  onlyWatches?(): boolean;
 }
 
 function shownTo({ name, isMember }: Reader, event: SessionEvent): SessionEvent {
@@ -54,23 +58,29 @@ export function streamUpdates(
   let sent = Math.min(since, journal.events.length);
   let scheduled = false;
   let joining = true;
+  const output = new WriteBatch((text) => void (channel.writable && channel.write(text)));
+  const mayWait = (): boolean => !joining && reader.onlyWatches?.() === true;
   const catchUp = (): void => {
     scheduled = false;
     while (sent < journal.events.length && channel.writable && !channel.writableNeedDrain) {
       let batch = '';
+      let isRoutine = true;
       while (sent < journal.events.length && batch.length < BATCH_CHARS) {
-        batch += `${JSON.stringify(shownTo(reader, journal.events[sent++]!))}\n`;
+        const event = journal.events[sent++]!;
+        isRoutine &&= ROUTINE.test(event.kind);
+        batch += `${JSON.stringify(shownTo(reader, event))}\n`;
       }
-      channel.write(batch);
+      output.write(batch, isRoutine && mayWait());
     }
     if (!joining || sent < journal.events.length || !channel.writable) return;
     joining = false;
-    for (const live of journal.live.replay()) channel.write(`${JSON.stringify(live)}\n`);
+    for (const live of journal.live.replay()) output.write(`${JSON.stringify(live)}\n`, false);
   };
   const unlisten = journal.listen((update) => {
     if ('live' in update && !joining) {
       catchUp();
-      if (channel.writable && !channel.writableNeedDrain) channel.write(`${JSON.stringify(update)}\n`);
+      if (!channel.writableNeedDrain)
+        output.write(`${JSON.stringify(update)}\n`, update.live !== 'presence' && mayWait());
     } else if (!scheduled) {
       scheduled = true;
       setImmediate(catchUp);
@@ -78,6 +88,7 @@ export function streamUpdates(
   });
   const end = (): void => {
     catchUp();
+    output.flush();
     channel.end();
   };
   removed.addEventListener('abort', end);

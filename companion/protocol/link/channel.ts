@@ -11,7 +11,7 @@ type Callback = (error?: Error | null) => void;
 
 /**
  * A byte stream inside a link, with its own credit window, so that a slow reader holds up nobody else.
- * The side that opens it has no credit until the other side accepts it.
+ * The side that opens it has no credit until the other side accepts it. A buffer that was written must not be reused.
  *
  * If the other side goes away before its end, the channel closes without `end`: `pipeline` and `for await`
  * then fail, and no `error` event can go unhandled.
@@ -31,7 +31,7 @@ export class Channel extends Duplex {
   constructor(
     readonly id: number,
     role: 'opener' | 'acceptor',
-    private readonly sendFrame: (frame: Buffer) => void,
+    private readonly sendFrame: (type: number, body?: Buffer) => void,
     private readonly forget: () => void,
   ) {
     super({ allowHalfOpen: true, highWaterMark: MAX_FRAME_BYTES });
@@ -127,7 +127,7 @@ export class Channel extends Duplex {
 
   private send(type: number, body?: Buffer): void {
     this.frames++;
-    if (!this.remoteGone) this.sendFrame(channelFrame(type, this.id, body));
+    if (!this.remoteGone) this.sendFrame(type, body);
   }
 }
 

@@ -140,7 +140,7 @@ export class Peer<Remote extends MethodTable> {
     const channel = new Channel(
       id,
       role,
-      (frame) => this.send(frame),
+      (type, body) => this.sendFrame(type, id, body),
       () => this.channels.delete(id),
     );
     this.channels.set(id, channel);
@@ -198,6 +198,12 @@ export class Peer<Remote extends MethodTable> {
 
   private refuse(code: number, message: string): void {
     this.send(encode(createJSONRPCErrorResponse(null, code, message, { code: 'usage' })));
+  }
+
+  private sendFrame(type: number, id: number, body?: Buffer): void {
+    if (body && body.length >= Buffer.poolSize && this.transport.sendParts && !this.lost)
+      this.transport.sendParts(channelFrame(type, id), body);
+    else this.send(channelFrame(type, id, body));
   }
 
   private send(data: string | Buffer): void {

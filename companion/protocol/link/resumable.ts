@@ -3,7 +3,7 @@ import { frameHeader, frameReader, type Transport, type TransportListener } from
 /** A record is its type, how many data records its sender has received, and a body. */
 const RecordType = { data: 0, ack: 1 } as const;
 const HEAD_BYTES = 7;
-export const RECORD_BODY_BYTES = 64 * 1024;
+const RECORD_BODY_BYTES = 64 * 1024;
 const WINDOW_BYTES = 2 * 1024 * 1024;
 /** Small records count for this much, so that the window also bounds their number. */
 const MIN_RECORD_WEIGHT = 512;
@@ -24,7 +24,7 @@ export class ResumableTransport implements Transport {
   onInterrupted: (wasLive: boolean) => void = () => undefined;
 
   protected listener?: TransportListener;
-  protected unsentBytes = 0;
+  private unsentBytes = 0;
   protected missedHeartbeats = 0;
   private connection?: Transport;
   /** False until the other side has said, for this connection, where to resume. */
@@ -90,7 +90,7 @@ export class ResumableTransport implements Transport {
     this.unsent.push(header, body);
     this.unsentBytes += header.length + body.length;
     if (this.unsentBytes > this.maxBacklogBytes) this.fail('it does not read what it is sent');
-    else this.scheduleFlush(data);
+    else this.scheduleFlush();
   }
 
   close(): void {
@@ -112,7 +112,7 @@ export class ResumableTransport implements Transport {
   }
 
   /** Messages of one tick leave in one record. */
-  protected scheduleFlush(_latest: string | Buffer): void {
+  private scheduleFlush(): void {
     if (!this.isFlushScheduled) process.nextTick(this.flush);
     this.isFlushScheduled = true;
   }

@@ -11,6 +11,8 @@ export interface TransportListener {
 export interface Transport {
   listen(listener: TransportListener): void;
   send(data: string | Buffer): void;
+  /** Sends the two as one message without copying them, so neither may change afterwards. */
+  sendParts?(head: Buffer, body: Buffer): void;
   close(): void;
   /** True while it is being connected again. Silence is then no fault of the other side. */
   readonly isInterrupted?: boolean;
@@ -22,7 +24,14 @@ const BYTES = 2;
 
 /** Messages over a byte stream, each as a type byte, a 32-bit length and the body. */
 export function streamTransport(input: Readable, output: Writable): Transport {
-  let corked = false;
+  /** Frames of one tick leave in one system call. */
+  const write = (...parts: Buffer[]): void => {
+    if (output.writableCorked === 0) {
+      output.cork();
+      process.nextTick(() => output.uncork());
+    }
+    for (const part of parts) output.write(part);
+  };
   return {
     listen(listener) {
       const read = frameReader((data) => listener.message(data));
@@ -38,18 +47,9 @@ export function streamTransport(input: Readable, output: Writable): Transport {
     },
     send(data) {
       const body = typeof data === 'string' ? Buffer.from(data) : data;
-      // Frames of one tick leave in one system call.
-      if (!corked) {
-        corked = true;
-        output.cork();
-        process.nextTick(() => {
-          corked = false;
-          output.uncork();
-        });
-      }
-      output.write(frameHeader(data, body.length));
-      output.write(body);
+      write(frameHeader(data, body.length), body);
     },
+    sendParts: (head, body) => write(frameHeader(head, head.length + body.length), head, body),
     close() {
       output.end();
       input.destroy();

@@ -55,7 +55,6 @@ export class RemoteMember {
   applyRole(): void {
     const { link, isDriver } = this;
     if (!link) return;
-    link.batchesStreams = !isDriver;
     link.rateLimit.perSecond = isDriver ? LIMITS.driverMessagesPerSecond : LIMITS.viewerMessagesPerSecond;
   }
 

@@ -1,23 +1,17 @@
 import { LIMITS } from '../../protocol/limits';
-import { RECORD_BODY_BYTES, ResumableTransport } from '../../protocol/link/resumable';
+import { ResumableTransport } from '../../protocol/link/resumable';
 import { TokenBucket } from '../token-bucket';
 import type { EncryptedSocket } from './encrypted-socket';
 import { EndReason } from './handshake';
 
 /** The type of the record that ends a membership. */
 const END_RECORD = 2;
-const BATCH_MS = 100;
 const MESSAGE_BURST = 500;
 /** A record costs one token, and one more for each of these. */
 const BYTES_PER_TOKEN = 16 * 1024;
 
-/** All batching links share one timer, so that many viewers cost the owner one burst and not one for each step. */
-const batched = new Set<() => void>();
-
 /** The transport between a room's owner and one member: resumable, rate-limited, and with a last word on why it ends. */
 export class RoomLink extends ResumableTransport {
-  /** Stream data may wait a moment, to leave together. Calls and answers never do. */
-  batchesStreams = false;
   /** What arrives faster than this waits at its sender. */
   readonly rateLimit = new TokenBucket(MESSAGE_BURST, LIMITS.driverMessagesPerSecond);
   onConnectionChange: () => void = () => undefined;
@@ -73,12 +67,6 @@ export class RoomLink extends ResumableTransport {
     await ended;
   }
 
-  protected override scheduleFlush(latest: string | Buffer): void {
-    if (this.batchesStreams && typeof latest !== 'string' && this.unsentBytes < RECORD_BODY_BYTES)
-      flushLater(this.flush);
-    else super.scheduleFlush(latest);
-  }
-
   protected override handleRecord(type: number, body: Buffer): void {
     if (type === END_RECORD) return this.onEnd(EndReason.catch('closed').parse(body.toString()));
     super.handleRecord(type, body);
@@ -104,15 +92,4 @@ export class RoomLink extends ResumableTransport {
     this.socket?.raw.pause();
     this.throttleTimer = setTimeout(() => this.drainInbox(), Math.min(Math.max(waitMs, 10), 1000));
   }
-}
-
-function flushLater(flush: () => void): void {
-  if (batched.size === 0) {
-    setTimeout(() => {
-      const due = [...batched];
-      batched.clear();
-      for (const one of due) one();
-    }, BATCH_MS);
-  }
-  batched.add(flush);
 }

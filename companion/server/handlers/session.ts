@@ -17,7 +17,7 @@ export function sessionHandlers(
   { registry, rooms, joined, attendance, followers }: Companion,
   { peer, attendee, by, remote }: Connection,
 ): Handlers<typeof sessionMethods> {
-  const reader = { name: by, isMember: remote !== undefined };
+  const reader = { name: by, isMember: remote !== undefined, onlyWatches: () => remote?.isDriver === false };
   const list = (): SessionStatus[] => [...registry.list(), ...joined.list()];
   let watchesList = false;
   /** Whoever reads a session's status or events can see its questions, and may yet answer. */

@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import { WriteBatch } from '../../system/write-batch';
 import { Modes } from '../modes';
 import type { Pane } from '../pane';
 import type { Size } from '../types';
@@ -29,6 +30,7 @@ export class ControlViewer implements Viewer {
   private repaint?: NodeJS.Timeout;
   private hasCapture = false;
   private isDetached = false;
+  private readonly output = new WriteBatch((text) => this.send(text));
   private readonly onOutput = (output: string): void => this.take(output);
 
   constructor(
@@ -70,10 +72,12 @@ export class ControlViewer implements Viewer {
     clearTimeout(this.repaint);
     this.pane.off('output', this.onOutput);
     this.pane.removeViewer(this);
+    this.output.flush();
     if (this.stream.writable) this.stream.end(Modes.undoAll());
   }
 
   private async catchUp(): Promise<void> {
+    this.output.flush();
     this.state = 'catching-up';
     clearTimeout(this.slowTimer);
     this.slowTimer = undefined;
@@ -93,7 +97,7 @@ export class ControlViewer implements Viewer {
     if (this.state === 'catching-up') this.missed += output;
     else if (this.state === 'behind') return;
     else if (this.repaint || this.isTooSmall()) this.repaintSoon();
-    else this.send(output);
+    else this.output.write(output, this.request.member?.mayType() === false);
   }
 
   /** A full-screen program's output only makes sense on a terminal that holds the whole pane. */
