@@ -22,6 +22,8 @@ export interface PromptFacts {
   system?: string;
   tools?: string[];
   network: string;
+  /** What the sandbox refuses that a command would not expect. */
+  rules?: string;
   /** The project's instruction files and a list of its skills. */
   instructions?: string;
 }

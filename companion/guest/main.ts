@@ -13,6 +13,7 @@ import { withoutOwnNodeEnv } from '../protocol/own-node';
 import { layOver } from '../protocol/variables';
 import { agentHandlers } from './agent';
 import { changeHandlers } from './changes';
+import { sharedSystemHandlers } from './confinement';
 import type { GuestContext } from './context';
 import { gatherFacts } from './facts';
 import { fileHandlers } from './files';
@@ -55,6 +56,8 @@ function configure(config: GuestConfig): GuestFacts {
   cleanUps.unshift(() => rmSync(privateDir, { recursive: true, force: true }));
   const context: GuestContext = {
     ...config,
+    ownNetwork: config.isolated && !config.ports,
+    ownProcesses: config.ownProcesses ?? config.isolated,
     env: layOver(inheritedEnvironment(), config.env),
     host,
     privateDir,
@@ -76,9 +79,10 @@ function configure(config: GuestConfig): GuestFacts {
     ...agentHandlers(context),
     ...storeHandlers(context),
     ...recordingHandlers(context),
+    ...sharedSystemHandlers,
   };
   host.serve(dispatchTo<Omit<GuestMethods, 'configure'>>(handlers));
-  return gatherFacts(context.env);
+  return { ...gatherFacts(context.env), rules: config.rules };
 }
 
 function awaitConfiguration(): void {

@@ -4,10 +4,13 @@ import { join } from 'node:path';
 import { SYSTEM_BUNDLES } from '../../protocol/authorities';
 import type { GuestContext } from '../context';
 import { connectThroughProxy } from './node-preload';
+import { listenOnOwnPorts } from './port-preload';
 
 const PROXY_NAMES = ['HTTP_PROXY', 'HTTPS_PROXY', 'ALL_PROXY', 'http_proxy', 'https_proxy', 'all_proxy'];
 const YARN_PROXY_NAMES = ['YARN_HTTP_PROXY', 'YARN_HTTPS_PROXY'];
 const OWN_LOOPBACK = 'localhost,127.0.0.1,::1,0.0.0.0';
+/** The first ports of a block are kept for servers that are told which to use. */
+const NAMED_PORTS = 10;
 
 /** Each of these replaces a program's built-in list of certificate authorities. */
 const BUNDLE_NAMES = [
@@ -21,12 +24,14 @@ const BUNDLE_NAMES = [
   'DENO_CERT',
 ];
 
-export function proxyVariables({ privateDir, env, isolated }: GuestContext, proxyUrl: string): Record<string, string> {
+export function proxyVariables(context: GuestContext, proxyUrl: string): Record<string, string> {
+  const { privateDir, env, isolated, ownNetwork, ports } = context;
   const preload = join(privateDir, 'proxy.cjs');
-  writeFileSync(preload, `(${connectThroughProxy.toString()})(require, ${isolated});\n`);
+  const anyPort = ports ? `(${listenOnOwnPorts.toString()})(require, ${ports.first + NAMED_PORTS}, ${ports.last});\n` : '';
+  writeFileSync(preload, `${anyPort}(${connectThroughProxy.toString()})(require, ${isolated});\n`);
   return {
     ...allSetTo([...PROXY_NAMES, ...YARN_PROXY_NAMES], proxyUrl),
-    ...allSetTo(['NO_PROXY', 'no_proxy'], isolated ? `${OWN_LOOPBACK},${hostname()}` : OWN_LOOPBACK),
+    ...allSetTo(['NO_PROXY', 'no_proxy'], ownNetwork ? `${OWN_LOOPBACK},${hostname()}` : OWN_LOOPBACK),
     NODE_OPTIONS: `--require ${JSON.stringify(preload)} ${env.NODE_OPTIONS ?? ''}`.trim(),
     // In each fresh home npm would look for its own update, and the user would be asked about that request.
     npm_config_update_notifier: 'false',

@@ -16,24 +16,20 @@ const PROBE_MS = 1500;
 export function networkHandlers(context: GuestContext): Handlers<typeof networkMethods> {
   return {
     async 'network.start'({ placeholders, certificates, allowsHosts, hostPorts, isMain }) {
-      // In host mode the host's ports are already reachable, and other users of the machine can reach the proxy.
-      const relayed = context.isolated ? hostPorts : [];
-      const credential = context.isolated ? undefined : `sandporch:${crypto.randomUUID()}`;
+      // On the host's loopback its ports need no relay, and other users of the machine can reach the proxy.
+      const relayed = context.ownNetwork ? hostPorts : [];
+      const credential = context.ownNetwork ? undefined : `sandporch:${crypto.randomUUID()}`;
       await Promise.all(relayed.map((port) => openHostPort(context, port, isMain)));
       // A second helper's proxy uses another address, so that it is not mistaken for one of the session's servers.
-      const address = isMain || !context.isolated ? '127.0.0.1' : '127.0.0.254';
+      const address = isMain || !context.ownNetwork ? '127.0.0.1' : '127.0.0.254';
       const proxy = relayServer(context);
       context.onExit(() => proxy.close());
-      const proxyPort = await listenOnLoopback(proxy, 0, address);
+      const proxyPort = await listenOnLoopback(proxy, context.ports?.proxy ?? 0, address);
       const proxyUrl = `http://${credential ? `${credential}@` : ''}${address}:${proxyPort}`;
       const trust = trustVariables(context, certificates);
       const java = javaVariables(context, { address, port: proxyPort, credential }, trust.SSL_CERT_FILE, allowsHosts);
       Object.assign(context.env, proxyVariables(context, proxyUrl), trust, java, placeholders);
-      if (isMain) {
-        watchListeningPorts({ ignored: [proxyPort, ...relayed], ownerMark: credential }, (ports) =>
-          context.host.notify('network.listening', { ports }),
-        );
-      }
+      if (isMain) watchListeningPorts(context, { ignored: [proxyPort, ...relayed], ownerMark: credential });
       return { credential };
     },
 

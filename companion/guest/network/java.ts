@@ -10,7 +10,7 @@ const JKS = { magic: 0xfeedfeed, version: 2, trustedEntry: 2, dateBytes: 8 };
 
 /** `bundleFile` holds the authorities to trust, if they differ from the system's. */
 export function javaVariables(
-  { privateDir, env, isolated }: GuestContext,
+  { privateDir, env, ownNetwork }: GuestContext,
   { address, port, credential }: { address: string; port: number; credential?: string },
   bundleFile: string | undefined,
   allowsHosts = false,
@@ -33,8 +33,8 @@ export function javaVariables(
     name,
     [...options, ...more, env[name] ?? ''].join(' ').trim(),
   ];
-  // Without isolation Java has the host's network, and could not give the proxy its password.
-  const forAll = isolated && allowsHosts ? [variable('JAVA_TOOL_OPTIONS', `-Dhttp.nonProxyHosts=${hostname()}`)] : [];
+  // On a shared loopback the proxy wants a password, which a plain Java program cannot give.
+  const forAll = ownNetwork && allowsHosts ? [variable('JAVA_TOOL_OPTIONS', `-Dhttp.nonProxyHosts=${hostname()}`)] : [];
   return Object.fromEntries([...OPTION_NAMES.map((name) => variable(name)), ...forAll]);
 }
 

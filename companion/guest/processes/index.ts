@@ -4,18 +4,24 @@ import { SandporchError } from '../../protocol/errors';
 import type { processMethods } from '../../protocol/guest/processes';
 import type { Handlers } from '../../protocol/link/methods';
 import type { GuestContext } from '../context';
+import { DenialWatcher } from './denials';
 import { ProcessLimiter } from './limiter';
 import { ProcessTrees } from './process-trees';
 import { inputStateOf } from './input-state';
 import { Job } from './job';
 import { Launcher } from './launcher';
 import { runPiped } from './pipe';
+import { SandboxTable } from './sandbox-table';
+import { listProcesses } from './table';
 
 /** How many jobs that have ended keep their unread output. */
 const ENDED_JOBS = 50;
 
 export function processHandlers(context: GuestContext): Handlers<typeof processMethods> {
-  const trees = new ProcessTrees();
+  const { isolated, ownProcesses, processLimit, processList, rules } = context;
+  const hostsTable = isolated && !ownProcesses ? new SandboxTable(context.host) : undefined;
+  const table = hostsTable ?? { list: () => listProcesses() };
+  const trees = new ProcessTrees(table);
   const launcher = new Launcher(context, trees);
   const jobs = new Map<number, Job>();
 
@@ -25,10 +31,9 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
     for (const signal of ['SIGTERM', 'SIGHUP', 'SIGINT']) process.on(signal, () => process.exit(0));
   }
 
-  const { isolated, processLimit } = context;
   const limiter =
     isolated && processLimit
-      ? new ProcessLimiter(processLimit, context.processList, trees, (tree, message) => {
+      ? new ProcessLimiter(processLimit, hostsTable ?? { list: () => listProcesses(processList) }, trees, (tree, message) => {
           const job = [...jobs.values()].find((candidate) => candidate.tree === tree);
           job?.pty.onData?.(Buffer.from(`\r\n${message}\r\n`));
         })
@@ -43,8 +48,9 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
     async 'process.run'({ channel: id, ...spec }, call) {
       const channel = call.acceptChannel(id);
       if (context.preludeDone) await context.preludeDone;
-      limiter?.makeRoom();
-      const job = new Job(launcher.launch(spec, startingFolder(context, spec.dir)), channel);
+      if (limiter) await limiter.makeRoom();
+      const denials = rules && !spec.interactive ? new DenialWatcher(rules) : undefined;
+      const job = new Job(launcher.launch(spec, startingFolder(context, spec.dir)), channel, table, denials);
       job.tree.lasting = spec.lasting;
       jobs.set(id, job);
       const ending = await job.ended;

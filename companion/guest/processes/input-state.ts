@@ -1,6 +1,6 @@
 // Asks the kernel what a terminal's foreground processes are blocked in. Silence and terminal settings alone cannot
 // tell a program that waits for input from one that is busy.
-import { closeSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs';
 import type { InputState } from '../../protocol/guest/processes';
 import type { Pty } from './pty';
 import { listProcesses, type ProcessEntry, readProc } from './table';
@@ -26,16 +26,15 @@ const POLLFD_BYTES = 8;
 /** POLLIN and EPOLLIN. */
 const READABLE = 1;
 
-export function foregroundOf(pty: Pty): ProcessEntry[] {
-  const table = listProcesses();
+export function foregroundOf(pty: Pty, table: ProcessEntry[]): ProcessEntry[] {
   const foreground = table.find(({ pid }) => pid === pty.pid)?.foreground;
   return table.filter(({ group }) => group === foreground);
 }
 
 export function inputStateOf(pty: Pty): InputState {
-  const waits = process.platform === 'linux' ? WAITS[process.arch] : undefined;
+  const waits = existsSync('/proc/self') ? WAITS[process.arch] : undefined;
   if (!waits) return 'unknown';
-  const states = foregroundOf(pty).flatMap(({ pid }) =>
+  const states = foregroundOf(pty, listProcesses()).flatMap(({ pid }) =>
     threadsOf(pid).map((thread): InputState => {
       const [call = '', ...args] = readProc(`${pid}/task/${thread}/syscall`).trim().split(' ');
       if (!call) return readProc(`${pid}/task/${thread}/stat`) ? 'unknown' : 'no';

@@ -1,10 +1,11 @@
 import { LIMITS } from '../../protocol/limits';
 import type { Channel } from '../../protocol/link/channel';
+import type { DenialWatcher } from './denials';
 import type { ProcessTree } from './process-trees';
 import { foregroundOf } from './input-state';
 import type { Launched } from './launcher';
 import type { Pty } from './pty';
-import { sendSignal } from './table';
+import { type ProcessTable, sendSignal } from './table';
 
 const CTRL_C = 3;
 
@@ -19,10 +20,11 @@ export class Job {
   /** All that has been printed since the exit, kept or not. */
   private totalBytes = 0;
 
-  constructor({ pty, tree }: Launched, channel: Channel) {
+  constructor({ pty, tree }: Launched, channel: Channel, private readonly table: ProcessTable, denials?: DenialWatcher) {
     this.pty = pty;
     this.tree = tree;
     pty.onData = (data) => {
+      denials?.read(data);
       if (!channel.write(data) && !channel.destroyed) pty.pause();
     };
     channel.on('drain', () => pty.resume());
@@ -32,6 +34,7 @@ export class Job {
       pty.onData = (data) => this.keep(data);
       pty.discardInput();
       pty.resume();
+      if (exitCode !== 0 && denials?.note) channel.write(denials.note);
       channel.end();
       return { exitCode, background: pty.isOpen };
     });
@@ -55,7 +58,12 @@ export class Job {
     if (!(this.pty.isInputBlocked && data.length === 1 && data[0] === CTRL_C)) return this.pty.write(data);
     // Otherwise Ctrl-C would queue for ever behind a paste that nothing reads.
     this.pty.discardInput();
-    for (const { pid } of foregroundOf(this.pty)) sendSignal(pid, 'SIGINT');
+    this.interrupt().catch(() => undefined);
+  }
+
+  private async interrupt(): Promise<void> {
+    await this.table.refresh?.();
+    for (const { pid } of foregroundOf(this.pty, this.table.list())) sendSignal(pid, 'SIGINT');
   }
 
   private keep(data: Buffer): void {

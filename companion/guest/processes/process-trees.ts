@@ -1,6 +1,7 @@
 import { uptime } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { listProcesses, type ProcessEntry, sendSignal } from './table';
+import { JOB_MARK } from '../../protocol/guest/shared-system';
+import { type ProcessEntry, type ProcessTable, sendSignal } from './table';
 
 /** A terminal's leader and everything that it started. */
 export interface ProcessTree {
@@ -21,9 +22,11 @@ const EXIT_ROUNDS = 50;
 
 /** Finds and kills the processes that a command started: by session id, by parent and by an environment marker. */
 export class ProcessTrees {
-  private readonly variable = `SANDPORCH_JOB_${Math.random().toString(36).slice(2, 10).toUpperCase()}`;
+  private readonly variable = `${JOB_MARK}${Math.random().toString(36).slice(2, 10).toUpperCase()}`;
   private readonly mark = new RegExp(`${this.variable}=(\\d+)`);
   private readonly all: ProcessTree[] = [];
+
+  constructor(private readonly table: ProcessTable) {}
 
   create(): ProcessTree {
     const id = this.all.length;
@@ -44,11 +47,17 @@ export class ProcessTrees {
   }
 
   end(tree: ProcessTree): Promise<void> {
-    return this.endEach([tree]);
+    return this.endEach(this.memberLister([tree]));
   }
 
   endAllButLasting(): Promise<void> {
-    return this.endEach(this.all.filter(({ lasting }) => !lasting));
+    if (!this.table.holdsOnlyCommands) return this.endEach(this.memberLister(this.all.filter(({ lasting }) => !lasting)));
+    // This also ends a daemon that no tree knows of any more.
+    const findSpared = this.memberLister(this.all.filter(({ lasting }) => lasting));
+    return this.endEach(() => {
+      const spared = findSpared();
+      return this.table.list().filter((entry) => !spared.includes(entry));
+    });
   }
 
   killAllNow(): void {
@@ -56,13 +65,14 @@ export class ProcessTrees {
     for (let round = 0; round < EXIT_ROUNDS && signalEach(find(), 'SIGKILL'); round++);
   }
 
-  private async endEach(trees: ProcessTree[]): Promise<void> {
-    const find = this.memberLister(trees);
+  private async endEach(find: () => ProcessEntry[]): Promise<void> {
+    await this.table.refresh?.();
     const started = performance.now();
     const first = find();
     signalEach(first, 'SIGTERM');
     for (let left = signalEach(first, 'SIGCONT'); left && performance.now() - started < KILL_TIMEOUT_MS;) {
       await sleep(10);
+      await this.table.refresh?.();
       const members = find();
       left = performance.now() - started < TERM_GRACE_MS ? members.length > 0 : signalEach(members, 'SIGKILL');
     }
@@ -83,7 +93,7 @@ export class ProcessTrees {
       return ids.has(Number(this.mark.exec(entry.environment())?.[1]));
     };
     return () => {
-      const table = listProcesses();
+      const table = this.table.list();
       const members = new Set(table.filter(belongs));
       for (const member of members) {
         known.set(member.pid, member.startedAt);

@@ -16,6 +16,15 @@ export interface ProcessEntry {
   environment(): string;
 }
 
+/** Where processes are looked up. */
+export interface ProcessTable {
+  list(): ProcessEntry[];
+  /** Present if `list` gives a snapshot, which this renews. */
+  refresh?(): Promise<void>;
+  /** True if every process in it was started by a command. */
+  holdsOnlyCommands?: boolean;
+}
+
 const TICKS_PER_SECOND = 100;
 
 /** Every live process, or those that a file lists. Zombies do not count. */
@@ -35,7 +44,7 @@ export function readProc(path: string): string {
 }
 
 /** False if the process is gone or may not be signalled. */
-export function sendSignal(pid: number, signal: NodeJS.Signals): boolean {
+export function sendSignal(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(pid, signal);
   } catch {

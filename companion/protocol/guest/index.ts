@@ -7,6 +7,7 @@ import { changeMethods } from './changes';
 import { fileMethods } from './files';
 import { networkHostMethods, networkMethods } from './network';
 import { processMethods } from './processes';
+import { PortBlock, sharedSystemHostMethods, sharedSystemMethods } from './shared-system';
 import { storeMethods } from './stores';
 import { recordingMethods } from './recording';
 
@@ -18,6 +19,7 @@ export const GuestFacts = z.object({
   tools: z.array(z.string().max(40)).max(100),
   /** Only Windows has it. `shell` runs the commands, and `dir` is where they start, as Windows writes it. */
   windows: z.object({ shell: z.enum(['powershell', 'pwsh']), dir: z.string().max(4096) }).optional(),
+  rules: z.string().max(2000).optional(),
 });
 export type GuestFacts = z.infer<typeof GuestFacts>;
 
@@ -28,8 +30,14 @@ export const GuestConfig = z.object({
   dir: z.string(),
   /** The environment of every process, laid over the image's own. */
   env: Environment,
-  /** False in host mode, where the guest shares the host's processes and network. */
+  /** It has a home folder of its own, and the proxy is its only way out. False in host mode. */
   isolated: z.boolean(),
+  /** No other process is in its process table, and all of them end with it. By default, as `isolated`. */
+  ownProcesses: z.boolean().optional(),
+  /** Given where it is isolated and yet shares the host's loopback. */
+  ports: PortBlock.optional(),
+  /** What it refuses that a command would not expect. The agent is told at the start, and after a refusal. */
+  rules: z.string().optional(),
   /** How many processes and threads the commands may hold together. Past it, the helper ends the largest. */
   processLimit: z.int().optional(),
   /** Where the guest has a whole system beside it: the file that lists the processes which that limit is for. */
@@ -54,11 +62,12 @@ export const guestMethods = {
   ...agentMethods,
   ...storeMethods,
   ...recordingMethods,
+  ...sharedSystemMethods,
 };
 export type GuestMethods = typeof guestMethods;
 
 /** What the guest helper may call on the companion. */
-export const hostMethods = { ...agentHostMethods, ...networkHostMethods };
+export const hostMethods = { ...agentHostMethods, ...networkHostMethods, ...sharedSystemHostMethods };
 export type HostMethods = typeof hostMethods;
 
 /** The host's end of a sandbox's stream. Whatever comes out of it has been checked against its schema. */
