@@ -15,8 +15,8 @@ export interface SandboxCapabilities {
   ownNetwork: boolean;
   /** It has its own process table, so commands cannot see another sandbox's processes. */
   ownProcesses: boolean;
-  /** What keeps commands from going round the proxy: having no network device, a policy that may be off, or nothing. */
-  networkBarrier: 'no-device' | 'policy' | 'none';
+  /** What keeps commands from going round the proxy: having no network device, a profile that is probed, a policy that may be off, or nothing. */
+  networkBarrier: 'no-device' | 'profile' | 'policy' | 'none';
   /** Whether commands are root. `optional` needs the `allowRoot` option. */
   root: 'never' | 'optional' | 'always';
   /** Where its programs come from: the host, a container image, a disk from `sandporch image`, or a VM's stock image. */
@@ -51,6 +51,23 @@ const SANDBOXES = {
     desktop: false,
     sharesCopy: true,
     projectAtOwnPath: true,
+  },
+  seatbelt: {
+    description: "macOS's own. It uses the tools on this machine, and a few of its ports.",
+    platforms: ['darwin'],
+    automatic: true,
+    isolated: true,
+    remote: false,
+    ownNetwork: false,
+    ownProcesses: false,
+    networkBarrier: 'profile',
+    root: 'never',
+    programs: 'host-system',
+    buildsImage: false,
+    boots: false,
+    desktop: false,
+    sharesCopy: true,
+    projectAtOwnPath: false,
   },
   container: {
     description: 'Podman or Docker, with an image of its own.',

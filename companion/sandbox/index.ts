@@ -9,6 +9,7 @@ import { launch } from './launch';
 import { multipassBackend } from './multipass';
 import { SandboxRecords } from './records';
 import { LIMIT_NAMES, describeLimits } from './limits';
+import { seatbeltBackend } from './seatbelt';
 import type { Backend, Sandboxes, SandboxHost } from './types';
 import { Unavailable } from './unavailable';
 import { vmBackend } from './vm';
@@ -17,6 +18,7 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
   const vm = vmBackend(host);
   const backends: Record<SandboxKind, Backend> = {
     bubblewrap: bubblewrapBackend(host),
+    seatbelt: seatbeltBackend(host),
     container: containerBackend(host),
     vm,
     multipass: multipassBackend(host),
@@ -28,7 +30,7 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
   const records = new SandboxRecords(host);
 
   function backendOf(kind: SandboxKind): Backend {
-    if (!available.includes(kind)) {
+    if (!available.includes(kind) && !backends[kind].runsOnAnyPlatform) {
       throw new Unavailable('That sandbox does not exist on this operating system.', `Use --sandbox ${automatic[0]}.`);
     }
     return backends[kind];

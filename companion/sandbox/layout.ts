@@ -23,6 +23,9 @@ export function makeHomeDir({ scratchDir }: SandboxSpec): string {
   return dir;
 }
 
+/** How the search for toolchains says what a sandbox may see, whether that has mounts or only rules. */
+export type Visibility = Pick<Layout, 'home' | 'add' | 'addCopy' | 'addWritable' | 'writeInHome' | 'mask' | 'isHidden'>;
+
 /** The mounts of a sandbox. Any host file that is not added here is invisible. */
 export class Layout {
   readonly home: string;
@@ -40,7 +43,7 @@ export class Layout {
     preferredHome: string,
   ) {
     this.hidden = host.hiddenPaths.map((path) => realPath(path) ?? path);
-    const named = (spec.options.readOnly ?? []).map((path) => this.namedFolder(path));
+    const named = (spec.options.readOnly ?? []).map((path) => namedFolder(path, spec, this));
     const taken = [spec.root, ...named.map(({ target }) => target)];
     const isFree = !taken.some((folder) => isWithin(preferredHome, folder)) && !/^\/(tmp)?$/.test(preferredHome);
     this.home = isFree ? preferredHome : `${GUEST_BASE}/home`;
@@ -143,9 +146,10 @@ export class Layout {
     else writeFileSync(path, content);
     return path;
   }
+}
 
-  private namedFolder(name: string): Mount {
-    const { root, clientEnv } = this.spec;
+/** One of the folders in the `readOnly` setting. */
+export function namedFolder(name: string, { root, clientEnv }: SandboxSpec, visibility: Visibility): Mount {
     const target = resolve(
       root,
       name.replace(/^~(?=\/|$)/, () => homeOf(clientEnv)),
@@ -156,12 +160,11 @@ export class Layout {
     if (!source) throw refuse('does not exist');
     if (target === '/' || ['/proc', '/dev', GUEST_BASE].some((own) => isWithin(target, own)))
       throw refuse("would cover the sandbox's own system");
-    if (this.isHidden(source)) throw refuse("is Sandporch's own state, which no sandbox may see");
+    if (visibility.isHidden(source)) throw refuse("is Sandporch's own state, which no sandbox may see");
     if (isWithin(target, root) && !isWithin(source, root))
       throw refuse(`is a link out of the project. To show ${source}, name that path itself`);
     return { source, target };
   }
-}
 
 /** A version manager rewrites its shims whenever a shell starts, so files come and go during a copy. */
 function unlessGone(error: unknown): void {

@@ -50,7 +50,7 @@ export interface SandboxSpec {
   fillHome?(homeDir: string, programs?: string[]): Promise<StoreName[] | undefined>;
   options: Pick<
     Options,
-    'image' | 'build' | 'allowRoot' | 'limits' | 'readOnly' | 'env' | 'acceptOpenNetwork' | 'kubernetes' | 'multipass'
+    'image' | 'build' | 'allowRoot' | 'limits' | 'readOnly' | 'env' | 'acceptOpenNetwork' | 'kubernetes' | 'multipass' | 'hostPorts'
   >;
   /** The environment of the client that started the session. Only an allow-list of it gets in. */
   clientEnv: Environment;
@@ -143,6 +143,8 @@ export type LimitName = keyof ResourceLimits;
 
 /** Starts the guest helper in one kind of sandbox, with the project in place. `protocol/sandboxes.ts` says what it can do. */
 export interface Backend {
+  /** True if a stand-in for its engine was named, so that the table's `platforms` do not apply. */
+  runsOnAnyPlatform?: boolean;
   /** Throws `setup`, with the fix, unless the engine works here. Only a success is cached. */
   check(env: Environment): Promise<void>;
   runsHostBinaries(root: string): boolean;

@@ -3,8 +3,8 @@ import { capabilitiesOf } from '../protocol/sandboxes';
 import { defineVerb } from './verb';
 
 const NO_PING =
-  'ping, DNS look-ups and direct connections fail even for allowed hosts, because the sandbox has no network device ' +
-  'and only the proxy leads out. Test with curl instead.';
+  'ping, DNS look-ups and direct connections fail even for allowed hosts, because only the proxy leads out of the ' +
+  'sandbox. Test with curl instead.';
 const UNENFORCED =
   'This session runs on the host, so ping and programs that ignore the proxy are not held to these rules.';
 

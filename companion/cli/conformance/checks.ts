@@ -98,7 +98,8 @@ const CHECKS: ConformanceCheck[] = [
         )),
       };
       const { projectAtOwnPath, isolated, ownProcesses } = capabilities;
-      assert.deepEqual(found, { projectAtOwnPath, isolated, ownProcesses });
+      // A sandbox that shares the process table must still hide what is outside it.
+      assert.deepEqual(found, { projectAtOwnPath, isolated, ownProcesses: ownProcesses || isolated });
     },
   },
   {
@@ -113,7 +114,7 @@ const CHECKS: ConformanceCheck[] = [
     needs: 'curl',
     async run({ capabilities, exec, servers, secret }) {
       const { output } = await exec(`curl -sS -m 10 --noproxy '*' ${servers.unlisted}`);
-      assert.deepEqual({ ownNetwork: !output.includes(secret) }, { ownNetwork: capabilities.ownNetwork });
+      assert.deepEqual({ reachable: output.includes(secret) }, { reachable: capabilities.networkBarrier === 'none' });
     },
   },
   {

@@ -1,6 +1,6 @@
 import { uptime } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { JOB_MARK } from '../../protocol/guest/shared-system';
+import { JOB_MARK } from '../../protocol/guest/job-mark';
 import { type ProcessEntry, type ProcessTable, sendSignal } from './table';
 
 /** A terminal's leader and everything that it started. */

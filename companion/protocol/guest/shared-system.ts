@@ -6,9 +6,6 @@ import { Nothing } from '../shapes';
 export const PortBlock = z.object({ first: z.int(), last: z.int(), proxy: z.int() });
 export type PortBlock = z.infer<typeof PortBlock>;
 
-/** Starts the name of the variable that tells which command a process came from. */
-export const JOB_MARK = 'SANDPORCH_JOB_';
-
 export const sharedSystemMethods = {
   /** Tries what the sandbox must refuse, and says which attempts succeeded. */
   'confinement.probe': {

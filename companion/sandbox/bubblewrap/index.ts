@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { OWN_NODE_ENV } from '../../protocol/own-node';
-import { SandporchError } from '../../protocol/errors';
 import type { Environment } from '../../protocol/shapes';
 import { installHint } from '../../system/install';
 import { findProgram } from '../../system/programs';
@@ -12,6 +11,7 @@ import { killProcess, spawnHelper } from '../helper-process';
 import { splitLimits } from '../limits';
 import { runProgram } from '../run-program';
 import { AsyncMemo } from '../async-memo';
+import { copyEnvironments } from '../toolchains/python-environments';
 import type { Backend, StartedSandbox, LimitName, SandboxHost, SandboxSpec } from '../types';
 import { Unavailable } from '../unavailable';
 import { type Cgroups, findCgroups, removeCgroups } from './cgroups';
@@ -42,13 +42,7 @@ export function bubblewrapBackend(host: SandboxHost): Backend {
   async function start(spec: SandboxSpec): Promise<StartedSandbox> {
     const bwrap = await findCommand(spec.clientEnv);
     const plan = await planSandbox(spec, host);
-    for (const { from, to } of plan.copies) {
-      const { ok, errorText } = await runProgram(
-        [findProgram('cp', spec.clientEnv) ?? '/bin/cp', '-RPp', '--', ...from, to],
-        { env: {}, timeoutMs: 0, signal: spec.signal },
-      );
-      if (!ok) throw new SandporchError('setup', `The project's Python environment could not be copied: ${errorText}.`);
-    }
+    await copyEnvironments(plan.copies, spec);
     const { outside, inside, unenforced } = await applyLimits(spec);
     const options = [
       ...ISOLATION_FLAGS,

@@ -3,7 +3,7 @@ import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:pat
 import type { Environment } from '../../protocol/shapes';
 import { pathFolders } from '../../system/programs';
 import { homeOf } from '../environment';
-import type { Layout } from '../layout';
+import type { Visibility } from '../layout';
 import { entriesOf, expand, isWithin, selfAndParents, realPath, statOf } from '../paths';
 import type { SandboxSpec } from '../types';
 import { type Toolchain, TOOLCHAINS } from './known-toolchains';
@@ -15,12 +15,13 @@ const CREDENTIAL_NAMES =
   /^(\.?(npmrc|yarnrc(\.yml)?|condarc|mambarc|netrc|pypirc|gemrc|gitconfig|git-credentials|credentials(\.\w+)?)|\.env(\..*|rc)?|pip\.conf|uv\.toml|auth\.(json|toml)|id_(rsa|ecdsa|ed25519))$/;
 const CREDENTIAL_PATHS = ['.git/config', 'conf/settings.xml', 'pkgs/urls', 'pkgs/urls.txt'];
 /** Under the home folder. These are never mounted, even if PATH or a symlink points there. */
-const PRIVATE_FOLDERS = '.ssh .gnupg .aws .azure .kube .docker .config/gcloud .config/gh .local/share/keyrings';
+const PRIVATE_FOLDERS =
+  '.ssh .gnupg .aws .azure .kube .docker .config/gcloud .config/gh .local/share/keyrings Library/Keychains';
 /** These hold more than programs, so neither they nor their parents are mounted whole. */
-const SHARED_IN_HOME = ['.local/share', '.config', '.cache'];
-const SHARED_ELSEWHERE = ['/tmp', '/var/tmp', '/opt', '/mnt', '/media', '/srv'];
+const SHARED_IN_HOME = ['.local/share', '.config', '.cache', 'Library/Application Support', 'Library/Caches'];
+const SHARED_ELSEWHERE = ['/tmp', '/var/tmp', '/opt', '/mnt', '/media', '/srv', '/private/tmp', '/private/var/folders', '/Applications', '/Volumes', '/System/Volumes/Data'];
 /** The kernel's and the services' own folders, and WSL's Windows drives. */
-const NEVER = /^\/(proc|sys|dev|etc|run|mnt\/[a-z])(\/|$)/;
+const NEVER = /^\/(proc|sys|dev|(private\/)?etc|run|mnt\/[a-z])(\/|$)/;
 /** A folder that contains one of these is an installation, and can be mounted whole. */
 const INSTALLATION_MARKS = ['conda-meta', 'pyvenv.cfg', 'include/node', 'pkg/tool', 'lib/jvm.cfg', 'lib/rustlib'];
 const BESIDE_BIN = ['lib', 'lib64', 'libexec', 'include'];
@@ -40,7 +41,7 @@ export class Toolchains {
   private readonly shared: string[];
 
   constructor(
-    private readonly layout: Layout,
+    private readonly layout: Visibility,
     private readonly spec: SandboxSpec,
     environments: OutsideEnvironment[],
   ) {

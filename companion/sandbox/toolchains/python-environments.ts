@@ -1,9 +1,12 @@
 import { createHash } from 'node:crypto';
 import { readlinkSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve } from 'node:path';
+import { SandporchError } from '../../protocol/errors';
 import type { Environment } from '../../protocol/shapes';
+import { findProgram } from '../../system/programs';
 import { homeOf } from '../environment';
 import { entriesOf, expand, isWithin, selfAndParents, realPath, statOf, textOf } from '../paths';
+import { runProgram } from '../run-program';
 import type { SandboxSpec } from '../types';
 import { foldersNearTop } from './python';
 
@@ -17,6 +20,7 @@ export interface OutsideEnvironment {
 interface Manager {
   /** Under the home folder. */
   usual: string;
+  onMac?: string;
   moved(env: Environment, home: string): string | undefined;
   /** Where in that folder its environments are. */
   pattern: string;
@@ -31,6 +35,7 @@ const under = (dir: string | undefined, path: string): string | undefined => (di
 const MANAGERS: Manager[] = [
   {
     usual: '.cache/pypoetry/virtualenvs',
+    onMac: 'Library/Caches/pypoetry/virtualenvs',
     moved(env, home) {
       const settings = textOf(
         join(env.POETRY_CONFIG_DIR ?? join(env.XDG_CONFIG_HOME ?? join(home, '.config'), 'pypoetry'), 'config.toml'),
@@ -51,12 +56,14 @@ const MANAGERS: Manager[] = [
   },
   {
     usual: '.local/share/pdm/venvs',
+    onMac: 'Library/Application Support/pdm/venvs',
     moved: (env) => under(env.XDG_DATA_HOME, 'pdm/venvs'),
     pattern: '*',
     markOf: (dir) => `-${digest('md5', dir)}-`,
   },
   {
     usual: '.local/share/hatch/env/virtual',
+    onMac: 'Library/Application Support/hatch/env/virtual',
     moved: (env) => under(env.HATCH_DATA_DIR ?? under(env.XDG_DATA_HOME, 'hatch'), 'env/virtual'),
     pattern: '*/*/*',
     markOf: (dir) => `/${digest('sha256', dir)}/`,
@@ -71,8 +78,9 @@ export async function findOutsideEnvironments(spec: SandboxSpec): Promise<Outsid
     ...new Set([...selfAndParents(dir).filter((path) => isWithin(path, root)), ...foldersNearTop(root, dir)]),
   ];
   const found: { path: string; named: string }[] = [];
-  for (const { usual, moved, pattern, markOf } of MANAGERS) {
-    const store = resolve(home, moved(clientEnv, home)?.replace(/^~\//, '') ?? usual);
+  for (const { usual, onMac, moved, pattern, markOf } of MANAGERS) {
+    const place = (process.platform === 'darwin' && onMac) || usual;
+    const store = resolve(home, moved(clientEnv, home)?.replace(/^~\//, '') ?? place);
     const paths = expand(store, pattern);
     const marks = paths.length > 0 ? folders.map(markOf) : [];
     for (const path of paths.filter((path) => marks.some((mark) => path.includes(mark, store.length))))
@@ -96,6 +104,17 @@ export async function findOutsideEnvironments(spec: SandboxSpec): Promise<Outsid
     const real = realPath(path);
     return real && isEnvironment(real) && !isWithin(real, root) && !isWithin(root, real) ? [{ real, named }] : [];
   });
+}
+
+export async function copyEnvironments(
+  copies: { from: string[]; to: string }[],
+  { clientEnv, signal }: SandboxSpec,
+): Promise<void> {
+  const cp = findProgram('cp', clientEnv) ?? '/bin/cp';
+  for (const { from, to } of copies) {
+    const { ok, errorText } = await runProgram([cp, '-RPp', '--', ...from, to], { env: {}, timeoutMs: 0, signal });
+    if (!ok) throw new SandporchError('setup', `The project's Python environment could not be copied: ${errorText}.`);
+  }
 }
 
 function isEnvironment(path: string): boolean {

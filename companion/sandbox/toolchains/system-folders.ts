@@ -1,7 +1,7 @@
 import { readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { HOSTS_FILE } from '../helper-process';
-import type { Layout } from '../layout';
+import type { Layout, Visibility } from '../layout';
 import { entriesOf, expand, isLink, realPath, statOf, textOf } from '../paths';
 
 const SYSTEM_FOLDERS = '/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /gnu/store /snap'.split(' ');
@@ -40,6 +40,17 @@ export interface GuestUser {
 
 /** Adds the harmless parts of /etc, and files that know only this user and the loopback. */
 export function addSystemSettings(layout: Layout, { name, uid, gid, shell }: GuestUser): void {
+  showSystemSettings(layout);
+  const files = {
+    passwd: `${name}:x:${uid}:${gid}::${layout.home}:${shell}\nnobody:x:65534:65534::/:/bin/false\n`,
+    group: `${name}:x:${gid}:\nnogroup:x:65534:\n`,
+    hosts: HOSTS_FILE,
+    'nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files\n',
+  };
+  for (const [file, content] of Object.entries(files)) layout.addFile(`/etc/${file}`, content);
+}
+
+export function showSystemSettings(layout: Visibility): void {
   const shown = [
     ...entriesOf('/etc').flatMap(({ name }) => (ETC_NAMES.test(name) ? `/etc/${name}` : [])),
     ...ETC_PATHS.split(/\s+/).flatMap((pattern) => expand('/etc', pattern)),
@@ -51,17 +62,10 @@ export function addSystemSettings(layout: Layout, { name, uid, gid, shell }: Gue
     if (source) layout.add({ source, target });
   }
   for (const folder of CERTIFICATE_FOLDERS) maskAllButCertificates(layout, folder);
-  const files = {
-    passwd: `${name}:x:${uid}:${gid}::${layout.home}:${shell}\nnobody:x:65534:65534::/:/bin/false\n`,
-    group: `${name}:x:${gid}:\nnogroup:x:65534:\n`,
-    hosts: HOSTS_FILE,
-    'nsswitch.conf': 'passwd: files\ngroup: files\nhosts: files\n',
-  };
-  for (const [file, content] of Object.entries(files)) layout.addFile(`/etc/${file}`, content);
 }
 
 /** Symlinks stay, since they can only lead to what is mounted anyway. `java` holds Debian's Java trust store. */
-function maskAllButCertificates(layout: Layout, folder: string): void {
+function maskAllButCertificates(layout: Visibility, folder: string): void {
   const real = realPath(folder);
   if (!real) return;
   for (const entry of entriesOf(real)) {
