@@ -15,7 +15,7 @@ import { Unavailable } from '../unavailable';
 import type { Grants } from './grants';
 import { findListeners, portsOf, reservePorts, type ReservedPorts } from './ports';
 import { profileArguments } from './profile';
-import { allowSystem, TemporaryFolders } from './system';
+import { TemporaryFolders } from './system';
 
 /**
  * Starts the reaper, and then becomes the helper. The reaper waits for its pipe to close, as it does at a stop and when
@@ -61,7 +61,6 @@ export class ConfinedHelper {
     try {
       const { folders, env } = await temporary.create();
       for (const folder of folders) grants.allow(folder, 'write');
-      allowSystem(grants, host);
       const profile = profileArguments({ ...grants.finish(), ports: [...portsOf(ports.block), ...hostPorts] });
       const node = [realPath(process.execPath)!, ...NODE_FLAGS, join(host.distDir, HELPER_BUNDLE)];
       const command = [sandboxExec, ...profile, '/bin/sh', '-c', WITH_REAPER, 'sh', ...node];

@@ -72,6 +72,10 @@ export class Grants implements Visibility {
     return this.hidden.some((folder) => isWithin(path, folder));
   }
 
+  isGranted(path: string): boolean {
+    return selfAndParents(realPath(path) ?? path).some((folder) => this.paths.has(folder));
+  }
+
   finish(): Pick<Policy, 'paths' | 'steps'> {
     const paths = new Map(this.paths);
     for (const path of [...this.hidden, ...this.masked]) {

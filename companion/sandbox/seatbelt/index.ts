@@ -13,7 +13,7 @@ import type { Backend, SandboxHost, SandboxSpec, StartedSandbox } from '../types
 import { ConfinedHelper } from './confined-helper';
 import { Grants } from './grants';
 import { planProject } from './plan';
-import { TemporaryFolders } from './system';
+import { allowSystem, TemporaryFolders } from './system';
 import { explainFailure, tryOut } from './trial';
 
 /** macOS's own sandbox around the host's programs. It has rules but no mounts, and no network or processes of its own. */
@@ -27,6 +27,7 @@ export function seatbeltBackend(host: SandboxHost): Backend {
     const { id, options, scratchDir: outsideDir } = spec;
     const hostPorts = options.hostPorts ?? [];
     const grants = new Grants(realPath(makeHomeDir(spec))!, host.hiddenPaths);
+    allowSystem(grants, host);
     const plan = await planProject(spec, grants);
     await copyEnvironments(plan.copies, spec);
     const helper = await ConfinedHelper.start(host, { sandboxExec, id, grants, outsideDir, hostPorts });

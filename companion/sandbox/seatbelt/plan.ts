@@ -50,7 +50,8 @@ export async function planProject(spec: SandboxSpec, grants: Grants): Promise<Pr
   const active = clientEnv.VIRTUAL_ENV ? inCopy(clientEnv.VIRTUAL_ENV) : environments[0]?.to;
   const path = [
     ...(active && !clientEnv.VIRTUAL_ENV ? [join(active, 'bin')] : []),
-    ...pathFolders(clientEnv).map(inCopy),
+    // Node gives up its search at a folder that it is refused.
+    ...pathFolders(clientEnv).map(inCopy).filter((folder) => grants.isGranted(folder)),
     ...['/usr/bin', '/bin', join(toolchains.env.PYTHONUSERBASE ?? join(grants.home, '.local'), 'bin')],
   ];
   const { UV_PROJECT_ENVIRONMENT: ofUv } = toolchains.env;

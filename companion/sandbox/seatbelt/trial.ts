@@ -8,6 +8,7 @@ import type { SandboxHost } from '../types';
 import { Unavailable } from '../unavailable';
 import { ConfinedHelper } from './confined-helper';
 import { Grants } from './grants';
+import { allowSystem } from './system';
 
 const TRIAL_MS = 30_000;
 
@@ -22,6 +23,7 @@ export async function tryOut(host: SandboxHost, sandboxExec: string): Promise<vo
     const root = join(outsideDir, 'home');
     await mkdir(root);
     const grants = new Grants(root, host.hiddenPaths);
+    allowSystem(grants, host);
     const helper = await ConfinedHelper.start(host, { sandboxExec, id: randomUUID(), grants, outsideDir, hostPorts: [] });
     await runOneCommand(helper, root).finally(() => helper.stop());
   } finally {

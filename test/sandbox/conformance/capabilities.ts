@@ -10,11 +10,14 @@ export function capabilities(suite: Suite) {
     const succeeds = async (command: string) => (await session.exec(command)).exitCode === 0;
     const found = {
       isolated: !(await succeeds(`test -e ${rig.owner.env.HOME}/notes.txt`)),
-      ownNetwork: !(await succeeds(`curl -sS --noproxy '*' -m 10 ${address}`)),
-      ownProcesses: !/vitest/.test(await session.out('ps -eo args')),
+      reachesHost: await succeeds(`curl -sS --noproxy '*' -m 10 ${address}`),
+      // In a process table of its own, a command can list its processes, and the tests are not among them.
+      ownProcesses: await succeeds('ps -eo args >/dev/null && ! ps -eo args | grep -q "vi[t]est"'),
       projectAtOwnPath: (await session.out('pwd')) === session.dir,
     };
-    expect(capabilitiesOf((await session.status()).sandbox)).toMatchObject(found);
-    expect(found).toMatchObject({ isolated: suite.isolated, projectAtOwnPath: suite.isolated });
+    const row = capabilitiesOf((await session.status()).sandbox);
+    expect({ ...row, reachesHost: row.networkBarrier === 'none' }).toMatchObject(found);
+    const hasNamespaces = suite.isolated && !suite.sharesSystem;
+    expect(row).toMatchObject({ isolated: suite.isolated, ownNetwork: hasNamespaces, projectAtOwnPath: hasNamespaces });
   });
 }

@@ -1,16 +1,18 @@
 import { expect, test } from 'vitest';
 import type { Suite } from '.';
 import { sh } from '../../support/folders';
-import { sleeper } from './rig';
+import { detached, sleeper } from './rig';
 
 export function cleanUp(suite: Suite) {
   const busySession = async () => {
     const session = await suite.rig.start(suite.rig.project());
     const job = sleeper();
+    // A sandbox must find a process that has cleared its environment. Host mode cannot.
+    const hidden = suite.isolated ? 'env -i PATH="$PATH" ' : '';
     await session.out(
-      `echo saved >work.txt; mkdir -p ~/locked/in; chmod 500 ~/locked; setsid nohup ${job.command} &>/dev/null &`,
+      `echo saved >work.txt; mkdir -p ~/locked/in; chmod 500 ~/locked; ${hidden}${detached(`nohup ${job.command}`)} &>/dev/null &`,
     );
-    await expect.poll(() => session.out(job.countInside)).toBe('1');
+    await expect.poll(() => session.count(job)).toBe(1);
     return { session, job };
   };
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { Suite } from '.';
-import { sleeper } from './rig';
+import { detached, sleeper } from './rig';
 
 export function commands(suite: Suite) {
   test.for([
@@ -25,12 +25,13 @@ export function commands(suite: Suite) {
   });
 
   test('a time-out ends all that the command started, and no earlier background job', async () => {
-    const { exec, out } = suite.session;
+    const { exec, out, count } = suite.session;
     const [earlier, escaping] = [sleeper(), sleeper()];
     const pid = await out(`nohup ${earlier.command} >/dev/null 2>&1 & echo $!`);
-    const result = await exec(`setsid ${escaping.command} & trap '' TERM; ${escaping.command}`, 0.5);
+    const result = await exec(`${detached(escaping.command)} & trap '' TERM; ${escaping.command}`, 0.5);
     expect(result).toMatchObject({ exitCode: null, timedOut: true });
-    expect(await out(`${escaping.countInside}; ${earlier.countInside}; kill ${pid}`)).toBe('0\n1');
+    expect([await count(escaping), await count(earlier)]).toEqual([0, 1]);
+    await out(`kill ${pid}`);
   });
 
   test('git sees the history', async () => {

@@ -10,7 +10,7 @@ export function containment(suite: Suite) {
     suite.session.out(`for path in ${paths.join(' ')}; do [ ! -e "$path" ] || echo "$path"; done`);
 
   if (!suite.ownSystem) {
-    test('commands have no capabilities and can gain none', async () => {
+    test.skipIf(suite.sharesSystem)('commands have no capabilities and can gain none', async () => {
       const status = await suite.session.out('cat /proc/self/status');
       expect(status).toMatch(/CapPrm:\s+0+\n/);
       expect(status).toMatch(/CapEff:\s+0+\n/);
@@ -32,7 +32,7 @@ export function containment(suite: Suite) {
   });
 
   test("no process inside holds the client's keys", async () => {
-    const environments = await suite.session.out('cat /proc/[0-9]*/environ 2>/dev/null | tr "\\0" "\\n" | sort -u');
+    const environments = await suite.session.out('{ env; cat /proc/[0-9]*/environ; } 2>/dev/null | tr "\\0" "\\n" | sort -u');
     expect(environments).toMatch(/^PATH=/m);
     expect(environments).not.toContain(suite.rig.secret);
   });
@@ -42,21 +42,26 @@ export function containment(suite: Suite) {
     const address = await serve((_request, response) => response.end(String(++requests)));
     expect((await suite.session.exec(`curl -sS --noproxy '*' -m 10 ${address}`)).exitCode).toBe(7);
     expect(requests).toBe(0);
-    expect(await suite.session.out('ps -eo args')).not.toMatch(/companion\.cjs|sandporch-companion|tmux|vitest/);
+    expect((await suite.session.exec('ps -eo args')).output).not.toMatch(/companion\.cjs|sandporch-companion|tmux|vitest/);
+    const { pid } = JSON.parse((await suite.rig.cli('companion', 'status', '--json')).stdout);
+    // Elsewhere that number may be another process's.
+    if (suite.sharesSystem) expect((await suite.session.exec(`kill -0 ${pid}`)).exitCode).toBe(1);
   });
 
   test("another session's files and processes are out of sight, and the user's files never change", async () => {
-    const { command, countInside } = sleeper();
+    const job = sleeper();
     const other = await suite.rig.start(suite.session.dir);
-    const marks = '~/mark /tmp/mark /dev/shm/mark mark';
-    await other.out(`touch ${marks} && rm a.txt; ${command} &`);
+    const marks = await other.out(`echo ~/mark ${suite.sharesSystem ? '$TMPDIR' : '/tmp/mark /dev/shm'}/mark $PWD/mark`);
+    await other.out(`touch ${marks} && rm a.txt; ${job.command} &`);
+    await expect.poll(() => other.count(job)).toBe(1);
     expect(await visible(marks.split(' '))).toBe('');
-    expect(await suite.session.out(countInside)).toBe('0');
+    expect(await suite.session.count(job)).toBe(0);
     expect(readFileSync(join(other.dir, 'a.txt'), 'utf8')).toBe('one\n');
     expect(existsSync(join(other.dir, 'mark'))).toBe(false);
   });
 
-  test('the helper outlives `pkill node`', async () => {
+  // Without /proc or macOS's process service, pkill does not run.
+  test.skipIf(suite.sharesSystem)('the helper outlives `pkill node`', async () => {
     // Only in a sandbox is the companion's socket absent, so this can never reach the host's processes.
     await suite.session.exec(`[ ! -e ${suite.rig.home.home.socket} ] && { pkill -9 node; pkill -9 -f node; }`);
     expect(await suite.session.out('echo alive')).toBe('alive');

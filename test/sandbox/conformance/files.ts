@@ -24,7 +24,7 @@ export function files(suite: Suite) {
     const down = client.openChannel();
     const [back] = await Promise.all([buffer(down), client.request('file.get', { session, path, channel: down.id })]);
     expect(sha(back)).toBe(sha(bytes));
-    expect(await out(`sha256sum <${path} && rm ${path}`)).toContain(sha(bytes));
+    expect(await out(`$(command -v sha256sum || echo shasum -a 256) <${path} && rm ${path}`)).toContain(sha(bytes));
   });
 
   test('a link does not lead a verb out of the project', async () => {

@@ -19,6 +19,7 @@ export interface Suite {
   session: Session;
   isolated: boolean;
   ownSystem?: boolean;
+  sharesSystem?: boolean;
 }
 
 /**
@@ -28,7 +29,8 @@ export interface Suite {
 export function conformance(name: string, target: Target, more?: (suite: Suite) => void) {
   describe(name, () => {
     const missing = target.missing || cannotBe(target.who);
-    const suite = { isolated: target.isolated ?? true, ownSystem: target.ownSystem } as Suite;
+    const { isolated = true, ownSystem, sharesSystem } = target;
+    const suite = { isolated, ownSystem, sharesSystem } as Suite;
     const shared = cleanUps();
     requireEngine(missing);
     beforeAll(async () => {

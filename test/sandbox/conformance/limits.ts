@@ -4,7 +4,7 @@ import type { LimitName } from '../../../companion/sandbox/types';
 import { type Session, sleeper } from './rig';
 
 /** Both stop by themselves not far past the limit, should it fail to hold. */
-const MEMORY_HOG = 'head -c 400M /dev/zero | tail -c 400M >/dev/null';
+const MEMORY_HOG = 'head -c 419430400 /dev/zero | tail -c 419430400 >/dev/null';
 const FORKER = (command: string) => `for i in $(seq 120); do ${command} & done; sleep 20`;
 
 /** The sentence in which a session says which limits do not hold, if it has one. */
@@ -30,14 +30,14 @@ export function limits(suite: Suite, enforces: LimitName[]) {
     ];
     expect(enforces.includes('memoryMb') ? [held] : [held, announced]).toContainEqual(hog);
 
-    expect(await session.out(`${forked.countInside}; ${bystander.countInside}`)).toBe('0\n1');
+    expect([await session.count(forked), await session.count(bystander)]).toEqual([0, 1]);
   });
 
   test('a busy command gets only its share of a processor, or the session says that it does not', async () => {
     const { rig } = suite;
     const session = await rig.start(rig.project(), { limits: { cpus: 0.4 } });
     // A busy machine can only lower the share.
-    const share = await session.out('TIMEFORMAT=%P; time timeout 1 sh -c "while :; do :; done" || true');
+    const share = await session.out('TIMEFORMAT=%P; time { sh -c "while :; do :; done" & sleep 1; kill $!; wait; } 2>/dev/null');
     const outcome = /CPU/.test(await announcement(session)) ? 'announced' : Number(share) < 60 ? 'held' : `${share}%`;
     expect(enforces.includes('cpus') ? ['held'] : ['held', 'announced']).toContain(outcome);
   });

@@ -10,7 +10,7 @@ export function mainJob(suite: Suite) {
     const dir = rig.project({ 'sum.sh': 'echo $(($1 - $2))\n', 'check.sh': '[ "$(sh sum.sh 2 3)" = 5 ]\n' });
     const { model } = await scriptedModel([
       { calls: [['plan_tasks', { tasks: ['Mend the sum'] }]] },
-      { calls: [['run', { command: 'sed -i "s/ - / + /" sum.sh' }]] },
+      { calls: [['run', { command: 'sed "s/ - / + /" sum.sh >new && mv new sum.sh' }]] },
       { calls: [['update_task', { id: 1, status: 'done' }]] },
       { calls: [['finish', { summary: 'It adds now.' }]] },
     ]);

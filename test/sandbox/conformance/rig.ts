@@ -1,4 +1,5 @@
-import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { cpSync, existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { randomUUID } from 'node:crypto';
 import type { Options } from '../../../companion/protocol/options';
@@ -7,7 +8,7 @@ import { type Account, account, type Who } from '../../support/accounts';
 import { afterThisTest, type Defer, DIST_DIR, makeProject, REPO_DIR, sh, writeFiles } from '../../support/folders';
 import { testHome } from '../../support/home';
 
-/** What a backend says of itself to join the suite. Its guests need bash, GNU coreutils, git, curl and procps. */
+/** What a backend says of itself to join the suite. Its guests need bash, git and curl, and those with Linux's /proc procps. */
 export interface Target {
   /** Who runs Sandporch. */
   who: Who;
@@ -19,6 +20,8 @@ export interface Target {
   isolated?: boolean;
   /** True where commands are root of a whole system of their own. */
   ownSystem?: boolean;
+  /** True where commands are confined on the host's own paths, loopback and process table, and have no /proc. */
+  sharesSystem?: boolean;
   /** The limits that must hold, known from how the test sets the engine up. Any other must hold or be announced. */
   enforces?: LimitName[];
   skipsLimits?: boolean;
@@ -37,7 +40,7 @@ export type Rig = Awaited<ReturnType<typeof setUp>>;
 export type Session = Awaited<ReturnType<Rig['start']>>;
 
 /** A companion that runs as the target's account, and the means to open sessions on it. */
-export async function setUp(target: Pick<Target, 'who' | 'prepare'>, defer: Defer) {
+export async function setUp(target: Pick<Target, 'who' | 'prepare' | 'sharesSystem'>, defer: Defer) {
   const owner = account(target.who, defer);
   const prepared = await target.prepare(owner, defer);
   const secret = `secret-${randomUUID()}`;
@@ -77,7 +80,12 @@ export async function setUp(target: Pick<Target, 'who' | 'prepare'>, defer: Defe
       if (exitCode !== 0) throw new Error(`\`${command}\` exited with ${exitCode}: ${output}`);
       return output.trim();
     };
-    return { ...session, dir, out };
+    /** How many of these run, of those that its commands could signal. */
+    const count = async ({ pidsOnHost, countInside }: ReturnType<typeof sleeper>): Promise<number> => {
+      if (!target.sharesSystem) return Number(await out(countInside));
+      return Number(await out(`for pid in ${pidsOnHost().join(' ')}; do kill -0 $pid 2>/dev/null && echo; done | wc -l`));
+    };
+    return { ...session, dir, out, count };
   };
 
   return {
@@ -102,13 +110,15 @@ export function limitsEnforcedFor(who: Who): LimitName[] {
 /** A command that stays for a while, with a command line that no other has. */
 export function sleeper() {
   const command = `sleep 300.${String(Math.random()).slice(2, 12)}`;
-  const runsOnHost = () =>
-    readdirSync('/proc').some((pid) => {
-      try {
-        return readFileSync(`/proc/${pid}/cmdline`, 'utf8') === `${command.replace(' ', '\0')}\0`;
-      } catch {
-        return false;
-      }
-    });
-  return { command, runsOnHost, countInside: `pgrep -cxf '${command}' || true` };
+  const pidsOnHost = () =>
+    execFileSync('ps', ['-Aww', '-o', 'pid=,args='], { encoding: 'utf8', maxBuffer: Infinity })
+      .split('\n')
+      .flatMap((row) => (row.trim().replace(/^\d+ +/, '') === command ? `${parseInt(row)}` : []));
+  const runsOnHost = () => pidsOnHost().length > 0;
+  return { command, pidsOnHost, runsOnHost, countInside: `pgrep -cxf '${command}' || true` };
+}
+
+/** The command in a session of its own. macOS has no `setsid` program. */
+export function detached(command: string) {
+  return `$(command -v setsid || echo perl -MPOSIX -e 'setsid;exec@ARGV') ${command}`;
 }
