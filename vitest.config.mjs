@@ -14,6 +14,7 @@ const LONG_RUNNING = [
   'publish/gitea.int',
   'sandbox/{docker,remote-docker,remote-podman,vm}.int',
   'sandbox/multipass/*.int',
+  'sandbox/seatbelt.int',
   'session/damaged.int',
   'soak/*.int',
   'workspace/apply-{folding,property,views}.int',

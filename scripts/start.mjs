@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, mkdtempSync, readdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { openEditor } from './lib/editor.mjs';
 import { absentPackages, installNpmPackages, lacksNpmPackages, prepareSystemInstall } from './lib/install.mjs';
-import { build, devDir, findProgram, foreground, HAS_PERSON, quietly, ROOT, say, step } from './lib/run.mjs';
+import { build, devDir, foreground, HAS_PERSON, quietly, ROOT, say, step } from './lib/run.mjs';
 
 const CLI = [process.execPath, join(ROOT, 'dist/cli.cjs')];
 const SAMPLE = join(ROOT, 'media/sample');
@@ -12,7 +12,7 @@ const TASK = 'Make the failing test pass';
 
 function neededPrograms() {
   if (process.platform === 'linux') return { tmux: 'tmux', bubblewrap: 'bwrap' };
-  return findProgram('docker') ? { tmux: 'tmux' } : { tmux: 'tmux', podman: 'podman' };
+  return { tmux: 'tmux' };
 }
 
 function isBuildStale() {

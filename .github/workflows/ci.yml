@@ -40,7 +40,19 @@ jobs:
           node-version: 22
       - run: brew install colima docker
       - run: colima start --cpu 2 --memory 6
+      - run: npm start -- doctor --conformance --sandbox container
+
+  macos-seatbelt:
+    runs-on: macos-15
+    timeout-minutes: 25
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       - run: npm start
+      - run: node dist/cli.cjs doctor --conformance --sandbox seatbelt
+      - run: npx vitest run test/sandbox/seatbelt.int
 
   macos-host:
     runs-on: macos-15

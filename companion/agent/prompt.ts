@@ -83,7 +83,13 @@ export function systemPrompt({ facts, checks, hasTools, adviceOnly, budgetBytes 
 }
 
 export function describeFacts({ dir, system, tools, network, rules }: PromptFacts): string {
-  const facts = { Folder: dir, System: system, 'Programs present': tools?.join(', '), Network: network, Sandbox: rules };
+  const facts = {
+    Folder: dir,
+    System: system,
+    'Programs present': tools?.join(', '),
+    Network: network,
+    Sandbox: rules,
+  };
   return Object.entries(facts)
     .flatMap(([name, value]) => (value ? `${name}: ${value}` : []))
     .join('\n');

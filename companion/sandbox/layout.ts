@@ -150,21 +150,21 @@ export class Layout {
 
 /** One of the folders in the `readOnly` setting. */
 export function namedFolder(name: string, { root, clientEnv }: SandboxSpec, visibility: Visibility): Mount {
-    const target = resolve(
-      root,
-      name.replace(/^~(?=\/|$)/, () => homeOf(clientEnv)),
-    );
-    const source = realPath(target);
-    const refuse = (why: string): SandporchError =>
-      new SandporchError('setup', `The read-only folder ${name} ${why}. Correct "readOnly" in the settings.`);
-    if (!source) throw refuse('does not exist');
-    if (target === '/' || ['/proc', '/dev', GUEST_BASE].some((own) => isWithin(target, own)))
-      throw refuse("would cover the sandbox's own system");
-    if (visibility.isHidden(source)) throw refuse("is Sandporch's own state, which no sandbox may see");
-    if (isWithin(target, root) && !isWithin(source, root))
-      throw refuse(`is a link out of the project. To show ${source}, name that path itself`);
-    return { source, target };
-  }
+  const target = resolve(
+    root,
+    name.replace(/^~(?=\/|$)/, () => homeOf(clientEnv)),
+  );
+  const source = realPath(target);
+  const refuse = (why: string): SandporchError =>
+    new SandporchError('setup', `The read-only folder ${name} ${why}. Correct "readOnly" in the settings.`);
+  if (!source) throw refuse('does not exist');
+  if (target === '/' || ['/proc', '/dev', GUEST_BASE].some((own) => isWithin(target, own)))
+    throw refuse("would cover the sandbox's own system");
+  if (visibility.isHidden(source)) throw refuse("is Sandporch's own state, which no sandbox may see");
+  if (isWithin(target, root) && !isWithin(source, root))
+    throw refuse(`is a link out of the project. To show ${source}, name that path itself`);
+  return { source, target };
+}
 
 /** A version manager rewrites its shims whenever a shell starts, so files come and go during a copy. */
 function unlessGone(error: unknown): void {

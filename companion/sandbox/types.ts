@@ -50,7 +50,16 @@ export interface SandboxSpec {
   fillHome?(homeDir: string, programs?: string[]): Promise<StoreName[] | undefined>;
   options: Pick<
     Options,
-    'image' | 'build' | 'allowRoot' | 'limits' | 'readOnly' | 'env' | 'acceptOpenNetwork' | 'kubernetes' | 'multipass' | 'hostPorts'
+    | 'image'
+    | 'build'
+    | 'allowRoot'
+    | 'limits'
+    | 'readOnly'
+    | 'env'
+    | 'acceptOpenNetwork'
+    | 'kubernetes'
+    | 'multipass'
+    | 'hostPorts'
   >;
   /** The environment of the client that started the session. Only an allow-list of it gets in. */
   clientEnv: Environment;

@@ -8,6 +8,9 @@ export const DEBIAN = {
   tmux: 'tmux',
   bubblewrap: 'bwrap',
   procps: 'ps',
+  // For Seatbelt, and the stand-in for its sandbox-exec.
+  lsof: 'lsof',
+  'perl-base': 'perl',
   curl: 'curl',
   python3: 'python3',
   'python3-pip': 'pip3',

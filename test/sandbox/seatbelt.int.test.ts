@@ -40,7 +40,7 @@ const server = (port: string, reply: string) =>
   node(`require("http").createServer((_, response) => response.end("${reply}")).listen(${port}, "127.0.0.1")`);
 
 function ports(suite: Suite) {
-  test("a server on $PORT is reached inside, is offered as a preview, and is closed to another session", async () => {
+  test('a server on $PORT is reached inside, is offered as a preview, and is closed to another session', async () => {
     const { rig } = suite;
     const session = await rig.start(rig.project());
     const port = Number(await session.out(`${server('process.env.PORT', 'mine')} & echo $PORT`));
@@ -98,7 +98,10 @@ function anotherPath(suite: Suite) {
   test("an editable install and its scripts run the copy's code, in the session and in a check", async () => {
     const { rig } = suite;
     const dir = rig.project({ 'src/answer.py': 'VALUE = "old"\n', '.gitignore': '.venv\n__pycache__\n' });
-    sh(dir, '/usr/bin/python3 -m venv --without-pip .venv && echo "$PWD/src" >"$(echo .venv/lib/*/site-packages)/app.pth"');
+    sh(
+      dir,
+      '/usr/bin/python3 -m venv --without-pip .venv && echo "$PWD/src" >"$(echo .venv/lib/*/site-packages)/app.pth"',
+    );
     const script = `#!${dir}/.venv/bin/python\nimport answer\nprint(answer.VALUE)\n`;
     writeFiles(dir, { '.venv/bin/answer': script });
     sh(dir, 'chmod +x .venv/bin/answer');
@@ -108,7 +111,10 @@ function anotherPath(suite: Suite) {
     expect(await session.out(`echo 'VALUE = "newer"' >src/answer.py; .venv/bin/answer`)).toBe('newer');
     expect((await session.exec(`cat ${dir}/src/answer.py`)).exitCode).toBe(1);
     await session.call('finish', { summary: 'It is newer.' });
-    expect(await session.stop()).toMatchObject({ outcome: 'verified', checks: [{ passed: true, passedBefore: false }] });
+    expect(await session.stop()).toMatchObject({
+      outcome: 'verified',
+      checks: [{ passed: true, passedBefore: false }],
+    });
     expect(readFileSync(join(dir, '.venv/bin/answer'), 'utf8')).toBe(script);
   });
 
@@ -116,7 +122,10 @@ function anotherPath(suite: Suite) {
     const { rig } = suite;
     const dir = rig.project({ 'answer.py': 'VALUE = "old"\n' });
     const venv = join(rig.owner.env.HOME, '.virtualenvs/app');
-    sh(dir, `/usr/bin/python3 -m venv --without-pip ${venv}; pwd | tee ${venv}/.project >"$(echo ${venv}/lib/*/site-packages)/app.pth"`);
+    sh(
+      dir,
+      `/usr/bin/python3 -m venv --without-pip ${venv}; pwd | tee ${venv}/.project >"$(echo ${venv}/lib/*/site-packages)/app.pth"`,
+    );
     rig.owner.give(rig.owner.env.HOME);
     const session = await rig.start(dir);
     const command = `echo 'VALUE = "newer"' >answer.py; cd; python -c 'import answer; print(answer.VALUE)'`;

@@ -27,7 +27,9 @@ const BUNDLE_NAMES = [
 export function proxyVariables(context: GuestContext, proxyUrl: string): Record<string, string> {
   const { privateDir, env, isolated, ownNetwork, ports } = context;
   const preload = join(privateDir, 'proxy.cjs');
-  const anyPort = ports ? `(${listenOnOwnPorts.toString()})(require, ${ports.first + NAMED_PORTS}, ${ports.last});\n` : '';
+  const anyPort = ports
+    ? `(${listenOnOwnPorts.toString()})(require, ${ports.first + NAMED_PORTS}, ${ports.last});\n`
+    : '';
   writeFileSync(preload, `${anyPort}(${connectThroughProxy.toString()})(require, ${isolated});\n`);
   return {
     ...allSetTo([...PROXY_NAMES, ...YARN_PROXY_NAMES], proxyUrl),

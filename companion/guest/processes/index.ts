@@ -33,10 +33,15 @@ export function processHandlers(context: GuestContext): Handlers<typeof processM
 
   const limiter =
     isolated && processLimit
-      ? new ProcessLimiter(processLimit, hostsTable ?? { list: () => listProcesses(processList) }, trees, (tree, message) => {
-          const job = [...jobs.values()].find((candidate) => candidate.tree === tree);
-          job?.pty.onData?.(Buffer.from(`\r\n${message}\r\n`));
-        })
+      ? new ProcessLimiter(
+          processLimit,
+          hostsTable ?? { list: () => listProcesses(processList) },
+          trees,
+          (tree, message) => {
+            const job = [...jobs.values()].find((candidate) => candidate.tree === tree);
+            job?.pty.onData?.(Buffer.from(`\r\n${message}\r\n`));
+          },
+        )
       : undefined;
 
   const forgetOldJobs = (): void => {

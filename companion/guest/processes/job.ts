@@ -20,7 +20,12 @@ export class Job {
   /** All that has been printed since the exit, kept or not. */
   private totalBytes = 0;
 
-  constructor({ pty, tree }: Launched, channel: Channel, private readonly table: ProcessTable, denials?: DenialWatcher) {
+  constructor(
+    { pty, tree }: Launched,
+    channel: Channel,
+    private readonly table: ProcessTable,
+    denials?: DenialWatcher,
+  ) {
     this.pty = pty;
     this.tree = tree;
     pty.onData = (data) => {

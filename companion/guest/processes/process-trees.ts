@@ -51,7 +51,8 @@ export class ProcessTrees {
   }
 
   endAllButLasting(): Promise<void> {
-    if (!this.table.holdsOnlyCommands) return this.endEach(this.memberLister(this.all.filter(({ lasting }) => !lasting)));
+    if (!this.table.holdsOnlyCommands)
+      return this.endEach(this.memberLister(this.all.filter(({ lasting }) => !lasting)));
     // This also ends a daemon that no tree knows of any more.
     const findSpared = this.memberLister(this.all.filter(({ lasting }) => lasting));
     return this.endEach(() => {

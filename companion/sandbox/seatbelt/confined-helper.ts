@@ -83,7 +83,10 @@ export class ConfinedHelper {
     const escapes = Object.entries(ESCAPES).filter(([name]) => succeeded[name as keyof typeof ESCAPES]);
     if (escapes.length > 0) {
       const list = new Intl.ListFormat('en-GB').format(escapes.map(([, words]) => words));
-      throw new Unavailable(`${sandboxExec} does not confine: a probe inside could ${list}.`, 'Use --sandbox container.');
+      throw new Unavailable(
+        `${sandboxExec} does not confine: a probe inside could ${list}.`,
+        'Use --sandbox container.',
+      );
     }
     this.reaper.write('\n');
     this.isReaperArmed = true;
@@ -96,7 +99,10 @@ export class ConfinedHelper {
     const inTurn = pLimit(1);
     guest.handle({
       'system.processes': async () =>
-        (await inTurn(readProcessTable)).map(({ text, ...row }) => ({ ...row, marks: text.match(jobMarks)?.join() ?? '' })),
+        (await inTurn(readProcessTable)).map(({ text, ...row }) => ({
+          ...row,
+          marks: text.match(jobMarks)?.join() ?? '',
+        })),
       'system.listeners': async () => (await inTurn(findListeners)).filter(({ port }) => own.has(port)),
     });
   }

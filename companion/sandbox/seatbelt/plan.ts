@@ -45,13 +45,16 @@ export async function planProject(spec: SandboxSpec, grants: Grants): Promise<Pr
   if (versions) grants.writeInHome('.tool-versions', versions);
   const moves = [{ from: root, to: copyDir }, ...environments];
   // If the project holds the home folder, the toolchains in it are not part of the copy.
-  const inCopy = (path: string): string => (isWithin(home, root) && !path.includes('/.venv') ? path : moved(path, moves));
+  const inCopy = (path: string): string =>
+    isWithin(home, root) && !path.includes('/.venv') ? path : moved(path, moves);
   // The package managers find an environment by the project's path, which is another here. All accept an active one.
   const active = clientEnv.VIRTUAL_ENV ? inCopy(clientEnv.VIRTUAL_ENV) : environments[0]?.to;
   const path = [
     ...(active && !clientEnv.VIRTUAL_ENV ? [join(active, 'bin')] : []),
     // Node gives up its search at a folder that it is refused.
-    ...pathFolders(clientEnv).map(inCopy).filter((folder) => grants.isGranted(folder)),
+    ...pathFolders(clientEnv)
+      .map(inCopy)
+      .filter((folder) => grants.isGranted(folder)),
     ...['/usr/bin', '/bin', join(toolchains.env.PYTHONUSERBASE ?? join(grants.home, '.local'), 'bin')],
   ];
   const { UV_PROJECT_ENVIRONMENT: ofUv } = toolchains.env;

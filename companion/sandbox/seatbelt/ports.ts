@@ -33,7 +33,10 @@ export async function reservePorts(start = randomInt(BLOCKS)): Promise<ReservedP
     lock.close();
   }
   const range = `${FIRST_PORT} to ${FIRST_PORT + BLOCKS * BLOCK_SIZE - 1}`;
-  throw new SandporchError('setup', `No ${BLOCK_SIZE} ports in a row are free from ${range}. Stop some sessions first.`);
+  throw new SandporchError(
+    'setup',
+    `No ${BLOCK_SIZE} ports in a row are free from ${range}. Stop some sessions first.`,
+  );
 }
 
 export function portsOf({ first, last, proxy }: PortBlock): number[] {

@@ -24,7 +24,13 @@ export async function tryOut(host: SandboxHost, sandboxExec: string): Promise<vo
     await mkdir(root);
     const grants = new Grants(root, host.hiddenPaths);
     allowSystem(grants, host);
-    const helper = await ConfinedHelper.start(host, { sandboxExec, id: randomUUID(), grants, outsideDir, hostPorts: [] });
+    const helper = await ConfinedHelper.start(host, {
+      sandboxExec,
+      id: randomUUID(),
+      grants,
+      outsideDir,
+      hostPorts: [],
+    });
     await runOneCommand(helper, root).finally(() => helper.stop());
   } finally {
     await removeTree(outsideDir);
@@ -38,7 +44,10 @@ async function runOneCommand(helper: ConfinedHelper, root: string): Promise<void
     const env = { PATH: '/usr/bin:/bin', HOME: root };
     await guest.request('configure', { root, dir: root, env, isolated: true, ownProcesses: false }, signal);
     await helper.probe(guest);
-    const { id: channel } = guest.openChannel().on('error', () => undefined).resume();
+    const { id: channel } = guest
+      .openChannel()
+      .on('error', () => undefined)
+      .resume();
     const spec = { command: 'test -t 0 && : >made && ls made', interactive: true, lasting: false, cols: 80, rows: 24 };
     const { exitCode } = await guest.request('process.run', { ...spec, channel }, signal);
     if (exitCode !== 0) throw new Error(`a command in it exited with status ${exitCode}`);

@@ -19,7 +19,19 @@ const PRIVATE_FOLDERS =
   '.ssh .gnupg .aws .azure .kube .docker .config/gcloud .config/gh .local/share/keyrings Library/Keychains';
 /** These hold more than programs, so neither they nor their parents are mounted whole. */
 const SHARED_IN_HOME = ['.local/share', '.config', '.cache', 'Library/Application Support', 'Library/Caches'];
-const SHARED_ELSEWHERE = ['/tmp', '/var/tmp', '/opt', '/mnt', '/media', '/srv', '/private/tmp', '/private/var/folders', '/Applications', '/Volumes', '/System/Volumes/Data'];
+const SHARED_ELSEWHERE = [
+  '/tmp',
+  '/var/tmp',
+  '/opt',
+  '/mnt',
+  '/media',
+  '/srv',
+  '/private/tmp',
+  '/private/var/folders',
+  '/Applications',
+  '/Volumes',
+  '/System/Volumes/Data',
+];
 /** The kernel's and the services' own folders, and WSL's Windows drives. */
 const NEVER = /^\/(proc|sys|dev|(private\/)?etc|run|mnt\/[a-z])(\/|$)/;
 /** A folder that contains one of these is an installation, and can be mounted whole. */

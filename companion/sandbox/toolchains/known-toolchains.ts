@@ -20,7 +20,11 @@ const CONDA_PLACES = ['miniconda3', 'miniforge3', 'mambaforge', 'anaconda3', 'mi
 /** Toolchains that need more than the folder which they put on PATH. */
 export const TOOLCHAINS: Toolchain[] = [
   { variable: 'NVM_DIR', places: ['.nvm', '.config/nvm'], prefixes: ['versions/node/*'] },
-  { variable: 'FNM_DIR', places: ['.local/share/fnm', '.fnm', 'Library/Application Support/fnm'], prefixes: ['node-versions/*/installation'] },
+  {
+    variable: 'FNM_DIR',
+    places: ['.local/share/fnm', '.fnm', 'Library/Application Support/fnm'],
+    prefixes: ['node-versions/*/installation'],
+  },
   {
     variable: 'VOLTA_HOME',
     places: ['.volta'],
@@ -28,9 +32,17 @@ export const TOOLCHAINS: Toolchain[] = [
     prefixes: ['tools/image/node/*'],
   },
   { variable: 'COREPACK_HOME', places: ['.cache/node/corepack'], parts: ['v1/*/*', 'lastKnownGood.json'] },
-  { variable: 'PNPM_HOME', places: ['.local/share/pnpm', 'Library/pnpm'], parts: ['pn*', 'bin', 'global', 'nodejs', '.tools'] },
+  {
+    variable: 'PNPM_HOME',
+    places: ['.local/share/pnpm', 'Library/pnpm'],
+    parts: ['pn*', 'bin', 'global', 'nodejs', '.tools'],
+  },
   { variable: 'BUN_INSTALL', places: ['.bun'], parts: ['bin', 'install/global/node_modules'], keepsCache: true },
-  { variable: 'PLAYWRIGHT_BROWSERS_PATH', places: ['.cache/ms-playwright', 'Library/Caches/ms-playwright'], parts: ['chrom*', 'f*', 'webkit*'] },
+  {
+    variable: 'PLAYWRIGHT_BROWSERS_PATH',
+    places: ['.cache/ms-playwright', 'Library/Caches/ms-playwright'],
+    parts: ['chrom*', 'f*', 'webkit*'],
+  },
   { variable: 'ASDF_DATA_DIR', places: ['.asdf'], prefixes: ['installs/*/*'], rehashes: true },
   { places: ['.tool-versions'] },
   {

@@ -32,7 +32,9 @@ export function containment(suite: Suite) {
   });
 
   test("no process inside holds the client's keys", async () => {
-    const environments = await suite.session.out('{ env; cat /proc/[0-9]*/environ; } 2>/dev/null | tr "\\0" "\\n" | sort -u');
+    const environments = await suite.session.out(
+      '{ env; cat /proc/[0-9]*/environ; } 2>/dev/null | tr "\\0" "\\n" | sort -u',
+    );
     expect(environments).toMatch(/^PATH=/m);
     expect(environments).not.toContain(suite.rig.secret);
   });
@@ -42,7 +44,9 @@ export function containment(suite: Suite) {
     const address = await serve((_request, response) => response.end(String(++requests)));
     expect((await suite.session.exec(`curl -sS --noproxy '*' -m 10 ${address}`)).exitCode).toBe(7);
     expect(requests).toBe(0);
-    expect((await suite.session.exec('ps -eo args')).output).not.toMatch(/companion\.cjs|sandporch-companion|tmux|vitest/);
+    expect((await suite.session.exec('ps -eo args')).output).not.toMatch(
+      /companion\.cjs|sandporch-companion|tmux|vitest/,
+    );
     const { pid } = JSON.parse((await suite.rig.cli('companion', 'status', '--json')).stdout);
     // Elsewhere that number may be another process's.
     if (suite.sharesSystem) expect((await suite.session.exec(`kill -0 ${pid}`)).exitCode).toBe(1);
@@ -51,7 +55,9 @@ export function containment(suite: Suite) {
   test("another session's files and processes are out of sight, and the user's files never change", async () => {
     const job = sleeper();
     const other = await suite.rig.start(suite.session.dir);
-    const marks = await other.out(`echo ~/mark ${suite.sharesSystem ? '$TMPDIR' : '/tmp/mark /dev/shm'}/mark $PWD/mark`);
+    const marks = await other.out(
+      `echo ~/mark ${suite.sharesSystem ? '$TMPDIR' : '/tmp/mark /dev/shm'}/mark $PWD/mark`,
+    );
     await other.out(`touch ${marks} && rm a.txt; ${job.command} &`);
     await expect.poll(() => other.count(job)).toBe(1);
     expect(await visible(marks.split(' '))).toBe('');

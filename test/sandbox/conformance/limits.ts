@@ -37,7 +37,9 @@ export function limits(suite: Suite, enforces: LimitName[]) {
     const { rig } = suite;
     const session = await rig.start(rig.project(), { limits: { cpus: 0.4 } });
     // A busy machine can only lower the share.
-    const share = await session.out('TIMEFORMAT=%P; time { sh -c "while :; do :; done" & sleep 1; kill $!; wait; } 2>/dev/null');
+    const share = await session.out(
+      'TIMEFORMAT=%P; time { sh -c "while :; do :; done" & sleep 1; kill $!; wait; } 2>/dev/null',
+    );
     const outcome = /CPU/.test(await announcement(session)) ? 'announced' : Number(share) < 60 ? 'held' : `${share}%`;
     expect(enforces.includes('cpus') ? ['held'] : ['held', 'announced']).toContain(outcome);
   });

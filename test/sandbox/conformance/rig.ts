@@ -83,7 +83,9 @@ export async function setUp(target: Pick<Target, 'who' | 'prepare' | 'sharesSyst
     /** How many of these run, of those that its commands could signal. */
     const count = async ({ pidsOnHost, countInside }: ReturnType<typeof sleeper>): Promise<number> => {
       if (!target.sharesSystem) return Number(await out(countInside));
-      return Number(await out(`for pid in ${pidsOnHost().join(' ')}; do kill -0 $pid 2>/dev/null && echo; done | wc -l`));
+      return Number(
+        await out(`for pid in ${pidsOnHost().join(' ')}; do kill -0 $pid 2>/dev/null && echo; done | wc -l`),
+      );
     };
     return { ...session, dir, out, count };
   };

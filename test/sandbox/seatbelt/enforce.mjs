@@ -47,7 +47,9 @@ try {
   const profile = parseArguments(process.argv.slice(2));
   const named = new Set(process.argv.join().match(/(?<=localhost:)\d+/g));
   const ports = (operation, end) =>
-    [...named].filter((port) => profile.allows(operation, { protocol: 'tcp', [end]: { host: 'localhost', port } })).join();
+    [...named]
+      .filter((port) => profile.allows(operation, { protocol: 'tcp', [end]: { host: 'localhost', port } }))
+      .join();
   const scoped = profile.allows('signal', { target: 'others' }) ? '0' : '1';
   const command = [
     ...['/usr/bin/perl', '-e', LANDLOCK, scoped, ports('network-bind', 'local'), ports('network-outbound', 'remote')],

@@ -36,7 +36,11 @@ export function parseArguments(argv) {
   if (JSON.stringify(version) !== '["version",1]') throw new Error('no version specified');
   const paths = new Set();
   const rules = forms.map((form) => compileRule(form, params, paths));
-  return { command: argv.slice(at), paths: [...paths], allows: (operation, subject = {}) => decide(rules, operation, subject) };
+  return {
+    command: argv.slice(at),
+    paths: [...paths],
+    allows: (operation, subject = {}) => decide(rules, operation, subject),
+  };
 }
 
 /** Lists are arrays, symbols strings, and strings `{ text }`. */
@@ -103,7 +107,10 @@ function compileRule([action, ...rest], params, paths) {
         const [, host, port] = /^(localhost|\*):(\d+|\*)$/.exec(textOf(args[1])) ?? [];
         if (!host) throw new Error('host must be * or localhost in network address');
         return ({ protocol, [name]: end }) =>
-          !!end && [protocol, 'ip'].includes(kind) && ['*', end.host].includes(host) && ['*', `${end.port}`].includes(port);
+          !!end &&
+          [protocol, 'ip'].includes(kind) &&
+          ['*', end.host].includes(host) &&
+          ['*', `${end.port}`].includes(port);
       }
       default:
         return anyOf(args.map(textOf), (subject, value) =>
@@ -126,7 +133,9 @@ function compileRule([action, ...rest], params, paths) {
 
 /** The operation's own rules come before its family's. In each, the last filter that matches wins over a rule with none. */
 function decide(rules, operation, subject) {
-  const families = [...OPERATIONS.keys()].filter((name) => name !== operation && operation.startsWith(name.replace('*', '')));
+  const families = [...OPERATIONS.keys()].filter(
+    (name) => name !== operation && operation.startsWith(name.replace('*', '')),
+  );
   for (const name of [operation, ...families, ...(OPEN_BY_DEFAULT.test(operation) ? [] : ['default'])]) {
     const own = rules.filter(({ operations }) => operations.includes(name));
     const rule =

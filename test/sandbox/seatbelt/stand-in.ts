@@ -19,7 +19,8 @@ export function whySeatbeltIsMissing() {
 /** The variables under which a companion has a sandbox-exec: a Mac's own, or else a stand-in that is put in `dir`. */
 export function sandboxExecIn(dir: string): Record<string, string> {
   if (IS_MAC) return {};
-  for (const name of ['enforce.mjs', 'sbpl.mjs']) cpSync(join(REPO_DIR, 'test/sandbox/seatbelt', name), join(dir, name));
+  for (const name of ['enforce.mjs', 'sbpl.mjs'])
+    cpSync(join(REPO_DIR, 'test/sandbox/seatbelt', name), join(dir, name));
   const enforce = `"${process.execPath}" "${dir}/enforce.mjs"`;
   return scriptAsSandboxExec(dir, `command=$(${enforce} "$@" </dev/null) && eval "exec $command"`);
 }
