@@ -47,12 +47,14 @@ export class Trash {
     return this.emptied();
   }
 
-  private deleteLater(path: string): void {
+  /** For a path that `scratchPath` gave. */
+  deleteLater(path: string): void {
     const { signal } = this.stopping;
     this.queue(async () => {
       if (signal.aborted) return;
       // Node's own removal would keep the event loop busy. It takes over where `rm` cannot, in read-only folders.
-      await promisify(execFile)('nice', ['rm', '-rf', '--', path], { signal }).catch(() => undefined);
+      if (holdsManyFiles([path]))
+        await promisify(execFile)('nice', ['rm', '-rf', '--', path], { signal }).catch(() => undefined);
       if (!signal.aborted) await removeTree(path);
     }).catch(console.error);
   }

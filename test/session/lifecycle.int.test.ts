@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { PROTOCOL_VERSION } from '../../companion/protocol/version';
-import { POOL_SHELL_NAME } from '../../companion/workspace/git/shell-pool';
+import { POOL_SHELL_NAME } from '../../companion/system/shell-pool';
 import { requirePrograms } from '../support/engines';
 import { cleanUps, type Defer, makeProject, sh } from '../support/folders';
 import { testHome } from '../support/home';

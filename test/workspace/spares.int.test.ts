@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { PROTOCOL_VERSION } from '../../companion/protocol/version';
 import { Trash } from '../../companion/system/trash';
 import { SpareCopies } from '../../companion/workspace';
 import { requirePrograms } from '../support/engines';
@@ -18,7 +19,11 @@ const contents = (dir: string, top: string) =>
 
 function pool(budgetBytes = Infinity) {
   const home = tempDir();
-  const spares = new SpareCopies(join(home, 'spares'), new Trash(join(home, 'trash')), { budgetBytes, settleMs: 30 });
+  const spares = new SpareCopies(join(home, 'spares'), new Trash(join(home, 'trash')), {
+    budgetBytes,
+    settleMs: 30,
+    quietMs: 0,
+  });
   afterThisTest(() => spares.stop().then(() => spares.trash.emptied()));
   const names = () => (existsSync(spares.dir) ? readdirSync(spares.dir) : []);
   return { spares, names };
@@ -101,7 +106,7 @@ test("a later session sees the user's files as they are and nothing of an earlie
   const spares = join(porch.home.stateDir, 'spares');
   const first = await porch.start(dir);
   await first.exec('echo agent | tee node_modules/p0/lib/0.js node_modules/planted src/p0/lib/0.js src/planted');
-  await expect.poll(() => existsSync(spares) && readdirSync(spares).length).toBe(3);
+  await expect.poll(() => existsSync(spares) && readdirSync(spares).length).toBe(6);
 
   mkdirSync(join(dir, 'node_modules/added'));
   writeFiles(dir, { 'node_modules/added/index.js': 'added', 'src/p1/lib/1.js': 'edited', 'src/p1/new.js': 'new' });
@@ -120,4 +125,24 @@ test("a later session sees the user's files as they are and nothing of an earlie
   expect((await porch.json('clean')).freedBytes).toBeLessThan(20_000);
   await porch.cli(['resume', first.name]);
   expect((await first.exec('git log --format=%s | tail -1; ls node_modules/added')).output).toBe('first\nindex.js\n');
+});
+
+test('a spare that was half made when the companion was killed is deleted, and never used', async () => {
+  const porch = testHome();
+  const dir = makeProject({ '.gitignore': 'node_modules\n' });
+  writeFiles(dir, many('node_modules'));
+  const { pid } = await (await porch.client()).request('hello', { protocol: PROTOCOL_VERSION });
+  await porch.start(dir);
+  const trash = join(porch.home.stateDir, 'trash');
+  const halfMade = () => (existsSync(trash) ? readdirSync(trash) : []);
+
+  await expect
+    .poll(() => halfMade().some((name) => existsSync(join(trash, name, 'files'))), { interval: 1 })
+    .toBe(true);
+  process.kill(pid, 'SIGKILL');
+  const left = halfMade();
+
+  const digest = 'find node_modules -type f | LC_ALL=C sort | xargs sha1sum | sha1sum';
+  expect((await (await porch.start(dir)).exec(digest)).output.trim()).toBe(sh(dir, digest));
+  await expect.poll(() => halfMade().filter((name) => left.includes(name))).toEqual([]);
 });

@@ -91,13 +91,16 @@ export class SandboxLauncher {
   ): Promise<SessionSandbox> {
     const { trash } = this.parts.shared.spares;
     const parent = join(this.parts.storage.temporaryDir, `checkout-${++this.launched}`);
-    await mkdir(parent, { recursive: true });
+    const into = join(parent, 'project');
+    await mkdir(into, { recursive: true });
+    const filled = workspace.checkout({ ...from, into, signal }).then(async (copy) => (await prepare?.(copy), copy));
+    const settled = Promise.allSettled([filled]);
     try {
-      const copy = await workspace.checkout({ ...from, into: join(parent, 'project'), signal });
-      await prepare?.(copy);
-      const box = await this.launch(copy, 'other', signal);
+      // The sandbox starts while its files are checked out.
+      const box = await this.launch({ copyDir: into, objectDirs: workspace.objectDirs }, 'other', signal, filled);
       return { ...box, stop: () => box.stop().finally(() => trash.discard(parent)) };
     } catch (error) {
+      await settled;
       await trash.discard(parent);
       throw error;
     }

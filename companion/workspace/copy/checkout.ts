@@ -1,18 +1,21 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isSafePath, onDisk } from '../../protocol/files/paths';
 import { placeFile, removeFile, statOf } from '../../protocol/files/place';
+import { MANY_FILES } from '../../system/folder-size';
 import { withFiltersAt, withoutFilters } from '../git/conversion';
 import { copyPaths } from './copy';
 import { copyDependencies } from './dependencies';
 import { dependencyFoldersIn, writeInnerGit } from './inner-git';
+import { CheckoutRecipe, gitForCheckout } from '../spares/checkout-recipe';
 import { allDone } from '../parallel';
 import type { Parts } from '../parts';
 import type { Origin } from '../state';
-import type { Store } from '../git/store';
 import { asEdits, isFile } from '../git/trees';
 import type { CheckoutSpec, Copy } from '../types';
+
+const INDEX_ENTRY_BYTES = 64;
 
 /** Checks a commit or a snapshot out into a new folder that a sandbox can start on. */
 export async function cleanCopy(parts: Parts, spec: CheckoutSpec): Promise<Copy> {
@@ -41,7 +44,7 @@ export async function checkOut(parts: Parts, origin: Origin, spec: CheckoutSpec 
   const work = await trees.compare(trustedCommit, spec.revision);
   const indexFile = join(into, '.git', 'index');
   await mkdir(join(into, '.git'), { recursive: true });
-  const checkedOut = checkOutTrusted(store, origin, { into, indexFile, signal });
+  const checkedOut = checkOutTrusted(parts, origin, into, signal);
   // What no commit holds comes from the user's tree, never from the working copy.
   const files = [...origin.extras, ...origin.leftOut, ...origin.borrowed.map(([path]) => path)];
   await allDone([
@@ -71,20 +74,29 @@ export async function checkOut(parts: Parts, origin: Origin, spec: CheckoutSpec 
   }
 }
 
-async function checkOutTrusted(
-  { git, config }: Store,
-  { root, trustedCommit, repository }: Origin,
-  { into, indexFile, signal }: { into: string; indexFile: string; signal: AbortSignal },
-): Promise<void> {
-  // A worktree's own folder has its sparse patterns.
-  const gitDir = existsSync(repository.worktreeDir) ? repository.worktreeDir : repository.commonDir;
+/** Has spares made for the checkouts that checks run in, which the first of those would otherwise wait for. */
+export function keepSpareCheckouts(parts: Parts): void {
+  const recipe = recipeFor(parts, parts.origin);
+  if (recipe) parts.spares?.keep(recipe);
+}
+
+function recipeFor({ env, storage }: Parts, origin: Origin): CheckoutRecipe | undefined {
+  // A small project is not worth even a look. An index takes at least this much for each file.
+  const mostFiles = (statSync(storage.indexFile, { throwIfNoEntry: false })?.size ?? Infinity) / INDEX_ENTRY_BYTES;
+  const { trustedCommit } = origin;
+  return trustedCommit && mostFiles >= MANY_FILES ? new CheckoutRecipe(origin, trustedCommit, env) : undefined;
+}
+
+async function checkOutTrusted(parts: Parts, origin: Origin, into: string, signal: AbortSignal): Promise<void> {
+  const { git, config } = parts.store;
+  const { root, trustedCommit, repository } = origin;
+  const args = trustedCommit ? ['--reset', '-u', '--no-recurse-submodules', trustedCommit] : ['--empty'];
   const run = (settings: string[]): Promise<Buffer> =>
-    git
-      .with({ cwd: into, env: { GIT_DIR: gitDir, GIT_WORK_TREE: into, GIT_INDEX_FILE: indexFile } })
-      .with({ settings: [...settings, 'checkout.workers=0', 'index.sparse=false'] })
-      .run(
-        ['read-tree', ...(trustedCommit ? ['--reset', '-u', '--no-recurse-submodules', trustedCommit] : ['--empty'])],
-        { signal },
-      );
-  await run(withFiltersAt(root, config)).catch(() => run(withoutFilters(config)));
+    gitForCheckout(git, repository, into)
+      .with({ settings })
+      .run(['read-tree', ...args], { signal });
+  const directly = async (): Promise<void> => {
+    await run(withFiltersAt(root, config)).catch(() => run(withoutFilters(config)));
+  };
+  await (parts.spares?.provide(recipeFor(parts, origin), { to: into, signal }, directly) ?? directly());
 }

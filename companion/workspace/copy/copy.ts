@@ -42,7 +42,8 @@ export async function copyPaths(job: CopyJob): Promise<void> {
     .filter((path) => parents.has(parentOf(path.replace(/\/$/, ''))))
     .map(asBytes);
   const ends = { from: asBytes(from), to: asBytes(to) };
-  for (let slice = 0; slice < HERE.slices && paths.length > 0 && paths.length < HERE.paths; slice++) {
+  const slices = job.isBackground ? 0 : HERE.slices;
+  for (let slice = 0; slice < slices && paths.length > 0 && paths.length < HERE.paths; slice++) {
     signal?.throwIfAborted();
     paths = copyBatch(fs, { ...HERE, ...ends, paths });
     await nextTurn();
@@ -80,6 +81,7 @@ async function copyInThreads(
 ): Promise<void> {
   // Only on Linux has a thread a priority of its own.
   const workerData = { isNice: isBackground && process.platform === 'linux' };
+  const threads = isBackground ? 1 : THREADS;
   const running = new Set<Promise<unknown>>();
   let hasFailed = false;
   const feed = async (): Promise<void> => {
@@ -92,7 +94,7 @@ async function copyInThreads(
           await Promise.race(running);
           continue;
         }
-        const paths = queue.splice(-Math.min(IN_THREAD.paths, Math.ceil(queue.length / THREADS)));
+        const paths = queue.splice(-Math.min(IN_THREAD.paths, Math.ceil(queue.length / threads)));
         worker.postMessage({ ...IN_THREAD, ...ends, paths } satisfies Batch);
         const batch: Promise<unknown> = once(worker, 'message')
           .then(([rest]) => (rest as string[]).forEach((path) => queue.push(path)))
@@ -107,5 +109,5 @@ async function copyInThreads(
       await worker.terminate();
     }
   };
-  await allDone(Array.from({ length: THREADS }, feed));
+  await allDone(Array.from({ length: threads }, feed));
 }

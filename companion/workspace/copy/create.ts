@@ -4,6 +4,7 @@ import { isSafePath, isWithin, onDisk } from '../../protocol/files/paths';
 import { statOf } from '../../protocol/files/place';
 import { LIMITS } from '../../protocol/limits';
 import { Branch } from '../history/branch';
+import { keepSpareCheckouts } from './checkout';
 import { changedSince, snapshotIndex } from './concurrent-edits';
 import { copyPaths } from './copy';
 import { copyDependencies } from './dependencies';
@@ -132,6 +133,7 @@ export async function createWorkspace(spec: WorkspaceSpec): Promise<Workspace> {
     await writeInnerGit(copyDir, parts, origin, { commit: startCommit, signal });
     signal.throwIfAborted();
     await parts.establish();
+    if (!spec.isForReading) keepSpareCheckouts(parts);
     return new GitWorkspace(parts);
   } finally {
     await store.close();

@@ -2,13 +2,13 @@ import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { PassThrough, type Readable } from 'node:stream';
 import pLimit from 'p-limit';
-import { SandporchError } from '../../protocol/errors';
+import { DISK_FULL, SandporchError } from '../../protocol/errors';
 import { decodePath } from '../../protocol/files/paths';
 import { ByteReader } from '../../protocol/files/records';
 import type { Environment } from '../../protocol/shapes';
 import { installHint } from '../../system/install';
 import { findProgram } from '../../system/programs';
-import { ShellPool } from './shell-pool';
+import { shells } from '../../system/shell-pool';
 
 /** A client that was started from a hook or an alias has these set for some other purpose. */
 const INHERITED =
@@ -36,8 +36,6 @@ const SHORT_COMMANDS = new Set(
     ' ',
   ),
 );
-
-const shells = new ShellPool();
 
 export interface GitPlace {
   cwd: string;
@@ -186,6 +184,8 @@ function folderGone(cwd: string): SandporchError {
 }
 
 export function gitFailure(args: string[], stderr: string): SandporchError {
+  if (/No space left on device|Disk quota exceeded|Out of diskspace/i.test(stderr))
+    return new SandporchError('git', DISK_FULL);
   const message = stderr.replace(/^(fatal|error): /gm, '').trim();
   return new SandporchError('git', `git ${args[0]} failed: ${message || 'it was stopped.'}`);
 }

@@ -1,23 +1,30 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, renameSync, statfsSync } from 'node:fs';
+import { existsSync, lstatSync, mkdirSync, readdirSync, renameSync, statfsSync } from 'node:fs';
 import { uptime } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { errnoOf } from '../../protocol/errors';
+import { isDiskFull } from '../../protocol/errors';
+import { listFolder } from '../../protocol/files/folders';
+import { childOf, onDisk } from '../../protocol/files/paths';
 import { holdsManyFiles, MANY_FILES } from '../../system/folder-size';
 import type { Trash } from '../../system/trash';
 import { type CopyJob, copyPaths } from '../copy/copy';
-import { canTellChanges, sizeOf } from './listing';
-import { type Source, Spare } from './spare';
+import { CopyRecipe, type Source } from './copy-recipe';
+import { canTellChanges } from './listing';
+import { filesDirOf, type Recipe } from './recipe';
 
-/** A proof opens two sandboxes at once, and each needs the dependencies. */
-const KEPT = { files: 1, folders: 2 };
+/** Of each recipe. A proof opens two sandboxes at once. */
+const KEPT = 2;
+const MOST_WAITS = 3;
 const KEPT_DAYS = 7;
 const SHARE_OF_FREE_DISK = 0.1;
 const DEFAULTS = {
   budgetBytes: 4 * 1024 ** 3,
   /** Longer than the coarsest tick of a change time. */
   settleMs: 1100,
+  /** The next spare is begun this long after one was asked for, so that it does not slow that sandbox's start. */
+  quietMs: 250,
 };
 const BLOCK_BYTES = 4096;
 /** Less than `settleMs`. */
@@ -37,10 +44,16 @@ export interface SpareJob extends CopyJob {
   after?: Promise<unknown>;
 }
 
-/** Copies from the user's folders, as fast as a rename if it has a spare copy. It then makes the next in the background. */
+type Destination = Pick<SpareJob, 'to' | 'after' | 'signal'>;
+
+/**
+ * Copies that are made in the background, so that filling a sandbox takes a check and a rename. Each is handed out once,
+ * so none has been in a sandbox.
+ */
 export class SpareCopies {
   private readonly filling = pLimit(1);
   private lifetime = new AbortController();
+  private lastAskedAt = 0;
 
   /** `dir` must be on the same disk as the copies. */
   constructor(
@@ -54,16 +67,28 @@ export class SpareCopies {
     const { from: root, files, folders = [] } = job;
     const source: Source = files ? { root, kind: 'files', paths: files } : { root, kind: 'folders', paths: folders };
     const isLarge = files ? files.length >= MANY_FILES : holdsManyFiles(folders.map((path) => join(root, path)));
-    const usesSpares = isLarge && canTellChanges(root);
+    const recipe = isLarge && canTellChanges(root) ? new CopyRecipe(source, this.settings.settleMs) : undefined;
+    await this.provide(recipe, job, () => copyDirectly(job));
+  }
+
+  /** Fills `to` from a spare, or else by `directly`. That may find part of a spare there, which is right as it is. */
+  async provide(recipe: Recipe | undefined, job: Destination, directly: () => Promise<void>): Promise<void> {
+    this.lastAskedAt = performance.now();
     try {
-      if (!(usesSpares && (await this.moveSpare(source, job)))) await copyDirectly(job);
+      if (!(recipe && (await this.moveSpare(recipe, job)))) await directly();
     } catch (error) {
-      if (errnoOf(error) === 'ENOSPC') await this.clear();
+      if (isDiskFull(error)) await this.clear();
       throw error;
     }
+    if (recipe) this.keep(recipe);
+  }
+
+  /** Makes the spares that this recipe lacks, in the background. */
+  keep(recipe: Recipe): void {
     const { signal } = this.lifetime;
+    this.lastAskedAt = performance.now();
     // A spare that cannot be made costs only time.
-    if (usesSpares) this.filling(() => this.refill(source, signal)).catch(() => undefined);
+    this.filling(() => this.refill(recipe, signal)).catch(() => undefined);
   }
 
   /** Resolves once no spare is being made. */
@@ -88,43 +113,52 @@ export class SpareCopies {
     return this.filled();
   }
 
-  /** Says whether that worked. If not, whatever it has moved is right, and a direct copy does the rest. */
-  private async moveSpare(source: Source, job: SpareJob): Promise<boolean> {
-    const entry = this.entries().findLast((one) => one.key === keyOf(source) && isUsable(one));
+  /** Says whether that worked. */
+  private async moveSpare(recipe: Recipe, { to, after, signal }: Destination): Promise<boolean> {
+    const entry = this.entries().findLast((one) => one.key === keyOf(recipe) && isUsable(one));
     if (!entry) return false;
-    const spare = new Spare(this.trash.scratchPath());
+    const dir = this.trash.scratchPath();
     try {
-      renameSync(join(this.dir, entry.name), spare.dir);
-      await spare.update(source, job.signal);
-      await job.after;
-      spare.moveInto(job.to);
+      renameSync(join(this.dir, entry.name), dir);
+      if (!(await recipe.update(dir, signal))) return false;
+      await after;
+      moveInto(filesDirOf(dir), to);
       return true;
     } catch {
-      job.signal?.throwIfAborted();
+      signal?.throwIfAborted();
       return false;
     } finally {
-      await this.trash.discard(spare.dir);
+      this.trash.deleteLater(dir);
     }
   }
 
-  private async refill(source: Source, signal: AbortSignal): Promise<void> {
+  /** A spare is made in the trash, so one that a crash interrupts is never taken. */
+  private async refill(recipe: Recipe, signal: AbortSignal): Promise<void> {
     await this.expire();
-    const key = keyOf(source);
+    const key = keyOf(recipe);
     const kept = (): number => this.entries().filter((entry) => entry.key === key).length;
-    for (let wanted = KEPT[source.kind] - kept(); wanted > 0 && !signal.aborted; wanted--) {
-      const spare = new Spare(this.trash.scratchPath());
+    for (let wanted = KEPT - kept(); wanted > 0; wanted--) {
+      await this.quiet(signal);
+      const dir = this.trash.scratchPath();
       try {
         const [madeAt, bootedAt] = [Date.now(), bootTime()];
-        const listing = await spare.survey(source, this.settings.settleMs, signal);
-        let bytes = 0;
-        for (const stamp of listing.values()) bytes += Math.ceil((sizeOf(stamp) || 1) / BLOCK_BYTES) * BLOCK_BYTES;
+        const plan = await recipe.plan(dir, signal);
+        if (!plan) return;
+        const bytes = plan.sizes.reduce((sum, size) => sum + Math.ceil((size || 1) / BLOCK_BYTES) * BLOCK_BYTES, 0);
         if (!(await this.makeRoom(key, bytes))) return;
-        await spare.fill(source, listing, this.settings.settleMs, signal);
-        renameSync(spare.dir, join(this.dir, [key, madeAt, bootedAt, bytes, randomBytes(4).toString('hex')].join('-')));
+        await plan.fill();
+        renameSync(dir, join(this.dir, [key, madeAt, bootedAt, bytes, randomBytes(4).toString('hex')].join('-')));
       } finally {
-        await this.trash.discard(spare.dir);
+        await this.trash.discard(dir);
       }
     }
+  }
+
+  /** Under a steady stream of starts it gives up waiting, since those need spares most. */
+  private async quiet(signal: AbortSignal): Promise<void> {
+    const { quietMs } = this.settings;
+    for (let waits = 0; waits < MOST_WAITS; waits++)
+      await sleep(Math.max(0, this.lastAskedAt + quietMs - performance.now()), undefined, { signal });
   }
 
   /** Other sources' spares give way, oldest first. */
@@ -169,8 +203,18 @@ async function copyDirectly(job: SpareJob): Promise<void> {
   await copyPaths(job);
 }
 
-function keyOf({ root, kind }: Source): string {
-  return createHash('sha256').update(`${kind} ${root}`).digest('hex').slice(0, 16);
+/** Like a copy, it follows no link and replaces nothing. */
+function moveInto(from: string, to: string, folder = ''): void {
+  for (const [name, entry] of listFolder(from, folder)) {
+    const path = childOf(folder, name);
+    const there = lstatSync(onDisk(to, path), { throwIfNoEntry: false });
+    if (!there) renameSync(onDisk(from, path), onDisk(to, path));
+    else if (there.isDirectory() && entry.isDirectory()) moveInto(from, to, path);
+  }
+}
+
+function keyOf({ name }: Recipe): string {
+  return createHash('sha256').update(name).digest('hex').slice(0, 16);
 }
 
 /** It moves when the machine restarts, and when the clock is set, after which change times prove nothing. */

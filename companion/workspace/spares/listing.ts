@@ -1,18 +1,18 @@
-import { execFile } from 'node:child_process';
 import { lstatSync, statfsSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { promisify } from 'node:util';
-import { decodePath, foldersOf, onDisk } from '../../protocol/files/paths';
+import { decodePath, foldersAbove, foldersOf, onDisk, parentOf } from '../../protocol/files/paths';
+import { shells } from '../../system/shell-pool';
 
 /**
  * A stamp for each path, which differs once the file has been written, replaced or had its mode changed. It holds the
- * inode and its change time, which no program can set, unlike the modification time that npm and tar put back.
+ * size, the inode and its change time, which no program can set, unlike the modification time that npm and tar put back.
+ * A folder comes before what it holds.
  */
 export type Listing = Map<string, string>;
 
-export const FOLDER = 'folder';
-
-const STATS_PER_SLICE = 1000;
+/** In a stamp, in place of the size. */
+const FOLDER = 'folder';
+const STATS_PER_SLICE = 500;
 /** ext4, XFS, Btrfs, ZFS, F2FS and overlayfs. On a network or Windows drive, a change time may be late or absent. */
 const KEEPS_CHANGE_TIMES = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010, 0x794c7630];
 
@@ -20,15 +20,22 @@ export function canTellChanges(root: string): boolean {
   return process.platform === 'linux' && KEEPS_CHANGE_TIMES.includes(statfsSync(root).type);
 }
 
-/** The first field of a stamp. */
+export function isFolder(stamp: string | undefined): boolean {
+  return stamp?.startsWith(FOLDER) === true;
+}
+
 export function sizeOf(stamp: string): number {
   return parseInt(stamp, 10) || 0;
+}
+
+export function changeTimeMsOf(stamp: string): number {
+  return Number(stamp.slice(stamp.lastIndexOf(':') + 1)) * 1000;
 }
 
 export function stampOf(root: string, path: string): string | undefined {
   try {
     const stats = lstatSync(onDisk(root, path), { throwIfNoEntry: false });
-    return stats && `${stats.size}:${stats.ino}:${stats.ctimeMs}`;
+    return stats && `${stats.isDirectory() ? FOLDER : stats.size}:${stats.ino}:${stats.ctimeMs / 1000}`;
   } catch {
     // A file is in the place of one of its folders, or that is closed to the user.
     return undefined;
@@ -37,43 +44,52 @@ export function stampOf(root: string, path: string): string | undefined {
 
 /** Lists these files and the folders that lead to them. Like a copy, it leaves out what lies behind a link. */
 export async function listFiles(root: string, files: string[]): Promise<Listing> {
-  const listing: Listing = new Map();
-  const hasParent = (path: string): boolean => !path.includes('/') || listing.has(path.slice(0, path.lastIndexOf('/')));
-  for (const folder of foldersOf(files)) {
-    if (hasParent(folder) && isFolder(root, folder)) listing.set(folder, FOLDER);
-  }
+  const listing = listParents(root, files);
   for (const [index, path] of files.entries()) {
-    if (index % STATS_PER_SLICE === 0) await nextTurn();
-    const stamp = hasParent(path) && !listing.has(path) && stampOf(root, path);
-    if (stamp) listing.set(path, stamp);
+    if (index % STATS_PER_SLICE === STATS_PER_SLICE - 1) await nextTurn();
+    const stamp = hasParent(listing, path) && stampOf(root, path);
+    if (stamp && !isFolder(stamp)) listing.set(path, stamp);
   }
   return listing;
 }
 
-/** Lists these folders with all that they hold. */
+/** The same for folders, with all that they hold. */
 export async function listFolders(root: string, folders: string[], signal?: AbortSignal): Promise<Listing> {
-  const format = ['-type', 'd', '-printf', `${FOLDER}\\0%p\\0`, '-o', '-printf', '%s:%i:%C@\\0%p\\0'];
-  const fields = decodePath(await find(root, folders, format, signal)).split('\0');
-  const listing: Listing = new Map([...foldersOf(folders)].map((folder) => [folder, FOLDER]));
+  const listing = listParents(root, folders);
+  const format = ['-type', 'd', '-printf', `${FOLDER}:%i:%C@\\0%p\\0`, '-o', '-printf', '%s:%i:%C@\\0%p\\0'];
+  const fields = decodePath(await find(root, reachable(root, folders), format, signal)).split('\0');
   for (let at = 0; at + 1 < fields.length; at += 2) listing.set(fields[at + 1]!.slice('./'.length), fields[at]!);
   return listing;
 }
 
-/** Whether anything in these folders has changed since a file was written. It takes a third of a listing's time. */
+/** Those of the paths that exist, and not behind a link. */
+export function reachable(root: string, paths: string[]): string[] {
+  const isReal = (folder: string): boolean => isFolder(stampOf(root, folder));
+  return paths.filter((path) => foldersAbove(path).every(isReal) && stampOf(root, path));
+}
+
+/** Whether anything in these folders changed after a file's modification time. It takes a third of a listing's time. */
 export async function hasChangedSince(root: string, folders: string[], file: string): Promise<boolean> {
   return (await find(root, folders, ['-cnewer', file, '-print', '-quit'])).length > 0;
 }
 
-async function find(root: string, folders: string[], expression: string[], signal?: AbortSignal): Promise<Buffer> {
-  const args = [...folders.map((folder) => `./${folder}`), ...expression];
-  const options = { cwd: root, encoding: 'buffer', maxBuffer: Infinity, signal } as const;
-  return (await promisify(execFile)('/usr/bin/find', args, options)).stdout;
+function listParents(root: string, paths: string[]): Listing {
+  const listing: Listing = new Map();
+  for (const folder of foldersOf(paths)) {
+    const stamp = hasParent(listing, folder) && stampOf(root, folder);
+    if (stamp && isFolder(stamp)) listing.set(folder, stamp);
+  }
+  return listing;
 }
 
-function isFolder(root: string, path: string): boolean {
-  try {
-    return lstatSync(onDisk(root, path)).isDirectory();
-  } catch {
-    return false;
-  }
+function hasParent(listing: Listing, path: string): boolean {
+  return !path.includes('/') || isFolder(listing.get(parentOf(path)));
+}
+
+async function find(root: string, folders: string[], expression: string[], signal?: AbortSignal): Promise<Buffer> {
+  if (folders.length === 0) return Buffer.alloc(0);
+  const words = ['/usr/bin/find', ...folders.map((folder) => `./${folder}`), ...expression];
+  const { exitCode, stdout, stderr } = await shells.run({ words, cwd: root, env: {}, signal });
+  if (exitCode !== 0) throw new Error(`find failed: ${stderr.toString()}`);
+  return stdout;
 }

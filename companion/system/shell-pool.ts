@@ -1,11 +1,11 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
-import type { Environment } from '../../protocol/shapes';
-import { shellWord } from '../../protocol/shell';
+import type { Environment } from '../protocol/shapes';
+import { shellWord } from '../protocol/shell';
 
 /** What `ps` shows for a shell of the pool. */
-export const POOL_SHELL_NAME = 'sandporch-git';
+export const POOL_SHELL_NAME = 'sandporch-shell';
 const KEPT_SHELLS = 4;
 const STATUS_DIGITS = 3;
 /** A shell refuses to set any other name, and bash keeps these for itself. */
@@ -31,7 +31,7 @@ export interface Output {
  * 5 ms, and a session's start needs nine of git. A shell forks in a tenth of that, and on another core.
  * A command gets no input, and must leave nothing running that could write into the next one's output.
  */
-export class ShellPool {
+class ShellPool {
   private readonly idle = new Set<Shell>();
 
   async run(command: ShortCommand): Promise<Output> {
@@ -44,6 +44,8 @@ export class ShellPool {
     return output;
   }
 }
+
+export const shells = new ShellPool();
 
 function scriptOf({ words, cwd, env }: ShortCommand): string {
   const variables = Object.entries(env).flatMap(([name, value]) => (SETTABLE.test(name) ? `${name}=${value}` : []));

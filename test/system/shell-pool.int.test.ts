@@ -1,12 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ShellPool } from '../../companion/workspace/git/shell-pool';
+import { shells } from '../../companion/system/shell-pool';
 import { tempDir } from '../support/folders';
 import { isRunning, processesNaming } from '../support/processes';
 
-const pool = new ShellPool();
 const run = (script: string, args: string[] = [], more: object = {}) =>
-  pool.run({ words: ['/bin/sh', '-c', script, 'sh', ...args], cwd: '/', env: { PATH: '/usr/bin:/bin' }, ...more });
+  shells.run({ words: ['/bin/sh', '-c', script, 'sh', ...args], cwd: '/', env: { PATH: '/usr/bin:/bin' }, ...more });
 
 test('arguments and variables stay text, whatever they hold', async () => {
   const piece = fc.oneof(fc.constantFrom(...'\'"`$\\\n;&|*~#! =', '$(echo x)', '\x81', 'é', '😀'), fc.string());
