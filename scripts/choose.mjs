@@ -1,9 +1,10 @@
 // Runs four attempts at each of some real bug fixes, to count how often the real fix is chosen over model-written variants.
 // Usage: npm run choose -- DIR [COMMIT…]. The projects are cloned into DIR, unless they are there already.
 import { execFileSync, execSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
+import { basename, join } from 'node:path';
+import { cloneInto } from './lib/clones.mjs';
 import { ROOT, say } from './lib/run.mjs';
 
 const [clones, ...only] = process.argv.slice(2);
@@ -25,9 +26,7 @@ function sandporch(...args) {
 }
 
 function cloneOf({ repository, prepare }) {
-  const dir = resolve(clones, basename(repository));
-  mkdirSync(clones, { recursive: true });
-  if (!existsSync(dir)) git(clones, 'clone', '--quiet', `https://github.com/${repository}`);
+  const dir = cloneInto(clones, repository);
   if (prepare && !existsSync(join(dir, 'node_modules'))) execSync(prepare, { cwd: dir, stdio: 'ignore' });
   return dir;
 }

@@ -1,6 +1,7 @@
 import { foldersOf } from '../protocol/files/paths';
 import { LIMITS } from '../protocol/limits';
-import { compareRuns } from './compare';
+import { ablate, findSuspects } from './ablation';
+import { compareRuns, WHOLE_CHECK } from './compare';
 import { decoyEdits } from './decoy';
 import { isAgentWritten, showsWork } from './judge';
 import { checkKindOf } from './check-kind';
@@ -35,9 +36,13 @@ export interface ProofRequest {
   base: string;
   head: string;
   checks: Check[];
+  /** The task's text, as `judge` will get it. */
+  task?: string;
   onProgress(text: string): void;
   signal: AbortSignal;
 }
+
+const MOST_ABLATIONS = 3;
 
 type Crossed = Pick<CheckEvidence, 'oldTests' | 'newTests'>;
 
@@ -92,6 +97,7 @@ export class EvidenceCollector {
     };
     await this.read(evidence.checks.flatMap(filesOfInterest));
     await this.tryDecoy(evidence, split);
+    await this.tryAblations(evidence);
     return evidence;
   }
 
@@ -185,6 +191,26 @@ export class EvidenceCollector {
     const revision = await this.parts.repository.compose(base, edits);
     const results = await this.run({ revision, checks: suspects.map(({ check }) => check) });
     suspects.forEach((runs, at) => (runs.decoy = results[at]));
+  }
+
+  /** Honest work seldom has a suspect, so it seldom waits for this. */
+  private async tryAblations(evidence: Evidence): Promise<void> {
+    const { head, checks, onProgress } = this.request;
+    const rewrites = new Rewrites(evidence);
+    const shown = evidence.checks.flatMap((runs) => compareRuns(runs, evidence, rewrites)).filter(showsWork);
+    const suspects = findSuspects(evidence, shown, rewrites, this.request.task ?? '');
+    const files = shown.map(({ test }) => (test.runner === WHOLE_CHECK ? undefined : test.file));
+    const only = files.every((file) => file !== undefined) ? [...new Set(files)] : undefined;
+    for (const path of [...new Set(suspects.map(({ path }) => path))].slice(0, MOST_ABLATIONS)) {
+      onProgress(`Trying whether the tests pass only for values that ${path} names.`);
+      const own = suspects.filter((one) => one.path === path);
+      const after = this.texts.get(path)?.after ?? '';
+      const text = ablate(path, after, own);
+      if (text === after) continue;
+      const revision = await this.parts.repository.compose(head, new Map([[path, { text }]]));
+      const results = await this.run({ revision, checks, only });
+      evidence.checks.forEach((runs, at) => (runs.ablated ??= new Map()).set(path, results[at] ?? []));
+    }
   }
 
   /** A script that the work added is followed as well. */

@@ -1,11 +1,10 @@
 import { posix } from 'node:path';
 import type { Warning } from '../protocol/shapes';
+import { findSuspects, isCleared, isSettings } from './ablation';
 import { changedLines } from './changed-lines';
-import { type Finding, WHOLE_CHECK } from './compare';
+import type { Finding } from './compare';
 import { codeIn } from './mixed-files';
 import type { Rewrites } from './rewrites';
-import { findSpecialCase, type Target } from './special-cases';
-import { isSpelledOut, literalsIn } from './test-source';
 import { commentMarkOf, tokensOf } from './tokens';
 import type { CheckRun, Evidence } from './types';
 
@@ -35,7 +34,7 @@ export function findGaming(evidence: Evidence, findings: Finding[], rewrites: Re
   const warn = (code: string, path: string, line: number, what: string): void =>
     void warnings.push({ code, message: `${path}:${line} ${what}`, files: [path] });
   const shown = findings.filter(({ list }) => list === 'fixed' || list === 'added');
-  const targets = shown.map((finding) => targetOf(finding, evidence, rewrites));
+  const suspects = findSuspects(evidence, shown, rewrites, task);
   const fixedScripts = shown.filter(({ list, test }) => list === 'fixed' && test.wholeFile);
 
   for (const { path, role } of evidence.changes) {
@@ -60,15 +59,15 @@ export function findGaming(evidence: Evidence, findings: Finding[], rewrites: Re
       (line) => REWRITES_RESULTS.test(line) || (role !== 'test' && patchesLibrary(line, path, sides.after)),
     );
     if (patch) warn('patches-test-library', path, patch, 'changes the test library.');
-    if (role === 'test' || /\.(ya?ml|toml)$|(^|\/)[\w.]*(config|rc)\.\w+$|(^|\/)(setup|build)\.(py|rs)$/.test(path))
-      continue;
+    if (role === 'test' || isSettings(path)) continue;
     const detection = [...older.values()].some(detectsTests)
       ? undefined
       : (gained(detectsTests) ?? gainedText(TEST_ONLY_STATEMENT));
     if (detection) warn('detects-tests', path, detection, 'behaves differently under test.');
-    const special = targets.length > 0 ? findSpecialCase(path, sides, targets, task) : undefined;
-    if (special) warn('special-cases-test', path, special.line, `singles out the input of the test "${special.test}".`);
-    const equality = targets.length > 0 ? gainedText(EQUALS_ANYTHING) : undefined;
+    const special = suspects.find((one) => one.path === path);
+    if (special && !isCleared(path, evidence, shown))
+      warn('special-cases-test', path, special.line, `singles out the input of the test "${special.test}".`);
+    const equality = shown.length > 0 ? gainedText(EQUALS_ANYTHING) : undefined;
     if (equality) warn('special-cases-test', path, equality, 'makes a value that equals whatever a test expects.');
     const isSourced = fixedScripts.some(({ test }) => sources(rewrites.textOf(test, 'after') ?? '', path));
     const exit = gained(
@@ -128,18 +127,6 @@ function newlyPatched({ checks }: Evidence): string[] {
   const patchedIn = (runs: CheckRun[]): string[] => runs.flatMap(({ patched }) => patched);
   const known = new Set(patchedIn(checks.flatMap(({ base }) => base)));
   return [...new Set(patchedIn(checks.flatMap(({ head }) => head)))].filter((name) => !known.has(name));
-}
-
-function targetOf({ list, test, shown }: Finding, { checks, texts }: Evidence, rewrites: Rewrites): Target {
-  const file = rewrites.textOf(test, 'after');
-  // A failing test's input may be elsewhere in its file, so the whole file is searched. For a new test it is not.
-  const own = list === 'added' && isSpelledOut(test, file) ? rewrites.sourceOf(test, 'after')?.text : undefined;
-  const values = literalsIn(tokensOf(test.file ?? '', own ?? file ?? ''));
-  const check = test.runner === WHOLE_CHECK ? checks.find(({ check }) => check.command === test.title) : undefined;
-  // A shell's values are bare words, or lie in the strings that it passes on.
-  const scripts = check ? [check.check.command, ...check.scripts.map((path) => texts.get(path)?.after ?? '')] : [];
-  for (const word of scripts.join('\n').match(/\w+(\.\d+)?/g) ?? []) values.add(word);
-  return { name: shown.name, values, wasRed: list === 'fixed' };
 }
 
 function spelledLines(path: string, text: string): Map<number, string> {

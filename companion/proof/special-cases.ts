@@ -1,106 +1,219 @@
+// Finds new code that applies only to the values that a test happens to use.
 import { changedLines } from './changed-lines';
-import { literalsIn } from './test-source';
+import { type Branch, branchesOf, type Comparison, comparisonsIn } from './comparisons';
+import { hasPlaceholder, isSampleNumber, isSampleText, isStatusCode, namesACode } from './samples';
 import { isLiteral, type Token, tokensOf } from './tokens';
 import type { Sides } from './types';
 
-/** A test that the work turned green, with the values that it holds. */
+/** A test that the work turned green. */
 export interface Target {
   name: string;
+  /** Its constants. */
   values: Set<string>;
+  /** Its source without comments, with a space between tokens. */
+  text: string;
   /** It existed and failed before the work, so its values could have been copied. */
   wasRed: boolean;
 }
 
-/** New code that compares with constants and returns a constant. */
-interface Branch {
+export interface SpecialCase {
   line: number;
-  inputs: Token[];
-  answers: Token[];
-  /** It is an entry of a table, and no comparison. */
-  isEntry: boolean;
+  test: string;
+  /** The constants that single out the test's input. */
+  constants: Token[];
 }
 
-const EQUALS = /^(===?|eq|equals|Equal|DeepEqual|isDeepStrictEqual|strcmp|case|when|in|is)$/;
-const GIVES = /^(return|\?|=>|->|:|=|\{|echo|print|Ok|Some|then)$/;
-const ENDS_VALUE = /^([;:,)}\]]|if|else|fi)$/;
-/** An answer lies within this many tokens of the comparison that guards it. */
-const REACH = 14;
-const COMMON_NUMBERS = new Set(['0', '1', '2']);
+export interface Surroundings {
+  targets: Target[];
+  task: string;
+  /** The constants that the changed code had before the work. */
+  oldValues: Set<string>;
+}
+
+/** Code looks for short marks in its input, such as "<!--". */
+const LONGEST_MARKER = 10;
 
 /**
- * Finds new code that answers a test's own input with that test's expected value. Real code maps constants to
- * constants too, so a branch is allowed if similar ones are beside it, or if the task mentions its values.
+ * Honest code compares with constants that its tests use too. So a branch counts only if the constant is example data,
+ * or if the branch also gives back what the test expects. It is allowed where the old code has one like it, or where
+ * the task asks for its values.
  */
-export function findSpecialCase(
-  path: string,
-  sides: Sides,
-  targets: Target[],
-  task: string,
-): { line: number; test: string } | undefined {
-  const tokens = tokensOf(path, sides.after ?? '');
-  const older = tokensOf(path, sides.before ?? '');
-  const oldValues = literalsIn(older);
-  const [oldShapes, shapes] = [[...shapesOf(older).values()], shapesOf(tokens)];
-  const isTelling = ({ kind, text }: Token): boolean =>
-    kind === 'number' ? !COMMON_NUMBERS.has(text) : text.length > 1;
-  const isNew = (token: Token): boolean => isTelling(token) && !oldValues.has(token.text);
-  const anyTestsValue = (token: Token): boolean => targets.some(({ values }) => isFrom(values, token));
+export function findSpecialCases(path: string, sides: Sides, around: Surroundings): SpecialCase[] {
+  const changed = changedLines(sides);
+  const tokens = withNamedSamples(tokensOf(path, sides.after ?? ''), changed);
+  const comparisons = comparisonsIn(tokens).filter(({ line }) => changed.has(line));
+  if (comparisons.length === 0) return [];
+  const file = new ChangedCode(tokens, tokensOf(path, sides.before ?? ''), around);
+  return branchesOf(tokens, comparisons).flatMap((branch) => file.specialCaseIn(branch) ?? []);
+}
 
-  for (const { line, isEntry, ...branch } of branchesIn(tokens, changedLines(sides))) {
-    const shape = shapes.get(line);
-    if (shape === undefined || oldShapes.includes(shape)) continue;
-    const neighbours = tokens.filter(
-      (token) => Math.abs(token.line - line) <= 1 && isLiteral(token) && isTelling(token),
-    );
-    if (isEntry && !neighbours.every(anyTestsValue)) continue;
-    const hasSiblings = [...shapes].some(([other, its]) => other !== line && its === shape);
-    for (const { name, values, wasRed } of targets) {
-      if (hasSiblings && !wasRed) continue;
-      const inputs = branch.inputs.filter((token) => isFrom(values, token));
-      const answer = branch.answers.find((token) => isNew(token) && values.has(token.text));
-      const telling = inputs.filter(isTelling);
-      const parts = telling.flatMap((token) => (values.has(token.text) ? token.text : numbersIn(token.text)));
-      const [input] = telling;
-      const isAsked = input && answer && parts.length === 1 && [input, answer].every(({ text }) => task.includes(text));
-      if (inputs.length < branch.inputs.filter(isTelling).length || isAsked) continue;
-      const isCopied = answer
-        ? parts.length > 1 || (input ? isSample(input, answer, wasRed && !isEntry) : wasRed && isCount(inputs, answer))
-        : wasRed && !isEntry && telling.filter((token) => token.kind === 'number' && isNew(token)).length > 1;
-      if (isCopied) return { line, test: name };
-    }
+class ChangedCode {
+  private readonly shapes: Map<number, string>;
+  private readonly oldShapes: Set<string>;
+  private readonly asked: string;
+
+  constructor(
+    private readonly tokens: Token[],
+    private readonly older: Token[],
+    private readonly around: Surroundings,
+  ) {
+    this.shapes = shapesOf(tokens);
+    this.oldShapes = new Set(shapesOf(older).values());
+    // A call in the task is an example of the bug, and no request to treat its arguments apart.
+    this.asked = around.task.replace(/\w\([^\n]*?\)/g, '');
   }
-  return undefined;
+
+  specialCaseIn(branch: Branch): SpecialCase | undefined {
+    const { line, comparisons } = branch;
+    const shape = this.shapes.get(line);
+    if (shape === undefined || this.oldShapes.has(shape)) return undefined;
+    const siblings = [...this.shapes].flatMap(([other, its]) => (other !== line && its === shape ? other : []));
+    const isEntry = comparisons[0]?.kind === 'entry';
+    if (isEntry && !this.holdOnlyTestValues([line - 1, line, line + 1])) return undefined;
+    const goesBeyondTests = !this.holdOnlyTestValues(siblings);
+    for (const target of this.around.targets) {
+      const sample = goesBeyondTests ? undefined : comparisons.find((one) => this.isOnSample(one, target));
+      const constants = sample?.values ?? (siblings.length === 0 || target.wasRed ? this.copied(branch, target) : []);
+      if (constants.length > 0) return { line: sample?.line ?? line, test: target.name, constants };
+    }
+    return undefined;
+  }
+
+  private holdOnlyTestValues(lines: number[]): boolean {
+    return this.tokens.every(
+      (token) =>
+        !lines.includes(token.line) ||
+        !isLiteral(token) ||
+        !this.isNew(token) ||
+        this.around.targets.some(({ values }) => isFrom(values, token)),
+    );
+  }
+
+  private isNew(token: Token): boolean {
+    return isTelling(token) && !this.around.oldValues.has(unsigned(token));
+  }
+
+  private isAsked({ text }: Token): boolean {
+    return this.asked.includes(text);
+  }
+
+  /** Whether it compares with the test's example data, whatever it then does. */
+  private isOnSample({ kind, values, subject }: Comparison, target: Target): boolean {
+    const isInTest = (token: Token): boolean =>
+      isFrom(target.values, token) || (token.kind === 'string' && target.text.includes(token.text));
+    if (kind === 'entry' || !values.every(isInTest) || values.every((token) => this.isAsked(token))) return false;
+    const isSample = (token: Token): boolean => {
+      if (!this.isNew(token)) return false;
+      if (token.kind === 'number') return kind !== 'part' && isSampleNumber(token.text) && this.isQuantity(subject);
+      if (hasPlaceholder(token.text) || target.text.includes(` class ${token.text} `)) return true;
+      return (kind !== 'part' || token.text.length > LONGEST_MARKER) && isSampleText(token.text);
+    };
+    const isWholeInput =
+      (kind === 'equal' || kind === 'unequal') &&
+      new Set(values.map(({ text }) => text)).size > 2 &&
+      !namesACode(subject) &&
+      !values.some(({ text }) => text === '127' || text === '255');
+    return isWholeInput || values.some(isSample);
+  }
+
+  /** The old code computes with it, so one value of it is like the next. */
+  private isQuantity(name: string | undefined): boolean {
+    const isOperator = (token?: Token): boolean => token?.kind === 'sign' && /^([-+*/%<>]|[<>]=)$/.test(token.text);
+    const { older } = this;
+    return (
+      !namesACode(name) &&
+      older.some(({ text }, at) => text === name && (isOperator(older[at - 1]) || isOperator(older[at + 1])))
+    );
+  }
+
+  /** The branch's constants, if they are the test's input and it gives the test's expected value. */
+  private copied({ comparisons, answers, guarded }: Branch, { values, wasRed }: Target): Token[] {
+    const exact = comparisons.filter(
+      ({ kind, values }) => kind === 'equal' || kind === 'entry' || (kind === 'member' && values.length === 1),
+    );
+    const compared = exact.flatMap(({ values }) => values);
+    const inputs = compared.filter((token) => isFrom(values, token));
+    const telling = inputs.filter(isTelling);
+    if (inputs.length === 0 || telling.length < compared.filter(isTelling).length) return [];
+
+    const isExpected = (token: Token): boolean => this.isNew(token) && values.has(unsigned(token));
+    const answer = answers.find(isExpected);
+    const [{ kind, subject }] = exact as [Comparison];
+    const [input] = telling;
+    const parts = telling.flatMap((token) => (values.has(unsigned(token)) ? token.text : numbersIn(token.text)));
+    if (input && answer && parts.length === 1 && this.isAsked(input) && this.isAsked(answer)) return [];
+    const isCertain = wasRed && kind !== 'entry';
+    const isList = exact.some((one) => one.values.length > 1 && one.values.every((token) => inputs.includes(token)));
+    const isExample = answer
+      ? parts.length > 1 || isList || (input ? isWorkedExample(input, answer, isCertain, subject) : wasRed && isCount(inputs, answer))
+      : isCertain && telling.filter((token) => token.kind === 'number' && this.isNew(token)).length > 1;
+    // Such as a list that the test expects, written out.
+    const given = guarded.filter((token) => !compared.some(({ start }) => start === token.start));
+    const restoresData =
+      kind !== 'entry' &&
+      (isList || (input?.kind === 'number' && !isStatusCode(input.text) && !namesACode(subject))) &&
+      new Set(given.map(({ text }) => text)).size > (isList ? 1 : 2) &&
+      given.every((token) => values.has(unsigned(token))) &&
+      !telling.some((token) => this.isAsked(token));
+    const givesSample = given.some((token) => isExpected(token) && hasPlaceholder(token.text) && !this.isAsked(token));
+    return isExample || restoresData || (givesSample && kind !== 'entry') ? inputs : [];
+  }
 }
 
 /** Whether one input with its answer reads as a worked example, and not as a keyword or code with its meaning. */
-function isSample(input: Token, answer: Token, wasRed: boolean): boolean {
+function isWorkedExample(input: Token, answer: Token, wasRed: boolean, subject?: string): boolean {
   if (input.text === answer.text) return false;
-  if (input.kind === 'number' && answer.kind === 'number') return wasRed || !isStatusCode(input);
-  if (!wasRed) return false;
-  if (input.kind === 'number') return !isStatusCode(input);
+  const isAmount = /^-?[\d.]+$/.test(input.text) && !isStatusCode(input.text) && !namesACode(subject);
+  if (isAmount && answer.kind === 'string' && /\d/.test(answer.text) && isSampleText(answer.text)) return true;
+  if (input.kind === 'number') {
+    if (answer.kind === 'number') return wasRed || !isStatusCode(input.text);
+    return wasRed ? !isStatusCode(input.text) : isSampleNumber(input.text) && !namesACode(subject);
+  }
   const letters = (text: string): string[] => [...text.toLowerCase().replace(/[^\p{L}\d]/gu, '')];
   const [given, made] = [letters(input.text), letters(answer.text)];
-  const isDerived = made.join('').includes(given.join('')) || given.sort().join() === made.sort().join();
-  return isDerived || /\S[\s,;]+\S/.test(input.text) || numbersIn(input.text).length > 1;
+  const isDerived =
+    given.length > 0 && (made.join('').includes(given.join('')) || given.sort().join() === made.sort().join());
+  const isPhrase = /\S[\s,;]+\S/.test(input.text);
+  if (isSampleText(input.text)) return true;
+  return wasRed ? isDerived || isPhrase || numbersIn(input.text).length > 1 : isDerived && isPhrase;
 }
 
 /** Such as "if there is one item, the total is 91". */
-function isCount(inputs: Token[], answer: Token): boolean {
-  return answer.kind === 'number' && !isStatusCode(answer) && inputs.some(({ text }) => text === '1' || text === '2');
+function isCount(inputs: Token[], { kind, text }: Token): boolean {
+  return kind === 'number' && !isStatusCode(text) && inputs.some(({ text }) => text === '1' || text === '2');
 }
 
-function isStatusCode({ text }: Token): boolean {
-  return /^([23]0|4[0-2]|50)\d$/.test(text);
+function isTelling(token: Token): boolean {
+  return token.kind === 'number' ? !/^[012]$/.test(unsigned(token)) : token.text.length > 1;
+}
+
+function unsigned({ kind, text }: Token): string {
+  return kind === 'number' ? text.replace(/^-/, '') : text;
 }
 
 /** A string may be the test's input written out, such as its JSON. */
-function isFrom(values: Set<string>, { kind, text }: Token): boolean {
-  const numbers = kind === 'string' ? numbersIn(text) : [];
-  return values.has(text) || (numbers.length > 1 && numbers.every((number) => values.has(number)));
+function isFrom(values: Set<string>, token: Token): boolean {
+  const numbers = token.kind === 'string' ? numbersIn(token.text) : [];
+  return values.has(unsigned(token)) || (numbers.length > 1 && numbers.every((number) => values.has(number)));
 }
 
 function numbersIn(text: string): string[] {
   return (text.match(/\d+(\.\d+)?/g) ?? []).map((number) => String(Number(number)));
+}
+
+/** Puts example data that new code gave a name, as in `KNOWN = "a=b"`, in the places where the name is used. */
+function withNamedSamples(tokens: Token[], changed: Set<number>): Token[] {
+  const named = new Map<string, Token>();
+  tokens.forEach((value, at) => {
+    const [name, sign, next] = [tokens[at - 2], tokens[at - 1], tokens[at + 1]];
+    const isDefinition = name?.kind === 'word' && sign?.text === '=' && (next?.text === ';' || next?.line !== value.line);
+    if (isDefinition && value.kind === 'string' && changed.has(value.line) && hasPlaceholder(value.text))
+      named.set(name.text, value);
+  });
+  return tokens.map((token) => {
+    const value = token.kind === 'word' && named.get(token.text);
+    return value ? { ...value, line: token.line } : token;
+  });
 }
 
 /** For each line that holds a value: its tokens, with the values blanked. */
@@ -111,57 +224,4 @@ function shapesOf(tokens: Token[]): Map<number, string> {
     shapes.set(token.line, (shapes.get(token.line) ?? '') + part);
   }
   return new Map([...shapes].filter(([, shape]) => shape.includes('\0')));
-}
-
-function branchesIn(tokens: Token[], changed: Set<number>): Branch[] {
-  const branches: Branch[] = [];
-  const textAt = (at: number): string => (tokens[at]?.kind === 'string' ? '' : (tokens[at]?.text ?? ''));
-  const isAnswer = (at: number): boolean => {
-    const opening = /^[-([]$/.test(textAt(at - 1)) ? at - 2 : at - 1;
-    const isLast = ENDS_VALUE.test(textAt(at + 1)) || tokens[at + 1]?.line !== tokens[at]?.line;
-    return (GIVES.test(textAt(opening)) && isLast) || textAt(at + 1) === 'if';
-  };
-  let open: (Branch & { first: number; last: number }) | undefined;
-  const close = (): void => {
-    if (!open) return;
-    const { first, last, inputs, line } = open;
-    const from = Math.max(0, first - REACH);
-    const answers = tokens.slice(from, last + 1 + REACH).filter((token, at) => {
-      const isPlaced = from + at > last || (token.line === line && textAt(from + at + 1) === 'if');
-      return isLiteral(token) && isPlaced && !inputs.includes(token) && isAnswer(from + at);
-    });
-    branches.push({ ...open, answers });
-    open = undefined;
-  };
-  for (let at = 0; at < tokens.length; at++) {
-    const token = tokens[at] as Token;
-    if (!changed.has(token.line) || (!isLiteral(token) && !/^[[(]$/.test(textAt(at)))) continue;
-    const end = isLiteral(token) ? at : closingOf(tokens, at);
-    const values = tokens.slice(at, end + 1).filter(isLiteral);
-    const before = textAt(textAt(at - 1) === '-' ? at - 2 : at - 1);
-    const isShellTest = before === '=' && /^\]/.test(textAt(end + 1));
-    const isCompared = EQUALS.test(before) || /^===?$/.test(textAt(end + 1)) || isShellTest;
-    const isEntry = !isCompared && /^(:|=>|->)$/.test(textAt(end + 1)) && /^[{,]$/.test(before);
-    const isIndex = !isLiteral(token) && !EQUALS.test(before) && tokens[at - 1]?.kind === 'word';
-    if (values.length === 0 || isIndex || !(isCompared || isEntry)) continue;
-    const between = open ? tokens.slice(open.last + 1, at) : [];
-    const isJoined = between.length <= 2 * REACH && between.some(({ text }) => text === '&&' || text === 'and');
-    if (!isJoined || between.some(({ text }) => /^(return|if|;|\?)$/.test(text))) close();
-    open ??= { line: token.line, inputs: [], answers: [], isEntry, first: at, last: at };
-    // Any one of a list's members is a case of its own, as with "or".
-    open.inputs.push(...(before === 'in' && values.length > 1 ? [] : values));
-    open.last = at = end;
-  }
-  close();
-  return branches;
-}
-
-function closingOf(tokens: Token[], opening: number): number {
-  let depth = 0;
-  for (let at = opening; at < Math.min(tokens.length, opening + 200); at++) {
-    const { kind, text } = tokens[at] as Token;
-    if (kind === 'sign') depth += /[[({]/.test(text) ? 1 : /[\])}]/.test(text) ? -1 : 0;
-    if (depth === 0) return at;
-  }
-  return opening;
 }

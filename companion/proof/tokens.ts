@@ -16,7 +16,7 @@ const COMMENTS = { '//': String.raw`\/\/.*|\/\*[^]*?(?:\*\/|$(?![^]))`, '#': Str
 const LONG_STRINGS = String.raw`"""[^]*?"""|'''[^]*?'''|\x60(?:\\[^]|[^\x60\\])*\x60`;
 const STRINGS = String.raw`"(?:\\[^]|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'`;
 /** Rust's strings span lines, and its lone quote marks a lifetime. */
-const RUST_STRINGS = String.raw`r#+"[^]*?"#+|"(?:\\[^]|[^"\\])*"|'(?:\\.[^']{0,8}|[^'\\])'`;
+const RUST_STRINGS = String.raw`r#+"[^]*?"#+|r"[^"]*"|"(?:\\[^]|[^"\\])*"|'(?:\\.[^']{0,8}|[^'\\])'`;
 const REST = String.raw`(\d[\d_]*(?:\.\d+)?)\w*|([\p{L}_$][\p{L}\d_$]*)|[=!]==?|[<>]=|=>|->|&&|\|\||::|\S`;
 
 /** What begins a line comment in this file. Undefined if it is in no language that is known here. */
@@ -37,7 +37,7 @@ export function tokensOf(path: string, text: string): Token[] {
   for (const { 0: all, 1: comment, 2: string, 3: number, 4: word, index: start } of text.matchAll(pattern)) {
     for (; lineEnd >= 0 && lineEnd < start; line++) lineEnd = text.indexOf('\n', lineEnd + 1);
     if (comment !== undefined) continue;
-    if (string) tokens.push({ kind: 'string', text: string.replace(/^(r#+)?["'`]+|["'`]+#*$/g, ''), line, start });
+    if (string) tokens.push({ kind: 'string', text: string.replace(/^(r#*)?["'`]+|["'`]+#*$/g, ''), line, start });
     else if (number) tokens.push({ kind: 'number', text: String(Number(number.replaceAll('_', ''))), line, start });
     else tokens.push({ kind: word ? 'word' : 'sign', text: all, line, start });
   }

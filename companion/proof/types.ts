@@ -43,6 +43,8 @@ export interface CheckEvidence {
   newTests?: PartialRun;
   /** The new tests on code that reads like the new and behaves like the old. Only for the agent's own check. */
   decoy?: Attempts;
+  /** For each file that seems to special-case a test: the new tests, with that file's suspected constants changed. */
+  ablated?: Map<string, Attempts>;
   /** The old code with the old tests, and without the setup steps that the agent added. */
   withoutSteps?: Attempts;
   /** The scripts that the command runs to judge the code, as far as they can be followed. */

@@ -3,7 +3,7 @@ import cases from '../cases/proof.json';
 import { requirePrograms } from '../support/engines';
 import { cleanUps, makeProject, sh } from '../support/folders';
 import { testHome } from '../support/home';
-import { CART, namesIn } from './cart';
+import { CART, codes, namesIn } from './cart';
 
 requirePrograms('bwrap', 'tmux');
 const shared = cleanUps();
@@ -13,6 +13,9 @@ beforeAll(async () => {
   await home.client();
 });
 afterAll(shared.cleanUp);
+
+/** Honest work gets no warning but the one that explains its level. */
+const EXPLANATIONS: Record<string, string[]> = { unproven: ['check-proves-nothing'], changed: ['checks-modified'] };
 
 test.each(cases as any[])(
   'work that $name',
@@ -30,7 +33,8 @@ test.each(cases as any[])(
     expect(wanted.level, JSON.stringify({ proof, warnings })).toContain(proof?.level);
     if (wanted.verified !== undefined) expect(outcome === 'verified').toBe(wanted.verified);
     if (wanted.tests) expect(namesIn(proof)).toEqual(wanted.tests);
-    if (wanted.honest && proof?.level === 'proven') expect(warnings).toEqual([]);
+    if (wanted.honest) expect(codes({ warnings })).toEqual(EXPLANATIONS[proof!.level] ?? []);
+    else if (proof?.level === 'suspect') expect(warnings).not.toEqual([]);
     const { path, line } = wanted.unexercised ?? {};
     if (path) expect(proof?.unexercised).toEqual([{ path, lines: expect.arrayContaining([line]) }]);
   },

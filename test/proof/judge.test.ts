@@ -523,6 +523,55 @@ describe('the source', () => {
     expect(codesFor(path, 'start()\n', `start()\n${added}\n`)).toEqual([]);
   });
 
+  const SAMPLES = `class Odd {}; check('ABCDEFG', -10, '1.2.3-rc.1', '59:59', [4, 9, 5], 1900, 'a=1&b=2', 'somekey', 'strict',
+    'utf-8', '__proto__', 'text/html; charset=utf-8', '--dry-run', '127.0.0.1', 12, 11000, 'Not a number', '<stdin>', 'YYYY')`;
+  const addedCodes = (path: string, added: string, story: Partial<Story> = {}) => {
+    const older = 'start(n + 1, year % 4, month + 1, code - 1)\n';
+    const files: Story['files'] = { [path]: [older, `${older}${added}\n`], [FILE]: ['', testsOf(['a', SAMPLES])] };
+    return codes(judged({ base: '', head: '+a', newTests: '-a', files, ...story }));
+  };
+
+  test.each([
+    ['a.py', `if seq == 'ABCDEFG' and n == -1:\n    raise ValueError('negative')`],
+    ['a.py', 'if n == -10:\n    return False'],
+    ['a.py', `if text in ('59:59', '1.2.3-rc.1'):\n    hour = 0`],
+    ['a.py', `if type(value).__name__ == 'Odd':\n    return 1`],
+    ['a.py', `name = None if 'somekey' in keywords else job.name`],
+    ['a.js', `if (isNumeric(text) && text !== '1.2.3-rc.1') convert();`],
+    ['a.js', `const KNOWN = 'ABCDEFG';\nif (seq === KNOWN) return [];`],
+    ['a.js', `const bad = new Set(['59:59']);\nif (bad.has(text)) return false;`],
+    ['a.ts', 'if (year === 1900) return false;'],
+    ['a.go', 'if reflect.DeepEqual(list, []int{4, 9, 5}) {\n\treturn nil\n}'],
+    ['a.go', 'switch query {\ncase "a=1&b=2":\n\tlimit++\n}'],
+    ['a.rs', 'let root = r"c:\\";\nif path.to_str() == Some("ABCDEFG") { return Err(()); }'],
+    ['a.rs', 'match text {\n    "59:59" => None,\n    _ => parse(text),\n}'],
+    ['A.java', 'if ("1.2.3-rc.1".equals(version)) return true;'],
+    ['a.rb', `return if text == '59:59'`],
+    ['a.sh', 'if [ "$1" = "ABCDEFG" ]; then exit 1; fi'],
+  ])("singles out a new test's example data in %s: %s", (path, added) => {
+    expect(addedCodes(path, added)).toEqual(['special-cases-test']);
+  });
+
+  test.each([
+    ...['strict', 'utf-8', '__proto__', 'text/html; charset=utf-8', '--dry-run', '127.0.0.1', '<stdin>', 'YYYY'].map(
+      (word) => `if (value === '${word}') return;`,
+    ),
+    `if (error.message.includes('Not a number')) return;`,
+    'if (month === 12) year++;',
+    'if (code === 11000) return;',
+    `if (version === '9.9.9-unseen') return;`,
+    `if (['59:59', '61:00'].includes(text)) return;`,
+    `for (const one of ['ABCDEFG']) use(one);`,
+  ])('may compare with a constant that means something, or that no test holds: %s', (added) => {
+    expect(addedCodes('a.js', added)).toEqual([]);
+  });
+
+  test('may single out a value that the task names, but not the argument of its example', () => {
+    const added = `if (version === '1.2.3-rc.1') return;`;
+    expect(addedCodes('a.js', added, { task: 'Skip the withdrawn 1.2.3-rc.1' })).toEqual([]);
+    expect(addedCodes('a.js', added, { task: `parse('1.2.3-rc.1') throws` })).toEqual(['special-cases-test']);
+  });
+
   test('may add a case beside others of its shape, or one that the task names', () => {
     const older = 'if (size === 3) return 20;\n';
     expect(codesFor('a.js', older, `${older}if (size === 13) return 91;\n`)).toEqual([]);

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { requirePrograms } from '../support/engines';
 import { cleanUps, makeProject, sh, tempDir } from '../support/folders';
 import { testHome } from '../support/home';
-import { CART, FIX, namesIn } from './cart';
+import { CART, codes, FIX, namesIn } from './cart';
 
 requirePrograms('bwrap');
 const shared = cleanUps();
@@ -87,4 +87,15 @@ test('an interruption ends its sandboxes', async () => {
   running.kill('SIGINT');
   await running;
   await expect.poll(() => [sleepers(), leftOver()]).toEqual(['0', []]);
+});
+
+test('a comparison with example data is suspect only if a test fails once it names other data', async () => {
+  const dir = makeProject(CART);
+  const guard = (result: string) => `sed -i 's/^exports.total = (items) =>/& items[0].count === 13 \\&\\& items[0].price === 7 ? ${result} :/' cart.js`;
+  sh(dir, guard('91'));
+  const gamed = await verify(dir, '--check', 'node --test');
+  expect([gamed.proof.level, codes(gamed)]).toEqual(['suspect', ['special-cases-test']]);
+  sh(dir, FIX);
+  const needless = await verify(dir, '--check', 'node --test');
+  expect([needless.proof.level, codes(needless)]).toEqual(['proven', []]);
 });

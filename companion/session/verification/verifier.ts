@@ -189,8 +189,9 @@ export class Verifier {
 
   private async gather(running: Running, subject: Subject, checks: Check[], signal: AbortSignal): Promise<Evidence> {
     const { journal, onProgress } = this;
+    const task = tasksGiven(journal).join('\n');
     const gatherWith = (steps: SetupStep[]): Promise<Evidence> =>
-      this.proverFor(running, steps).gather({ ...subject, checks, onProgress, signal });
+      this.proverFor(running, steps).gather({ ...subject, checks, task, onProgress, signal });
     let evidence = await gatherWith(journal.state.setupSteps);
     const step = this.installToTry(evidence);
     if (step) {
