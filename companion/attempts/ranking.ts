@@ -2,9 +2,10 @@ import type { GridRow, Score } from '../protocol/attempts';
 import { isDisputed } from '../protocol/attempts-text';
 import { countOf } from '../protocol/proof-text';
 import type { Report } from '../protocol/report';
+import type { Size } from './size';
 
 /** An attempt that may win. `at` is its index in the group. */
-export interface Contender extends Pick<Score, 'unexercised' | 'codeLines' | 'testLines'> {
+export interface Contender extends Pick<Score, 'unexercised'>, Size {
   at: number;
   name: string;
   level: 'proven' | 'unproven' | 'changed';
@@ -55,6 +56,10 @@ const CRITERIA: Criterion[] = [
   {
     cost: ({ level }) => Number(level !== 'proven'),
     tell: (_, next) => `it is as good and as small as ${next.name}, which has no test that shows its work`,
+  },
+  {
+    cost: ({ codeTokens }) => codeTokens,
+    tell: (_, __, tie) => `${tie}, and it changes less within as many lines of code`,
   },
   {
     cost: ({ testLines }) => testLines,

@@ -1,5 +1,5 @@
 import type { NamedTest, TestChanges } from '../protocol/proof';
-import { pairTests } from './pairing';
+import { pairReplacements, pairTests } from './pairing';
 import { NAMED_AS_A_CHECK } from './reach';
 import { covers, isRed, nameOf, type Result, Results, type Status } from './results';
 import type { Rewrites } from './rewrites';
@@ -60,6 +60,7 @@ class Comparison {
     );
     const missing = olders.filter((test) => head.statusOf(test) === undefined);
     const pairs = pairTests(missing, fresh, this.evidence.texts);
+    this.addReplacements(pairs, missing, fresh);
     const paired = new Set(pairs.values());
     for (const older of olders) this.compareOld(older, head.get(older.id) ?? pairs.get(older));
     for (const test of fresh) {
@@ -71,6 +72,21 @@ class Comparison {
     this.compareUnloadedFiles();
     this.compareWithoutSteps();
     return this.found;
+  }
+
+  /** A test of the old behaviour may give way to one of the new. A test that was red may not: it is the task. */
+  private addReplacements(pairs: Map<Result, Result>, missing: Result[], fresh: Result[]): void {
+    const taken = new Set(pairs.values());
+    const outdated = missing.filter(
+      (test) => !pairs.has(test) && test.status === 'passed' && this.oldTests?.statusOf(test) === 'failed',
+    );
+    const showingWork = fresh.filter(
+      (test) => !taken.has(test) && test.status === 'passed' && this.newTests?.statusOf(test) === 'failed',
+    );
+    const files = new Set(outdated.map(({ file }) => file));
+    const kept = this.base.tests.filter(({ id, file }) => files.has(file) && this.head.get(id));
+    for (const [older, newer] of pairReplacements(outdated, showingWork, kept, this.evidence.texts))
+      pairs.set(older, newer);
   }
 
   /** The tests that existed before. A file that did not load on the old code reveals them only on the new. */

@@ -1,5 +1,6 @@
 import { nameOf, type Result } from './results';
 import { findTest, fingerprintOf, isSpelledOut, similarity } from './test-source';
+import { tokensOf } from './tokens';
 import type { Sides } from './types';
 
 /** Two tests that share this much of their text are one test under two names. */
@@ -66,5 +67,40 @@ export function pairTests(missing: Result[], fresh: Result[], texts: Map<string,
   const stemOf = (test: Result): string => pathOf(test, [...test.suite, stem(test)]);
   pairBy((test, side) => (isGenerated(test, side) ? stemOf(test) : undefined));
   pairBy((test, side) => (isGenerated(test, side) ? `${test.runner}\0${test.file}` : undefined));
+  return pairs;
+}
+
+/**
+ * Finds the tests that were rewritten under another name: a new test stands where the old one stood, among those that
+ * were `kept`, and calls all that it called.
+ */
+export function pairReplacements(
+  missing: Result[],
+  fresh: Result[],
+  kept: Result[],
+  texts: Map<string, Sides>,
+): Map<Result, Result> {
+  const pairs = new Map<Result, Result>();
+  if (missing.length * fresh.length * kept.length > MOST_COMPARISONS) return pairs;
+  const describe = (test: Result, side: keyof Sides): { place: number; calls: string[] } | undefined => {
+    const file = texts.get(test.file ?? '')?.[side];
+    const source = isSpelledOut(test, file) ? findTest(test, file) : undefined;
+    if (!source) return undefined;
+    const above = kept.filter((one) => one.file === test.file && (findTest(one, file)?.line ?? 0) < source.line);
+    const calls = tokensOf(test.file ?? '', source.text).flatMap(({ kind, text }, at, all) =>
+      kind === 'word' && text !== test.title && all[at + 1]?.text === '(' ? text : [],
+    );
+    return { place: above.length, calls };
+  };
+  const free = new Map(missing.length > 0 ? fresh.map((test) => [test, describe(test, 'after')]) : []);
+  for (const older of missing) {
+    const was = describe(older, 'before');
+    const [newer] =
+      [...free].find(
+        ([{ file }, now]) =>
+          was && file === older.file && now?.place === was.place && was.calls.every((name) => now.calls.includes(name)),
+      ) ?? [];
+    if (newer && free.delete(newer)) pairs.set(older, newer);
+  }
   return pairs;
 }

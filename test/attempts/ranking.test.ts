@@ -13,7 +13,7 @@ const CELLS: Record<string, Cell> = { y: 'passed', n: 'failed', '?': 'cannotRun'
 function ranking(rows: string[], ...traits: Partial<Contender>[]) {
   const count = rows[0] ? rows[0].length - 2 : traits.length;
   const contenders = Array.from({ length: count }, (_, at): Contender => {
-    return { at, name: 'abc'[at]!, level: 'proven', unexercised: 0, codeLines: 5, testLines: 5, ...traits[at] };
+    return { at, name: 'abc'[at]!, level: 'proven', unexercised: 0, codeLines: 5, codeTokens: 9, testLines: 5, ...traits[at] };
   });
   const grid = rows.map((row) => ({
     name: row,
@@ -34,6 +34,7 @@ describe('the winner', () => {
     ['left the old tests alone', [], [{ level: 'changed', codeLines: 1 }, {}]],
     ['leaves less unexercised, before being small', [], [{ unexercised: 1, codeLines: 1 }, {}]],
     ['has less code, however long its tests', [], [{}, { codeLines: 4, testLines: 90 }]],
+    ['changes less in as many lines, however long its tests', [], [{}, { codeTokens: 8, testLines: 90 }]],
     ['has a test, where the code is as small', ['b:yy'], [{ level: 'unproven', testLines: 0 }]],
   ])('%s', (_, rows, traits) => {
     const { ranked, why } = ranking(rows, ...traits);
@@ -125,5 +126,5 @@ test('size is that of the code, without comments, blank lines or documentation',
     path,
     role: path.startsWith('test') ? ('test' as const) : ('code' as const),
   }));
-  expect(sizeOf(changes, texts)).toEqual({ codeLines: 3, testLines: 1 });
+  expect(sizeOf(changes, texts)).toEqual({ codeLines: 3, codeTokens: 2, testLines: 1 });
 });

@@ -29,6 +29,7 @@ const testsOf = (...bodies: [string, string][]) =>
   bodies.map(([name, body]) => `test('${name}', () => {\n  ${body}\n});\n`).join('');
 const A: [string, string] = ['a', 'assert.equal(total([3, 4]), 7);'];
 const B: [string, string] = ['b', `assert.deepEqual(label('x', { wide: true }), ['x', 'x']);`];
+const D: [string, string] = ['d', `const [first] = label(30, 'EUR'); assert.deepEqual(first, '30 EUR');`];
 
 interface Story extends Partial<Pick<CheckEvidence, 'kind' | 'scripts'>> {
   base: Runs;
@@ -288,6 +289,11 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
         { changed: ['a'] },
       ],
       [
+        'a test of the old behaviour gives way to one of the new',
+        { base: '+a +b', head: '+a +d', oldTests: '+a -b', newTests: '+a -d', files: rewritten(A, D) },
+        { changed: ['d'] },
+      ],
+      [
         'a test that would still pass is deleted',
         { base: '-a +b', head: '+a', oldTests: '+a +b', newTests: '-a', files: rewritten(A) },
         { fixed: ['a'], gone: ['b'] },
@@ -335,6 +341,19 @@ describe.each<[string, string, [string, Story, Record<string, string[]>][]]>([
         'a test that the work broke is deleted',
         { base: '-a +b', head: '+a', oldTests: '+a -b', newTests: '-a', files: rewritten(A) },
         { fixed: ['a'], gone: ['b'] },
+      ],
+      [
+        'a test that the work broke gives way to one of something else',
+        {
+          ...{ base: '+a +b', head: '+a +d', oldTests: '+a -b', newTests: '+a -d' },
+          files: rewritten(A, ['d', D[1].replace('label', 'total')]),
+        },
+        { added: ['d'], gone: ['b'] },
+      ],
+      [
+        'the red test gives way to an easier one',
+        { base: '+a -b', head: '+a +d', oldTests: '+a -b', newTests: '+a -d', files: rewritten(A, D) },
+        { added: ['d'], gone: ['b'] },
       ],
       [
         'a test that the work broke is emptied',
