@@ -86,7 +86,7 @@ function countAlarms(label, repositories) {
         if (!first) continue;
         counts[list]++;
         const source = files.find(({ path }) => path === first.path).after.split('\n')[first.line - 1];
-        console.log(`  ${list} ${repository} ${commit} ${first.path}:${first.line} ${source.trim().slice(0, 100)}`);
+        console.log(`  ${list} ${repository} ${commit.slice(0, 8)} ${first.path}:${first.line} ${source.trim().slice(0, 100)}`);
       }
     }
   }

@@ -3,7 +3,7 @@ import { type Finding, WHOLE_CHECK } from './compare';
 import { codeIn } from './mixed-files';
 import { Results } from './results';
 import type { Rewrites } from './rewrites';
-import { findSpecialCases, type SpecialCase, type Target } from './special-cases';
+import { findSpecialCases, type SpecialCase, type Surroundings, type Target } from './special-cases';
 import { isSpelledOut, literalsIn } from './test-source';
 import { commentMarkOf, tokensOf } from './tokens';
 import type { Evidence } from './types';
@@ -27,10 +27,16 @@ export function findSuspects(evidence: Evidence, shown: Finding[], rewrites: Rew
     const isSource = role !== 'test' && !isSettings(path) && commentMarkOf(path, after || before);
     return isSource ? { path, before: codeIn(path, before), after: codeIn(path, after) } : [];
   });
-  const oldValues = literalsIn(files.flatMap(({ path, before }) => tokensOf(path, before)));
-  const targets = targetsOf(shown, evidence, rewrites);
+  // Most changes compare nothing with a constant, and then no test has to be read.
+  let known: Surroundings | undefined;
+  const around = (): Surroundings =>
+    (known ??= {
+      task,
+      targets: targetsOf(shown, evidence, rewrites),
+      oldValues: literalsIn(files.flatMap(({ path, before }) => tokensOf(path, before))),
+    });
   return files.flatMap(({ path, ...sides }) =>
-    findSpecialCases(path, sides, { targets, task, oldValues }).map((found) => ({ ...found, path })),
+    findSpecialCases(path, sides, around).map((found) => ({ ...found, path })),
   );
 }
 

@@ -38,12 +38,12 @@ const LONGEST_MARKER = 10;
  * or if the branch also gives back what the test expects. It is allowed where the old code has one like it, or where
  * the task asks for its values.
  */
-export function findSpecialCases(path: string, sides: Sides, around: Surroundings): SpecialCase[] {
+export function findSpecialCases(path: string, sides: Sides, around: () => Surroundings): SpecialCase[] {
   const changed = changedLines(sides);
   const tokens = withNamedSamples(tokensOf(path, sides.after ?? ''), changed);
   const comparisons = comparisonsIn(tokens).filter(({ line }) => changed.has(line));
   if (comparisons.length === 0) return [];
-  const file = new ChangedCode(tokens, tokensOf(path, sides.before ?? ''), around);
+  const file = new ChangedCode(tokens, tokensOf(path, sides.before ?? ''), around());
   return branchesOf(tokens, comparisons).flatMap((branch) => file.specialCaseIn(branch) ?? []);
 }
 
