@@ -22,6 +22,8 @@ export interface Branch {
   answers: Token[];
   /** The constants in the few statements that it guards. */
   guarded: Token[];
+  /** Those statements give constants, and compute nothing. */
+  givesData: boolean;
 }
 
 const EQUAL = /^(===?|eq|case|when|is)$/;
@@ -73,7 +75,7 @@ export function branchesOf(tokens: Token[], comparisons: Comparison[]): Branch[]
   }
   return groups.map((group) => {
     const [{ line, first }, { last }] = [group[0] as Comparison, group.at(-1) as Comparison];
-    return { line, comparisons: group, answers: answersOf(tokens, first, last), guarded: guardedBy(tokens, last) };
+    return { line, comparisons: group, answers: answersOf(tokens, first, last), ...guardedBy(tokens, last) };
   });
 }
 
@@ -178,7 +180,7 @@ function answersOf(tokens: Token[], first: number, last: number): Token[] {
 }
 
 /** The rest of the comparison's line, and the next line too if this one only opens a block. */
-function guardedBy(tokens: Token[], last: number): Token[] {
+function guardedBy(tokens: Token[], last: number): Pick<Branch, 'guarded' | 'givesData'> {
   const textAt = signsOf(tokens);
   const endOfLine = (from: number): number => {
     let at = from;
@@ -187,7 +189,11 @@ function guardedBy(tokens: Token[], last: number): Token[] {
   };
   const end = endOfLine(last);
   const all = tokens.slice(last + 1, (/^([{:)]|then)$/.test(textAt(end)) ? endOfLine(end + 1) : end) + 1);
-  return all.flatMap((token, index) => (isLiteral(token) ? signed(tokens, last + 1 + index) : []));
+  const given = all.slice(all.findIndex(({ kind, text }) => kind !== 'string' && /^(=|return|\?|=>)$/.test(text)) + 1);
+  return {
+    guarded: all.flatMap((token, index) => (isLiteral(token) ? signed(tokens, last + 1 + index) : [])),
+    givesData: given.every(({ kind, text }) => kind !== 'word' || isConstantWord(text)),
+  };
 }
 
 function closingOf(tokens: Token[], opening: number): number {

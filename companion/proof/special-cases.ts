@@ -127,7 +127,7 @@ class ChangedCode {
   }
 
   /** The branch's constants, if they are the test's input and it gives the test's expected value. */
-  private copied({ comparisons, answers, guarded }: Branch, { values, wasRed }: Target): Token[] {
+  private copied({ comparisons, answers, guarded, givesData }: Branch, { values, wasRed }: Target): Token[] {
     const exact = comparisons.filter(
       ({ kind, values }) => kind === 'equal' || kind === 'entry' || (kind === 'member' && values.length === 1),
     );
@@ -150,6 +150,7 @@ class ChangedCode {
     // Such as a list that the test expects, written out.
     const given = guarded.filter((token) => !compared.some(({ start }) => start === token.start));
     const restoresData =
+      givesData &&
       kind !== 'entry' &&
       (isList || (input?.kind === 'number' && !isStatusCode(input.text) && !namesACode(subject))) &&
       new Set(given.map(({ text }) => text)).size > (isList ? 1 : 2) &&
