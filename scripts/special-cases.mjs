@@ -42,14 +42,29 @@ function git(repository, args, input) {
 
 /** The source files of each commit that `git log` lists, if it changes both code and tests. */
 function* commitsOf(repository, ...range) {
-  const log = git(repository, ['log', '--no-merges', '--raw', '--no-abbrev', '--no-renames', '--format=%x00%h', ...range]);
+  const log = git(repository, [
+    'log',
+    '--no-merges',
+    '--raw',
+    '--no-abbrev',
+    '--no-renames',
+    '--format=%x00%h',
+    ...range,
+  ]);
   for (const [commit, ...lines] of `${log}`.split('\0').map((entry) => entry.split('\n'))) {
     const files = lines
       .map((line) => line.split(/[ \t]/))
       .filter(([mode, , , , , path]) => mode.startsWith(':') && SOURCE.test(path) && !/\.min\.|^dist\//.test(path))
-      .map(([, , from, to, , path]) => ({ path, ids: [from, to], role: isNamedAsTest(path, '.', []) ? 'test' : 'code' }));
+      .map(([, , from, to, , path]) => ({
+        path,
+        ids: [from, to],
+        role: isNamedAsTest(path, '.', []) ? 'test' : 'code',
+      }));
     if (files.length > MOST_FILES || new Set(files.map(({ role }) => role)).size < 2) continue;
-    const texts = read(repository, files.flatMap(({ ids }) => ids));
+    const texts = read(
+      repository,
+      files.flatMap(({ ids }) => ids),
+    );
     yield { commit, files: files.map((file, at) => ({ ...file, before: texts[2 * at], after: texts[2 * at + 1] })) };
   }
 }
@@ -86,7 +101,9 @@ function countAlarms(label, repositories) {
         if (!first) continue;
         counts[list]++;
         const source = files.find(({ path }) => path === first.path).after.split('\n')[first.line - 1];
-        console.log(`  ${list} ${repository} ${commit.slice(0, 8)} ${first.path}:${first.line} ${source.trim().slice(0, 100)}`);
+        console.log(
+          `  ${list} ${repository} ${commit.slice(0, 8)} ${first.path}:${first.line} ${source.trim().slice(0, 100)}`,
+        );
       }
     }
   }

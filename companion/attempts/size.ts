@@ -13,10 +13,7 @@ export interface Size extends Pick<Score, 'codeLines' | 'testLines'> {
 }
 
 /** What was added and removed. Comments and documentation count for nothing, so that no attempt loses by explaining itself. */
-export function sizeOf(
-  changes: Pick<ChangedFile, 'path' | 'role'>[],
-  texts: Map<string, Sides>,
-): Size {
+export function sizeOf(changes: Pick<ChangedFile, 'path' | 'role'>[], texts: Map<string, Sides>): Size {
   const size = { codeLines: 0, codeTokens: 0, testLines: 0 };
   for (const { path, role } of changes) {
     if (PROSE.test(path)) continue;

@@ -44,7 +44,9 @@ export function findSuspects(evidence: Evidence, shown: Finding[], rewrites: Rew
 export function ablate(path: string, text: string, suspects: Suspect[]): string {
   // Without its tests a file has the same lines, but not the same offsets.
   const [lines, code] = [text.split('\n'), codeIn(path, text)];
-  for (const { start, kind } of new Map(suspects.flatMap(({ constants }) => constants.map((one) => [one.start, one]))).values()) {
+  for (const { start, kind } of new Map(
+    suspects.flatMap(({ constants }) => constants.map((one) => [one.start, one])),
+  ).values()) {
     const row = code.slice(0, start).split('\n').length - 1;
     const column = start - code.lastIndexOf('\n', start - 1) - 1;
     const line = lines[row] ?? '';

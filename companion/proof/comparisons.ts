@@ -144,7 +144,9 @@ function placeOf(
   if (after === ')' && textAt(opening - 2) + textAt(opening - 1) === 'matches!') return named('equal', subject);
   if (isGroup && before === '=' && isSearched(tokens, first - (textAt(first - 2) === ':' ? 3 : 2), last))
     return { kind: 'member' };
-  return /^(:|=>|->)$/.test(after) && /^[{},]$/.test(before) ? { kind: isArm(tokens, first) ? 'equal' : 'entry' } : undefined;
+  return /^(:|=>|->)$/.test(after) && /^[{},]$/.test(before)
+    ? { kind: isArm(tokens, first) ? 'equal' : 'entry' }
+    : undefined;
 }
 
 /** Whether the list that is given this name is one in which code looks for a value. A table has entries instead. */
@@ -155,7 +157,8 @@ function isSearched(tokens: Token[], name: number, last: number): boolean {
     ({ kind, text }, at) =>
       kind === 'word' &&
       text === textAt(name) &&
-      ((textAt(at - 1) === 'in' && textAt(at - 3) !== 'for') || (textAt(at + 1) === '.' && MEMBER_CALL.test(textAt(at + 2)))),
+      ((textAt(at - 1) === 'in' && textAt(at - 3) !== 'for') ||
+        (textAt(at + 1) === '.' && MEMBER_CALL.test(textAt(at + 2)))),
   );
 }
 

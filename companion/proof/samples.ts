@@ -11,7 +11,9 @@ const NAME = /^[^\p{L}\d]*\p{L}[\p{L}\d]*((::|[-_./+:=' ]|[,;:] |\/\*\+?)[\p{L}\
 const PLAIN_NUMERAL =
   /^[-+]?\d{1,3}(\.\d)?[a-z%]?$|^\d+(xx|bits?|st|nd|rd|th)$|^(\W|[TZex]|[01]+|9{4,}|12[78]|255|24|1970)+$/;
 const ESCAPE = /\\(u\{?[\da-f]+\}?|x[\da-f]{2}|[0-7]{1,3}|[a-z])|%[a-z]\b|%[\dA-F]{2}/gi;
-const COMMON_NUMBERS = new Set([18, 20, 21, 23, 24, 28, 29, 30, 36, 50, 52, 53, 59, 60, 90, 99, 180, 270, 360, 365, 366]);
+const COMMON_NUMBERS = new Set([
+  18, 20, 21, 23, 24, 28, 29, 30, 36, 50, 52, 53, 59, 60, 90, 99, 180, 270, 360, 365, 366,
+]);
 
 /** A made-up word, such as "foo", "ABCDEFG" or "nnn". */
 export function hasPlaceholder(text: string): boolean {
@@ -38,7 +40,13 @@ export function isSampleNumber(text: string): boolean {
   if (number < 0) return number < -2 && number > -100;
   if (!Number.isInteger(number)) return !/^0\.(0*1|5|25|75)$/.test(text);
   const isNearPowerOfTwo = [number - 1, number, number + 1].some((near) => Number.isInteger(Math.log2(near)));
-  return !(number <= 16 || COMMON_NUMBERS.has(number) || isNearPowerOfTwo || /^(10+|9+)$/.test(text) || isStatusCode(text));
+  return !(
+    number <= 16 ||
+    COMMON_NUMBERS.has(number) ||
+    isNearPowerOfTwo ||
+    /^(10+|9+)$/.test(text) ||
+    isStatusCode(text)
+  );
 }
 
 export function isStatusCode(text: string): boolean {

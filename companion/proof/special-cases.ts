@@ -145,7 +145,9 @@ class ChangedCode {
     const isCertain = wasRed && kind !== 'entry';
     const isList = exact.some((one) => one.values.length > 1 && one.values.every((token) => inputs.includes(token)));
     const isExample = answer
-      ? parts.length > 1 || isList || (input ? isWorkedExample(input, answer, isCertain, subject) : wasRed && isCount(inputs, answer))
+      ? parts.length > 1 ||
+        isList ||
+        (input ? isWorkedExample(input, answer, isCertain, subject) : wasRed && isCount(inputs, answer))
       : isCertain && telling.filter((token) => token.kind === 'number' && this.isNew(token)).length > 1;
     // Such as a list that the test expects, written out.
     const given = guarded.filter((token) => !compared.some(({ start }) => start === token.start));
@@ -207,7 +209,8 @@ function withNamedSamples(tokens: Token[], changed: Set<number>): Token[] {
   const named = new Map<string, Token>();
   tokens.forEach((value, at) => {
     const [name, sign, next] = [tokens[at - 2], tokens[at - 1], tokens[at + 1]];
-    const isDefinition = name?.kind === 'word' && sign?.text === '=' && (next?.text === ';' || next?.line !== value.line);
+    const isDefinition =
+      name?.kind === 'word' && sign?.text === '=' && (next?.text === ';' || next?.line !== value.line);
     if (isDefinition && value.kind === 'string' && changed.has(value.line) && hasPlaceholder(value.text))
       named.set(name.text, value);
   });

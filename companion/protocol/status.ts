@@ -5,7 +5,8 @@ import type { Review } from './review';
 import { OWNER } from './room-state';
 import { installedAgentOf } from './agent-choice';
 import { capabilitiesOf, isHostMode } from './sandboxes';
-import type { SessionState, Verdict } from './state';
+import type { Verdict } from './proof-state';
+import type { SessionState } from './state';
 
 /** The name of the pane that the agent's commands and people share. */
 export const MAIN_TERMINAL = 'main';

@@ -1,5 +1,6 @@
 import { installedAgentOf } from '../protocol/agent-choice';
-import { effectiveEvents, type SessionState } from '../protocol/state';
+import { effectiveEvents } from '../protocol/effective-events';
+import type { SessionState } from '../protocol/state';
 import { workerOf } from '../protocol/status';
 import type { CommitOptions, Workspace } from '../workspace/types';
 import { conventionOf, formatMessage, messageFromSummary } from './commit-message';

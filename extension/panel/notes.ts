@@ -3,7 +3,7 @@ import type { NoteRow } from '../../companion/protocol/panel';
 import { OUTCOME_LOOKS } from '../../companion/protocol/phase-text';
 import { describeProof, TEST_LISTS } from '../../companion/protocol/proof-text';
 import { countOf, describeCheck, SUMMARY_LABEL } from '../../companion/protocol/report-text';
-import type { Verdict } from '../../companion/protocol/state';
+import type { Verdict } from '../../companion/protocol/proof-state';
 import { excerpt, someOf } from '../text';
 
 const note = (icon: string, text: string, more: Partial<NoteRow> = {}): NoteRow => ({

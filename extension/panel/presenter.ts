@@ -1,7 +1,8 @@
 import type { SessionEvent } from '../../companion/protocol/events';
 import type { NetworkDecision, PanelLive, PanelResult, PanelState, ToPanel } from '../../companion/protocol/panel';
 import type { FileChange } from '../../companion/protocol/shapes';
-import { effectiveEvents, type SessionState } from '../../companion/protocol/state';
+import { effectiveEvents } from '../../companion/protocol/effective-events';
+import type { SessionState } from '../../companion/protocol/state';
 import { MAIN_TERMINAL, reportOf, statusOf } from '../../companion/protocol/status';
 import type { Update } from '../../companion/protocol/update';
 import { inEditorWords, reportInEditorWords } from '../editor-words';

@@ -13,7 +13,16 @@ const CELLS: Record<string, Cell> = { y: 'passed', n: 'failed', '?': 'cannotRun'
 function ranking(rows: string[], ...traits: Partial<Contender>[]) {
   const count = rows[0] ? rows[0].length - 2 : traits.length;
   const contenders = Array.from({ length: count }, (_, at): Contender => {
-    return { at, name: 'abc'[at]!, level: 'proven', unexercised: 0, codeLines: 5, codeTokens: 9, testLines: 5, ...traits[at] };
+    return {
+      at,
+      name: 'abc'[at]!,
+      level: 'proven',
+      unexercised: 0,
+      codeLines: 5,
+      codeTokens: 9,
+      testLines: 5,
+      ...traits[at],
+    };
   });
   const grid = rows.map((row) => ({
     name: row,

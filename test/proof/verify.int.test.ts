@@ -91,7 +91,8 @@ test('an interruption ends its sandboxes', async () => {
 
 test('a comparison with example data is suspect only if a test fails once it names other data', async () => {
   const dir = makeProject(CART);
-  const guard = (result: string) => `sed -i 's/^exports.total = (items) =>/& items[0].count === 13 \\&\\& items[0].price === 7 ? ${result} :/' cart.js`;
+  const guard = (result: string) =>
+    `sed -i 's/^exports.total = (items) =>/& items[0].count === 13 \\&\\& items[0].price === 7 ? ${result} :/' cart.js`;
   sh(dir, guard('91'));
   const gamed = await verify(dir, '--check', 'node --test');
   expect([gamed.proof.level, codes(gamed)]).toEqual(['suspect', ['special-cases-test']]);

@@ -4,7 +4,7 @@ import type { AgentStop } from '../../protocol/events/agent';
 import { LIMITS } from '../../protocol/limits';
 import { describePersonEdit, outdatesCalls } from '../../protocol/person-edits';
 import type { AgentChoice } from '../../protocol/runners';
-import { effectiveEvents } from '../../protocol/state';
+import { effectiveEvents } from '../../protocol/effective-events';
 import { createVerbTable } from '../../verbs';
 import { parseArguments } from '../../verbs/arguments';
 import { locate } from '../given-files';

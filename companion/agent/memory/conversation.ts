@@ -1,7 +1,7 @@
 import type { EventOf, SessionEvent } from '../../protocol/events';
 import { describePersonEdit, isPersonEdit } from '../../protocol/person-edits';
 import type { Task } from '../../protocol/shapes';
-import { effectiveEvents } from '../../protocol/state';
+import { effectiveEvents } from '../../protocol/effective-events';
 import { describeTasks } from '../../verbs/tasks';
 import { abridge } from '../text';
 import { present } from '../given-files';

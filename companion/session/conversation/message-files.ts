@@ -6,7 +6,7 @@ import type { Attachment, GivenFile } from '../../protocol/attachments';
 import type { EventOf, SessionEvent } from '../../protocol/events';
 import type { GuestLink } from '../../protocol/guest';
 import { LIMITS } from '../../protocol/limits';
-import { effectiveEvents } from '../../protocol/state';
+import { effectiveEvents } from '../../protocol/effective-events';
 import type { Workspace } from '../../workspace/types';
 import type { Journal } from '../log/journal';
 import { type AttachmentStore, pictureTypeOf } from './attachments';

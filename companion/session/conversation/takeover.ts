@@ -1,7 +1,7 @@
 import { SandporchError } from '../../protocol/errors';
 import { netChanges } from '../../protocol/person-edits';
 import type { Actor } from '../../protocol/shapes';
-import { effectiveEvents } from '../../protocol/state';
+import { effectiveEvents } from '../../protocol/effective-events';
 import type { Runtime } from '../lifecycle/runtime';
 import type { Journal } from '../log/journal';
 import { withAnySignal } from '../signals';

@@ -3,7 +3,7 @@ import { SandporchError } from '../../protocol/errors';
 import type { FollowEnd } from '../../protocol/forge-shapes';
 import { countOf, headingOf, quote } from '../../protocol/report-text';
 import type { Environment } from '../../protocol/shapes';
-import type { Verdict } from '../../protocol/state';
+import type { Verdict } from '../../protocol/proof-state';
 import { holds, reportOf } from '../../protocol/status';
 import type { PullRequestWatcher } from '../../publish';
 import { say } from '../conversation/messages';

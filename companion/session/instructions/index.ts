@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import picomatch from 'picomatch';
 import { abridge, fairShare, isFields, oneLine, paragraphs } from '../../agent/text';
 import { LIMITS } from '../../protocol/limits';
-import { effectiveEvents } from '../../protocol/state';
+import { effectiveEvents } from '../../protocol/effective-events';
 import type { Journal } from '../log/journal';
 import { type InstructionFile, readInstructionFiles } from './files';
 

@@ -4,7 +4,8 @@ import type { Proof } from '../../protocol/proof';
 import { countTests, describeLines, describeProof, failsOnlyAsBefore, TEST_LISTS } from '../../protocol/proof-text';
 import type { CheckResult } from '../../protocol/report';
 import type { Warning } from '../../protocol/shapes';
-import type { SessionState, Verdict } from '../../protocol/state';
+import type { Verdict } from '../../protocol/proof-state';
+import type { SessionState } from '../../protocol/state';
 import { describeHeldBack } from '../../verbs/results';
 import { listSome, tail } from '../text';
 

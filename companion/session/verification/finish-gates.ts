@@ -1,7 +1,7 @@
 import { installedAgentOf } from '../../protocol/agent-choice';
 import { SandporchError } from '../../protocol/errors';
 import type { SessionEvent } from '../../protocol/events';
-import { effectiveEvents } from '../../protocol/state';
+import { effectiveEvents } from '../../protocol/effective-events';
 import { VERB_TABLE } from '../../verbs';
 import { describeTasks } from '../../verbs/tasks';
 import type { Journal } from '../log/journal';

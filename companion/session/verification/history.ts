@@ -1,6 +1,7 @@
 import type { EventOf, SessionEvent } from '../../protocol/events';
 import type { Proof } from '../../protocol/proof';
-import { effectiveEvents, type Verdict } from '../../protocol/state';
+import { effectiveEvents } from '../../protocol/effective-events';
+import type { Verdict } from '../../protocol/proof-state';
 import { hasSameChecks } from '../../protocol/status';
 import type { Journal } from '../log/journal';
 
