@@ -30,7 +30,7 @@ test('help has colour on a terminal, unless NO_COLOR is set', async () => {
 test.each([
   [['lsit'], 'Did you mean list?'],
   [['start', '--sandbx', 'host'], 'Did you mean --sandbox?'],
-  [['start', '--sandbox', 'jail'], 'bubblewrap, container'],
+  [['start', '--sandbox', 'jail'], 'Allowed choices are bubblewrap, '],
   [['exec', 's', '--timeout', 'soon', '--', 'true'], 'Give a number'],
   [['exec', 's', '--'], "Missing required argument 'command'"],
   [['run', ' '], 'The task is empty'],
