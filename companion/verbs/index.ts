@@ -1,3 +1,4 @@
+import type { HostGrant } from '../protocol/options';
 import { commandVerbs } from './commands';
 import { delegationVerbs } from './delegation';
 import { desktopVerbs } from './desktop';
@@ -38,6 +39,6 @@ export type VerbResult<Name extends string> = Name extends BuiltIn['name']
 export const VERB_TABLE: ReadonlyMap<string, TableEntry> = new Map(BUILT_IN.map((verb) => [verb.name, entryOf(verb)]));
 
 /** A table for one session, which may add to it. */
-export function createVerbTable(): VerbTable {
-  return new VerbTable(VERB_TABLE);
+export function createVerbTable(grants: () => readonly HostGrant[] = () => []): VerbTable {
+  return new VerbTable(VERB_TABLE, grants);
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { SandporchError } from '../protocol/errors';
 import type { VerbInfo } from '../protocol/methods/session';
+import type { HostGrant } from '../protocol/options';
 import type { SessionState } from '../protocol/state';
 import type { Verb } from './verb';
 
@@ -14,7 +15,11 @@ export interface TableEntry {
 export class VerbTable {
   private readonly entries: Map<string, TableEntry>;
 
-  constructor(builtIn: ReadonlyMap<string, TableEntry>) {
+  /** `grants` gives the hosts that the user allowed when asked, which are not in the session's state. */
+  constructor(
+    builtIn: ReadonlyMap<string, TableEntry>,
+    private readonly grants: () => readonly HostGrant[],
+  ) {
     this.entries = new Map(builtIn);
   }
 
@@ -43,8 +48,11 @@ export class VerbTable {
 
   /** The verbs that an agent can use just now. */
   offered(state: SessionState): VerbInfo[] {
+    const grants = this.grants();
     return [...this.entries.values()]
-      .filter(({ verb }) => !(state.options.adviceOnly && verb.right === 'run') && (verb.offered?.(state) ?? true))
+      .filter(
+        ({ verb }) => !(state.options.adviceOnly && verb.right === 'run') && (verb.offered?.(state, grants) ?? true),
+      )
       .map(({ info }) => info);
   }
 }

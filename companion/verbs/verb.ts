@@ -2,6 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { z } from 'zod';
 import type { Emit } from '../protocol/events';
 import type { VerbDetail } from '../protocol/events/session';
+import type { HostGrant } from '../protocol/options';
 import type { Actor, Image } from '../protocol/shapes';
 import type { SessionState } from '../protocol/state';
 import type { ServiceName, Services } from './services';
@@ -57,7 +58,7 @@ export interface Verb<
   /** It only records work, so calling it is not enough to be allowed to `finish`. */
   bookkeeping?: boolean;
   /** Whether a model should be offered it just now. The default is yes. It can be called either way. */
-  offered?(state: SessionState): boolean;
+  offered?(state: SessionState, grants: readonly HostGrant[]): boolean;
   /** The shell command that these arguments would run. The guards and approvals read it. */
   commandOf?(args: z.output<Schema>): string | undefined;
   /** Why the user must approve each call by an agent, unless the session never asks. */

@@ -36,7 +36,7 @@ const readPage = defineVerb({
   }),
   right: 'read',
   needs: ['web'],
-  offered: ({ options }) => Boolean(options.allow?.length) || options.search !== undefined,
+  offered: ({ options }, grants) => Boolean(options.allow?.length) || grants.length > 0 || options.search !== undefined,
   async handler({ url: address, offset = 0, find }, context) {
     const page = await context.web.readPage(address, offset > 0 || Boolean(find), context.signal);
     const { url, cut } = page;
@@ -78,7 +78,7 @@ const research = defineVerb({
   schema: z.object({ source: z.enum(SOURCE_NAMES), query: Query }),
   right: 'read',
   needs: ['web'],
-  offered: ({ options }) => mayResearch(options),
+  offered: ({ options }, grants) => mayResearch(options, grants),
   async handler({ source, query }, context) {
     const { url, facts } = await context.web.research(source, query, context.signal);
     context.emit({ kind: 'page.read', url });

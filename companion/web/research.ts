@@ -4,6 +4,7 @@ import { Policy } from '../egress/policy';
 import { type PresetName, PRESETS } from '../egress/presets';
 import type { EgressConfig } from '../egress/config';
 import type { Outbound } from '../egress/types';
+import type { HostGrant } from '../protocol/options';
 import { download, jsonOf } from './download';
 
 export type Facts = Record<string, string>;
@@ -117,8 +118,8 @@ export const SOURCE_NAMES = Object.keys(SOURCES) as [SourceName, ...SourceName[]
 const LONGEST_FACT = 3000;
 
 /** Whether these rules allow any of the look-ups. */
-export function mayResearch(options: EgressConfig['options']): boolean {
-  const policy = new Policy(options);
+export function mayResearch(options: EgressConfig['options'], grants: readonly HostGrant[]): boolean {
+  const policy = new Policy(options, () => grants);
   return SOURCE_NAMES.some((name) => policy.judge({ host: PRESETS[name][0], port: 443 }).verdict === 'allow');
 }
 

@@ -41,3 +41,15 @@ test('the compiler knows each result, and refuses a service that a verb does not
   });
   expect(verb.needs).toEqual(['web']);
 });
+
+test('a host that the user allowed when asked is enough for the web verbs to be offered', () => {
+  const offered = (...hosts: string[]) =>
+    createVerbTable(() => hosts.map((host) => ({ host })))
+      .offered(state)
+      .flatMap(({ name }) => (['read_page', 'research'].includes(name) ? name : []));
+  expect([offered(), offered('docs.test:443'), offered('api.github.com:443')]).toEqual([
+    [],
+    ['read_page'],
+    ['read_page', 'research'],
+  ]);
+});

@@ -1,6 +1,7 @@
 import { checkModelChoice } from '../../agent';
 import type { Handlers } from '../../protocol/link/methods';
 import type { conversationMethods } from '../../protocol/methods/session';
+import { hostGrantsOf } from '../../session/host-grants';
 import { createVerbTable, VERB_TABLE } from '../../verbs';
 import { AI_COMMAND } from '../../protocol/room';
 import { say } from '../../session/conversation/messages';
@@ -35,7 +36,8 @@ export function conversationHandlers(
     async 'verb.list'({ session: wanted }, { signal }) {
       const session = wanted === undefined ? undefined : registry.find(wanted);
       await session?.ifOpen?.verbs.mcpServers.untilStarted(signal);
-      const table = session?.ifOpen?.verbs.table ?? createVerbTable();
+      const table =
+        session?.ifOpen?.verbs.table ?? createVerbTable(() => (session ? hostGrantsOf(session).list() : []));
       return session ? table.offered(session.journal.state) : [...VERB_TABLE.values()].map(({ info }) => info);
     },
     async 'verb.call'({ session, verb, args, asAgent, channel }, { signal, acceptChannel }) {

@@ -1,3 +1,4 @@
+import type { HostGrants } from '../../egress/config';
 import { messageOf } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
 import type { Environment } from '../../protocol/shapes';
@@ -31,11 +32,13 @@ const RESULT_BYTES = LIMITS.resultTextBytes + 1024;
 
 /** The one way that a verb is called, by whoever: logged, and passed through the middleware. */
 export class VerbRunner {
-  readonly table = createVerbTable();
+  readonly table = createVerbTable(() => this.parts.grants.list());
   readonly mcpServers: McpServers;
   private readonly inFlight = new Set<Promise<unknown>>();
 
-  constructor(private readonly parts: SessionParts & { storage: SessionStorage; env(): Environment }) {
+  constructor(
+    private readonly parts: SessionParts & { storage: SessionStorage; grants: HostGrants; env(): Environment },
+  ) {
     this.mcpServers = new McpServers(parts, this.table);
   }
 

@@ -4,6 +4,7 @@ import type { Review } from '../../protocol/review';
 import type { Actor, ModelChoice } from '../../protocol/shapes';
 import type { Delegation } from '../../verbs/delegation-types';
 import { AgentRunner } from '../conversation/agent-runner';
+import { hostGrantsOf } from '../host-grants';
 import type { Journal } from '../log/journal';
 import { Questions } from '../conversation/questions';
 import type { SessionRecord } from '../record';
@@ -81,6 +82,7 @@ export class OpenSession {
       shared,
       journal,
       storage,
+      grants: hostGrantsOf(session),
       delegation: parts.children,
       authorship,
       env: () => session.env,
