@@ -5,8 +5,7 @@ import type { GuestLink } from '../protocol/guest';
 import { LIMITS } from '../protocol/limits';
 import type { Channel } from '../protocol/link/channel';
 import type { StdioServer } from '../protocol/mcp-servers';
-import { shellWord } from '../protocol/shell';
-import { splitReferences } from './variables';
+import { startScript } from './start-script';
 
 const KEPT_ERROR_CHARS = 600;
 
@@ -17,6 +16,7 @@ export class SandboxTransport implements Transport {
   /** Why it closed, if it was not asked to. */
   failure?: string;
   private channel?: Channel;
+  private isClosed = false;
   private line: Buffer[] = [];
   private lineBytes = 0;
 
@@ -28,7 +28,8 @@ export class SandboxTransport implements Transport {
   ) {}
 
   async start(): Promise<void> {
-    const command = scriptFor(this.server, this.folder);
+    const command = await startScript(this.guest, this.server, this.folder);
+    if (this.isClosed) return;
     const channel = (this.channel = this.guest.openChannel());
     channel.on('data', (chunk: Buffer) => this.read(chunk));
     this.guest.request('process.pipe', { command, channel: channel.id }).then(
@@ -43,6 +44,7 @@ export class SandboxTransport implements Transport {
   }
 
   async close(): Promise<void> {
+    this.isClosed = true;
     this.end();
   }
 
@@ -72,27 +74,4 @@ export class SandboxTransport implements Transport {
       }
     }
   }
-}
-
-/** Variables are filled in by the sandbox's shell, so the server gets nothing that the sandbox does not have anyway. */
-function scriptFor({ command, args = [], env = {}, cwd }: StdioServer, folder: string): string {
-  const word = (text: string | number | boolean): string =>
-    splitReferences(String(text))
-      .map((part) => {
-        if (typeof part === 'string') return shellWord(part);
-        const { name, fallback } = part;
-        const missing = shellWord('is not set in the sandbox. Name it under "secrets" or "env" in the settings.');
-        return `\${${name}${fallback === undefined ? `?${missing}` : `:-${shellWord(fallback)}`}}`;
-      })
-      .join('');
-  const words = [command, ...args].map((text, index) => [`word${index}`, word(text)]);
-  return [
-    `cd -- ${shellWord(folder || '.')} || exit`,
-    'workspaceFolder=$PWD workspaceFolderBasename=${PWD##*/}',
-    // An assignment neither splits a value nor expands wildcards in it.
-    ...words.map(([name, value]) => `${name}=${value}`),
-    ...(cwd ? [`folder=${word(cwd)}; cd -- "$folder" || exit`] : []),
-    ...Object.entries(env).map(([name, value]) => `${name}=${word(value)}; export ${name}`),
-    `exec ${words.map(([name]) => `"$${name}"`).join(' ')}`,
-  ].join('\n');
 }

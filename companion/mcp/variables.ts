@@ -14,6 +14,11 @@ export function splitReferences(text: string): (string | Reference)[] {
     if (part === '/' || part === 'pathSeparator') return '/';
     const [, name, fallback] = /^(?:env:)?([A-Za-z_]\w*)(?::-(.*))?$/s.exec(part) ?? [];
     if (name !== undefined) return { name: name === 'userHome' ? 'HOME' : name, fallback };
+    if (part.startsWith('input:')) {
+      const variable = part.slice('input:'.length).replace(/\W/g, '_').toUpperCase();
+      const way = `Write \${env:${variable}} in its place, and set that variable.`;
+      throw new SandporchError('setup', `Only VS Code can ask you for \${${part}}. ${way}`);
+    }
     throw new SandporchError('setup', `Sandporch cannot fill in \${${part}}. Use a variable, as in \${env:NAME}.`);
   });
 }

@@ -14,6 +14,8 @@ export const StdioServer = z.strictObject({
   command: Text.min(1),
   args: z.array(Word).max(1000).optional(),
   env: z.record(z.string().regex(/^[A-Za-z_]\w*$/), Word).optional(),
+  /** A file of `NAME=value` lines, in the sandbox. `env` wins over it. */
+  envFile: Text.min(1).optional(),
   cwd: Text.optional(),
   ...common,
 });

@@ -84,7 +84,8 @@ export function describeServer({ name, config }: McpServer): string {
   if ('command' in config) {
     const variables = Object.entries(config.env ?? {}).map(([variable, value]) => `${variable}=${value}`);
     const command = [...variables, config.command, ...(config.args ?? [])].join(' ');
-    return printable(`Start the MCP server ${name}${config.cwd ? ` in ${config.cwd}` : ''}: ${command}`);
+    const how = `${config.cwd ? ` in ${config.cwd}` : ''}${config.envFile ? ` with the variables of ${config.envFile}` : ''}`;
+    return printable(`Start the MCP server ${name}${how}: ${command}`);
   }
   const variables = [config.url, ...Object.values(config.headers ?? {})].flatMap((text) =>
     Array.from(text.matchAll(/\$\{(?:env:)?(\w+)(?=\}|:-)/g), ([, variable]) => variable),

@@ -2,6 +2,7 @@ import { constants } from 'node:fs';
 import { type FileHandle, open, realpath } from 'node:fs/promises';
 import { relative } from 'node:path';
 import { errnoOf, SandporchError } from '../protocol/errors';
+import { decodeText } from '../protocol/files/decode-text';
 import { LIMITS } from '../protocol/limits';
 
 export function isInside(root: string, path: string): boolean {
@@ -36,7 +37,7 @@ export async function readText(path: string, root?: string): Promise<string | un
       throw new SandporchError('setup', `${printable(path)} is over ${LIMITS.settingsKb} KB. Make it smaller.`);
     }
     const { buffer, bytesRead } = await opened.file.read(Buffer.alloc(opened.size), 0, opened.size, 0);
-    return decode(buffer.subarray(0, bytesRead));
+    return decodeText(buffer.subarray(0, bytesRead));
   } finally {
     await opened.file.close();
   }
@@ -47,13 +48,6 @@ export function printable(text: string): string {
   return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu, (hidden) =>
     hidden === '\n' ? '\\n' : `\\u${hidden.codePointAt(0)?.toString(16).padStart(4, '0')}`,
   );
-}
-
-function decode(bytes: Buffer): string {
-  const [first, second] = bytes;
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return new TextDecoder('utf-16le').decode(bytes);
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return new TextDecoder('utf-16be').decode(bytes);
-  return new TextDecoder().decode(bytes);
 }
 
 function absent(error: unknown, path: string): undefined {

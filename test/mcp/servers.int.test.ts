@@ -41,11 +41,21 @@ beforeAll(async () => {
 afterAll(cleanUp);
 
 test("a project's servers wait for approval, run in the sandbox, and cost one call when they fail", async () => {
-  const local = { ...STDIO, env: { WHERE: '${workspaceFolder}/a b', PORT: 80 }, timeoutSeconds: 5, dev: {} };
+  const local = {
+    ...STDIO,
+    env: { WHERE: '${workspaceFolder}/a b', PORT: 80 },
+    envFile: '${workspaceFolder}/tools.vars',
+    timeoutSeconds: 5,
+    dev: {},
+  };
+  const [asks, unfiled] = [{ command: '${input:api-key}' }, { command: 'true', envFile: '.env' }];
   const broken = { command: 'sh', args: ['-c', 'echo no licence >&2; exit 3'] };
   const dir = makeProject({
     '.vscode/mcp.json': `\uFEFF// Ours\r\n${JSON.stringify({ servers: { local, odd: { command: 1 } } })}`,
-    '.mcp.json': JSON.stringify({ mcpServers: { broken, keyed: { command: 'true', args: ['${REMOTE_TOKEN}'] } } }),
+    'tools.vars': '\uFEFFFIRST=1\r\n# Ours\r\nexport NOTE="a $(b) #c"\r\nPORT=1\r\n',
+    '.mcp.json': JSON.stringify({
+      mcpServers: { broken, asks, unfiled, keyed: { command: 'true', args: ['${REMOTE_TOKEN}'] } },
+    }),
   });
   const before = await home.start(dir, { readOnly });
   await expect(before.call('local__echo', { message: 'a' })).rejects.toMatchObject({ code: 'unknown-verb' });
@@ -56,11 +66,13 @@ test("a project's servers wait for approval, run in the sandbox, and cost one ca
   const { call, exec, events, session } = before;
 
   const variables = async () => JSON.parse((await call('local__get-env')).content[0].text);
-  expect(await variables()).toMatchObject({ WHERE: `${dir}/a b`, PORT: '80' });
+  expect(await variables()).toMatchObject({ WHERE: `${dir}/a b`, PORT: '80', FIRST: '1', NOTE: 'a $(b) #c' });
   expect(await variables()).not.toHaveProperty('REMOTE_TOKEN');
   expect((await home.cli(['call', session, 'local__get-sum', '{"a": 2, "b": "3"}'])).stdout).toContain('is 5');
   await expect(call('local__echo', { mesage: 'a' })).rejects.toThrow('Did you mean "message"?');
   await expect(call('broken__any')).rejects.toThrow('could not be started. It exited with status 3. no licence');
+  await expect(call('asks__any')).rejects.toThrow('Write ${env:API_KEY} in its place');
+  await expect(call('unfiled__any')).rejects.toThrow(/envFile .env is not in the sandbox.*"include"/);
   await expect(call('keyed__any')).rejects.toThrow('REMOTE_TOKEN: is not set in the sandbox');
 
   const signal = (name: string) => exec(`kill -${name} $(pgrep -f '^node .*server-everything')`);
