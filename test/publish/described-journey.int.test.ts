@@ -81,6 +81,10 @@ describe.each(['github', 'gitlab'] as const)('%s, as its description has it', (k
 
     for (let count = 0; count < 120; count++) people.comment('stranger', `Noise ${count}`);
     people.comment('writer', 'Rename this', ['b.txt', 2, 4]);
+    if ('resolveLastThread' in forge) {
+      people.comment('writer', 'Never mind', ['b.txt', 1, 1]);
+      forge.resolveLastThread();
+    }
     people.failJob(work.head, '2026-01-01T00:00:00.0Z \x1b[31mFAIL\x1b[0m sum.test.js\n');
     const watcher = new PullRequestWatcher(request, link);
     afterThisTest(() => watcher.close());
@@ -100,8 +104,8 @@ describe.each(['github', 'gitlab'] as const)('%s, as its description has it', (k
     expect(await poll([failed[0]!.id])).toMatchObject({ failed: [], comments: [] });
     statuses.length = 0;
     await poll([failed[0]!.id]);
-    // Only the one full page is downloaded again.
-    expect(statuses.filter((status) => status !== 304)).toEqual([200]);
+    // Only the one full page is downloaded again, and GitHub's two pages of threads, which have no tags.
+    expect(statuses.filter((status) => status !== 304)).toEqual(kind === 'gitlab' ? [200] : [200, 200, 200]);
 
     const head = work.commit();
     const failure = { state: 'failure' as const, description: 'x'.repeat(500) };

@@ -41,7 +41,7 @@ export interface StandIn<Operation extends string> {
   /** Fields that the forge sends and its description lacks, or gives another type. */
   undescribed?: RegExp;
   /** Answers what is not part of the API. */
-  site(path: string, headers: IncomingHttpHeaders): Fault | undefined;
+  site(path: string, headers: IncomingHttpHeaders, body: Buffer): Fault | undefined;
   /** Says what else is wrong with a request. */
   check?(name: Operation, path: string, headers: IncomingHttpHeaders): string[];
 }
@@ -72,7 +72,7 @@ export async function serveDescribed<Operation extends string>(standIn: StandIn<
     headers: IncomingHttpHeaders,
     bytes: Buffer,
   ): Fault {
-    const outside = standIn.site(pathname, headers);
+    const outside = standIn.site(pathname, headers, bytes);
     if (outside || !root.test(pathname)) return outside ?? { status: 404 };
     if (headers.authorization !== `Bearer ${TOKEN}`)
       return { status: 401, json: { message: `Bad: ${headers.authorization}` } };

@@ -8,6 +8,7 @@ export async function startGitHub(headOf = (_owner: string, _branch: string) => 
   const state = { repositories: [] as any[], pulls: [] as any[], releases: [] as any[], assets: [] as any[] };
   const [issues, comments, lineComments, runs, statuses] = [[], [], [], [], []] as [any[], any[], any[], any[], any[]];
   const replies: ReturnType<People['replies']> = [];
+  const resolved = new Set<number>();
   let log = '';
   let ids = 1000;
   const add = (list: any[], item: object) => list[list.push({ id: ++ids, ...item }) - 1];
@@ -122,11 +123,24 @@ export async function startGitHub(headOf = (_owner: string, _branch: string) => 
     },
   };
 
+  /** One thread a page. */
+  function threadsAfter(body: Buffer) {
+    const at = Number(JSON.parse(body.toString()).variables.after ?? 0);
+    const firsts = lineComments.filter((comment) => !comment.in_reply_to_id);
+    const { id } = firsts[at];
+    const reviewThreads = {
+      pageInfo: { hasNextPage: at + 1 < firsts.length, endCursor: `${at + 1}` },
+      nodes: [{ isResolved: resolved.has(id), comments: { nodes: [{ fullDatabaseId: `${id}` }] } }],
+    };
+    return { data: { repository: { pullRequest: { reviewThreads } } } };
+  }
+
   const server: Awaited<ReturnType<typeof serveDescribed<Operation>>> = await serveDescribed({
     operations,
     handlers,
     root: /^\/api\/(v3|uploads)\//,
-    site(path, { authorization }) {
+    site(path, { authorization }, body) {
+      if (path === '/api/graphql') return authorization ? { status: 200, json: threadsAfter(body) } : { status: 401 };
       if (path === '/api/v3/meta') return { status: 401, headers: { 'x-github-enterprise-version': '3.17.0' } };
       const bytes = { '/log': Buffer.from(log), '/picture': PNG }[path];
       return bytes && (authorization ? { status: 400 } : { status: 200, bytes });
@@ -167,5 +181,5 @@ export async function startGitHub(headOf = (_owner: string, _branch: string) => 
     statuses: () => statuses.map((status) => `${status.context} ${status.state}`),
     body: () => state.pulls[0].body,
   };
-  return { ...server, state, people };
+  return { ...server, state, people, resolveLastThread: () => resolved.add(lineComments.at(-1).id) };
 }

@@ -5,21 +5,8 @@ import { z } from 'zod';
 import { type Api, basicLogin, collect, encodePath, hasStatus, TagTakenError, unlessStatus } from '../api';
 import type { Download } from '../downloads';
 import type { Outgoing } from '../http';
-import {
-  AssetJson,
-  failedStatus,
-  IssueFields,
-  issueOf,
-  pathOf,
-  PullFields,
-  pullRequestOf,
-  ReleaseJson,
-  RepositoryJson,
-  sharedMethods,
-  StatusFields,
-  Text,
-  UserJson,
-} from './github-style';
+import { IssueFields, PullFields, ReleaseJson, RepositoryJson, StatusFields, Text, UserJson } from './github-json';
+import { failedStatus, isAttached, issueOf, mayWrite, pathOf, pullRequestOf, sharedMethods } from './github-style';
 import type { Comment, Forge, ForgeType, PullRequest, Repository } from './types';
 
 const Assets = z.object({ body: Text, assets: z.array(z.object({ uuid: z.string() })).nullish() });
@@ -118,9 +105,8 @@ function connect(api: Api): Forge {
       }
     },
     async hasWriteAccess(repository, { login }) {
-      const path = `${pathOf(repository)}/collaborators/${encodePath(login)}/permission`;
-      const found = await unlessStatus(api.get(path, z.object({ permission: z.string() })), 403, 404);
-      if (found) return ['owner', 'admin', 'write'].includes(found.permission);
+      const told = await mayWrite(api, repository, { login });
+      if (told !== undefined) return told;
       // Only an admin is told that. A person's repository has its writers as assignees; an organisation's, readers too.
       if (await unlessStatus(api.get(`orgs/${encodePath(repository.owner)}`, z.object({})), 404)) return false;
       const assignees = await unlessStatus(api.get(`${pathOf(repository)}/assignees`, z.array(UserJson)), 403, 404);
@@ -190,11 +176,7 @@ function connect(api: Api): Forge {
     },
     async attach(repository, release, download) {
       const assets = `${pathOf(repository)}/releases/${release.id}/assets`;
-      for await (const asset of api.list(assets, {}, AssetJson)) {
-        if (asset.name !== download.name) continue;
-        if (asset.size === download.size) return;
-        await api.delete(`${assets}/${asset.id}`);
-      }
+      if (await isAttached(api, download, assets, assets)) return;
       await api.send(`${api.root}/${assets}?name=${download.name}`, formUpload(download));
     },
   };

@@ -1,52 +1,20 @@
-// The part of GitHub's API that Gitea copies.
+// The calls of GitHub's API that Gitea copies.
 import { z } from 'zod';
-import { type Api, encodePath, WebUrl } from '../api';
-import type { FailedCheck, Forge, Issue, PullRequest, Release, Repository, RepositoryName, User } from './types';
+import { type Api, encodePath, unlessStatus } from '../api';
+import { type IssueFields, nameOf, PullFields, ReleaseJson, RepositoryJson, type StatusFields } from './github-json';
+import type { FailedCheck, Forge, Issue, PullRequest, Repository, RepositoryName, User } from './types';
 
-/** A deleted account is null. */
-export const UserJson = z
-  .object({ login: z.string(), type: z.string().optional() })
-  .nullish()
-  .transform((user) => ({ login: user?.login ?? 'ghost', isBot: user?.type === 'Bot' }));
-
-export const Text = z
-  .string()
-  .nullish()
-  .transform((text) => text ?? '');
-
-const NameJson = z.object({ name: z.string(), owner: UserJson });
-const nameOf = ({ owner, name }: z.infer<typeof NameJson>): RepositoryName => ({ owner: owner.login, name });
-
-export const RepositoryJson = NameJson.extend({
-  id: z.number(),
-  private: z.boolean(),
-  description: Text,
-  default_branch: z.string(),
-  permissions: z.object({ push: z.boolean() }).nullish(),
-  parent: NameJson.nullish(),
-}).transform((json): Repository => ({
-  ...nameOf(json),
-  id: json.id,
-  isPrivate: json.private,
-  description: json.description,
-  defaultBranch: json.default_branch,
-  canPush: json.permissions?.push,
-  parent: json.parent ? nameOf(json.parent) : undefined,
-}));
-
-export const IssueFields = z.object({ number: z.int(), html_url: WebUrl, title: Text, body: Text, user: UserJson });
+const AssetJson = z.object({
+  id: z.int(),
+  name: z.string(),
+  size: z.number(),
+  state: z.string().default('uploaded'),
+});
 
 export function issueOf(json: z.infer<typeof IssueFields>, attachments: string[] = []): Issue {
   const { number, html_url: url, title, body, user: author } = json;
   return { number, url, title, body, author, attachments };
 }
-
-export const PullFields = IssueFields.extend({
-  state: z.string(),
-  merged_at: z.string().nullish(),
-  head: z.object({ ref: z.string(), sha: z.string(), repo: NameJson.extend({ id: z.number() }).nullish() }),
-  base: z.object({ ref: z.string() }),
-});
 
 export function pullRequestOf(json: z.infer<typeof PullFields>, attachments?: string[]): PullRequest {
   const { ref, sha, repo } = json.head;
@@ -58,35 +26,6 @@ export function pullRequestOf(json: z.infer<typeof PullFields>, attachments?: st
   };
 }
 
-export const ReleaseJson = z
-  .object({
-    id: z.int(),
-    tag_name: z.string(),
-    name: Text,
-    body: Text,
-    html_url: WebUrl,
-    upload_url: z.string().optional(),
-    draft: z.boolean().default(false),
-  })
-  .transform((json): Release => ({
-    id: String(json.id),
-    tag: json.tag_name,
-    name: json.name,
-    body: json.body,
-    url: json.html_url,
-    isDraft: json.draft,
-    uploadUrl: json.upload_url?.replace(/\{.*/, ''),
-  }));
-
-export const AssetJson = z.object({
-  id: z.int(),
-  name: z.string(),
-  size: z.number(),
-  state: z.string().default('uploaded'),
-});
-
-export const StatusFields = z.object({ id: z.number(), context: z.string(), description: Text, target_url: Text });
-
 export function failedStatus(json: z.infer<typeof StatusFields>): FailedCheck {
   const { id, context: name, description: summary, target_url: url } = json;
   return { id: `status-${id}`, name, summary, url: url || undefined, readLog: () => Promise.resolve(undefined) };
@@ -94,6 +33,28 @@ export function failedStatus(json: z.infer<typeof StatusFields>): FailedCheck {
 
 export function pathOf({ owner, name }: RepositoryName): string {
   return `repos/${encodePath(owner, name)}`;
+}
+
+/** Undefined if the forge does not tell the user. */
+export async function mayWrite(api: Api, repository: RepositoryName, { login }: User): Promise<boolean | undefined> {
+  const path = `${pathOf(repository)}/collaborators/${encodePath(login)}/permission`;
+  const found = await unlessStatus(api.get(path, z.object({ permission: z.string() })), 403, 404);
+  return found && ['owner', 'admin', 'write'].includes(found.permission);
+}
+
+/** Whether a release has this file already. What a broken upload left under its name is deleted, below `deleteAt`. */
+export async function isAttached(
+  api: Api,
+  { name, size }: { name: string; size: number },
+  listAt: string,
+  deleteAt: string,
+): Promise<boolean> {
+  for await (const asset of api.list(listAt, {}, AssetJson)) {
+    if (asset.name !== name) continue;
+    if (asset.state === 'uploaded' && asset.size === size) return true;
+    await api.delete(`${deleteAt}/${asset.id}`);
+  }
+  return false;
 }
 
 type Shared =

@@ -1,21 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { z } from 'zod';
-import { type Api, collect, encodePath, hasStatus, TagTakenError, unlessStatus } from '../api';
-import {
-  AssetJson,
-  failedStatus,
-  IssueFields,
-  issueOf,
-  pathOf,
-  PullFields,
-  pullRequestOf,
-  ReleaseJson,
-  RepositoryJson,
-  sharedMethods,
-  StatusFields,
-  Text,
-  UserJson,
-} from './github-style';
+import { type Api, collect, hasStatus, TagTakenError, unlessStatus } from '../api';
+import { IssueFields, PullFields, ReleaseJson, RepositoryJson, StatusFields, Text, UserJson } from './github-json';
+import { failedStatus, isAttached, issueOf, mayWrite, pathOf, pullRequestOf, sharedMethods } from './github-style';
+import { resolvedThreads } from './github-threads';
 import type { Comment, FailedCheck, Forge, ForgeType, Repository } from './types';
 
 const HOSTED = /^(github\.com|[\w-]+\.ghe\.com)$/;
@@ -102,11 +90,7 @@ function connect(api: Api): Forge {
     ...sharedMethods(api),
     // If the user has a fork already, GitHub answers with that one.
     fork: (repository) => api.write('POST', `${pathOf(repository)}/forks`, {}, RepositoryJson),
-    async hasWriteAccess(repository, { login }) {
-      const path = `${pathOf(repository)}/collaborators/${encodePath(login)}/permission`;
-      const found = await unlessStatus(api.get(path, z.object({ permission: z.string() })), 403, 404);
-      return ['admin', 'write'].includes(found?.permission ?? '');
-    },
+    hasWriteAccess: async (repository, user) => (await mayWrite(api, repository, user)) ?? false,
 
     async issue(repository, number) {
       const json = await api.get(`${pathOf(repository)}/issues/${number}`, IssueFields.and(Html), WITH_HTML);
@@ -136,7 +120,9 @@ function connect(api: Api): Forge {
         const isSettled = ['APPROVED', 'DISMISSED'].includes(json.state);
         yield { ...commentOf('review', json), createdAt: json.submitted_at, isSettled };
       }
-      for await (const json of api.list(`${path}/comments`, {}, LineCommentJson)) yield lineCommentOf(json);
+      const onLines = (await collect(api.list(`${path}/comments`, {}, LineCommentJson))).map(lineCommentOf);
+      const resolved = onLines.length > 0 ? await resolvedThreads(api, repository, number) : undefined;
+      for (const comment of onLines) yield { ...comment, isSettled: resolved?.has(comment.thread ?? '') };
     },
     reply(repository, number, comment, body) {
       const path = comment.thread ? `pulls/${number}/comments/${comment.thread}/replies` : `issues/${number}/comments`;
@@ -168,11 +154,7 @@ function connect(api: Api): Forge {
     async attach(repository, release, { name, file, size }) {
       const releases = `${pathOf(repository)}/releases`;
       const assets = `${releases}/${release.id}/assets`;
-      for await (const asset of api.list(assets, {}, AssetJson)) {
-        if (asset.name !== name) continue;
-        if (asset.state === 'uploaded' && asset.size === size) return;
-        await api.delete(`${releases}/assets/${asset.id}`);
-      }
+      if (await isAttached(api, { name, size }, assets, `${releases}/assets`)) return;
       await api.send(`${release.uploadUrl ?? `${api.root}/${assets}`}?name=${name}`, {
         method: 'POST',
         headers: { 'content-type': 'application/octet-stream', 'content-length': String(size) },
