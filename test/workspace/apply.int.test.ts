@@ -42,6 +42,29 @@ test('changes nothing on a conflict, unless markers are asked for', async () => 
   );
 });
 
+test('follows a file that the user renamed, and stops at one that is gone or has two heirs', async () => {
+  const text = (name: string) => `top\n${name} 1\n${name} 2\n${name} 3\n${name} 4\nbottom\n`;
+  const dir = makeProject(Object.fromEntries(['a', 'b', 'c', 'd'].map((name) => [`${name}.js`, text(name)])));
+  const { commit, apply } = await begin(dir);
+  await commit('sed -i s/top/agent/ *.js');
+  sh(dir, 'git mv a.js kept.js; git commit -qm move; mkdir lib; mv b.js lib/new.js; sed -i s/bottom/user/ lib/new.js');
+  sh(dir, 'mv c.js c.bak; cp d.js d1.js; mv d.js d2.js');
+  const before = fingerprint(dir);
+  const stopped = await apply();
+  expect(stopped).toMatchObject({ files: [], conflicts: ['c.js', 'd.js'] });
+  expect(stopped.warnings[0]?.message).toMatch(/deleted, or renamed.*: c.js, d.js/);
+  expect(fingerprint(dir)).toBe(before);
+
+  const files = ['a.js', 'b.js'];
+  expect(await apply({ files })).toMatchObject({ files: ['kept.js', 'lib/new.js'], conflicts: [] });
+  expect(await apply({ files })).toEqual({ files: [], conflicts: [], warnings: [] });
+  await commit("sed -i 's/b 2/again/' b.js");
+  expect((await apply({ files })).files).toEqual(['lib/new.js']);
+  expect(sh(dir, 'echo $(head -1 kept.js) $(cat lib/new.js) *.js')).toBe(
+    'agent agent b 1 again b 3 b 4 user d1.js d2.js kept.js',
+  );
+});
+
 test('takes chosen files and folders, and refuses a name that the branch does not change', async () => {
   const dir = makeProject({ 'app/a': '' });
   const { commit, apply } = await begin(`${dir}/app`);

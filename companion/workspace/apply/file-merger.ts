@@ -16,7 +16,8 @@ import type { UserRepository } from './user-repository';
 import type { DiskFile, UserTree } from './user-tree';
 
 /** Why a file cannot take the session's change. */
-export type ConflictCause = 'edited' | 'hidden' | 'filter' | 'taken-out' | 'in-the-way' | 'same-name' | 'unsafe';
+export type ConflictCause =
+  'edited' | 'missing' | 'hidden' | 'filter' | 'taken-out' | 'in-the-way' | 'same-name' | 'unsafe';
 
 export interface FileOutcome {
   /** What the file becomes, where no `file` deletes. Absent if it stays as it is. */

@@ -12,7 +12,15 @@ import { Journal } from './journal';
 import { planApply } from './plan';
 import { planReversal } from './revert';
 import { recoverTransaction, requireFolder, RolledBack, transact } from './transaction';
-import { cannotBeMarked, cannotBeUndone, conflictCauses, droppedHidden, takenOut, warningsFor } from './warnings';
+import {
+  cannotBeMarked,
+  cannotBeUndone,
+  conflictCauses,
+  droppedHidden,
+  followedRenames,
+  takenOut,
+  warningsFor,
+} from './warnings';
 import { ChangedMeanwhile } from './writer';
 
 export { hasInterruptedApply } from './transaction';
@@ -37,6 +45,7 @@ export function applyToUser(parts: Parts, request: ApplyRequest): Promise<Applie
       ...conflictCauses(plan.conflicts),
       ...(request.markers ? cannotBeMarked(plan.unmarked, origin.branch) : []),
       ...takenOut(plan.takenOut.filter((path) => !plan.conflicts.has(path))),
+      ...followedRenames(plan.followed),
       ...droppedHidden(plan.droppedHidden),
     ];
     const result = { files: isBlocked ? [] : plan.files, conflicts, warnings };

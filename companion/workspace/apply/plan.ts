@@ -7,6 +7,7 @@ import { type Edits, type Entry, isFile, isSame } from '../git/trees';
 import type { ApplyRequest } from '../types';
 import { type Changes, findBlocked, foldersFor, type Step } from './changes';
 import { type ConflictCause, FileMerger, type UserFile } from './file-merger';
+import { RenameFinder } from './renames';
 import { selectPaths } from './selection';
 import { UserRepository } from './user-repository';
 import { isSameFile, replacing, UserTree } from './user-tree';
@@ -22,6 +23,8 @@ export interface Plan {
   takenOut: string[];
   /** Files that lose lines which git does not see. */
   droppedHidden: string[];
+  /** The new names of files that the user has renamed, and that get the work there. */
+  followed: Map<string, string>;
   /** The tree of what the user has been given, once the changes are made. */
   applied: string;
 }
@@ -51,10 +54,11 @@ class Planner {
   private readonly tree: UserTree;
   private readonly repository: UserRepository;
   private readonly merger: FileMerger;
+  private readonly renames: RenameFinder;
   private readonly conflicts = new Map<string, ConflictCause>();
   private readonly droppedHidden: string[] = [];
   /** The files that take the session's change, each with the write that this needs, if any. */
-  private readonly accepted = new Map<Item, Step | undefined>();
+  private readonly accepted = new Map<ReadItem, Step | undefined>();
 
   constructor(
     private readonly parts: Parts,
@@ -64,6 +68,7 @@ class Planner {
     this.tree = new UserTree(parts.origin.root);
     this.repository = new UserRepository(parts);
     this.merger = new FileMerger(parts, this.tree, this.repository);
+    this.renames = new RenameFinder(parts, this.tree, this.repository);
   }
 
   async plan(): Promise<Plan> {
@@ -86,7 +91,7 @@ class Planner {
     const isMoved = ({ oldPath, path }: Item): boolean =>
       oldPath !== undefined && respelled.some(({ to }) => isWithin(path, to));
     const files = [...this.accepted].flatMap(([item, step]) =>
-      isMoved(item) ? [item.oldPath!, item.path] : step ? [item.path] : [],
+      isMoved(item) ? [item.oldPath!, item.path] : step ? [item.user.path] : [],
     );
     return {
       changes: { steps, respelled, ...foldersFor(this.tree, steps, origin.subfolder) },
@@ -95,6 +100,9 @@ class Planner {
       unmarked: [...this.conflicts.keys()].filter((path) => !given.has(path)).sort(),
       takenOut: startsOver ? [] : items.flatMap(({ path, isTakenOut }) => (isTakenOut ? path : [])).sort(),
       droppedHidden: this.droppedHidden.sort(),
+      followed: new Map(
+        [...this.accepted].flatMap(([{ path, user }, step]) => (step && user.path !== path ? [[path, user.path]] : [])),
+      ),
       applied: await store.trees.edit(received, given),
     };
   }
@@ -149,9 +157,7 @@ class Planner {
 
   private async read(item: Item, received: string): Promise<ReadItem> {
     const { start, given, theirs } = item;
-    const user = (await this.isAnotherFile(item, received))
-      ? { path: item.path }
-      : await this.merger.read(item.path, [given, start, theirs]);
+    const user = (await this.isAnotherFile(item, received)) ? { path: item.path } : await this.readWhereItIs(item);
     const isTakenOut = !isSame(start, given) && !isSame(user.entry, theirs);
     // However the user resolves conflict markers, they have had the work.
     const lacksWork = async (): Promise<boolean> =>
@@ -159,6 +165,14 @@ class Planner {
         ? isSame(user.entry, start)
         : this.merger.lacksChange(user, start, given);
     return { ...item, user, isTakenOut: isTakenOut && (await lacksWork()) };
+  }
+
+  /** A file that the session has changed is followed to the name that the user gave it. */
+  private async readWhereItIs({ path, oldPath, start, given, theirs }: Item): Promise<UserFile> {
+    const user = await this.merger.read(path, [given, start, theirs]);
+    const isMissing = !user.disk && !user.entry && theirs && oldPath === undefined;
+    const moved = isMissing && (await this.renames.find(path, given));
+    return moved && this.isWritable(moved) ? this.merger.read(moved, [given, start, theirs]) : user;
   }
 
   /** Whether the path leads to a different file of the project, whose name the disk takes for the same. */
@@ -181,13 +195,13 @@ class Planner {
       this.request.again && !isFromStart
         ? await this.mergeAgain(item)
         : await this.merger.merge(user, isFromStart ? start : given, theirs);
-    if (conflict)
-      this.conflicts.set(path, isTakenOut && !startsOver && isSame(user.entry, start) ? 'taken-out' : conflict);
+    const cause = conflict === 'edited' && !user.entry ? 'missing' : conflict;
+    if (cause) this.conflicts.set(path, isTakenOut && !startsOver && isSame(user.entry, start) ? 'taken-out' : cause);
     if (conflict && !write) return;
     if (dropsHidden) this.droppedHidden.push(path);
     const { disk: before } = user;
     const after = write?.file && replacing(before, write.file);
-    const step = { path: before ? this.tree.spell(path) : path, before, after };
+    const step = { path: before ? this.tree.spell(user.path) : path, before, after };
     this.accepted.set(item, write && !isSameFile(before, after) ? step : undefined);
   }
 

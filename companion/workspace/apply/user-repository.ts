@@ -30,6 +30,11 @@ export class UserRepository {
     return (await (this.marked ??= this.listMarked())).has(path);
   }
 
+  /** Those that git tracks, and those that it would add. */
+  async files(): Promise<Set<string>> {
+    return new Set(await this.git?.fields(['ls-files', '--cached', '--others', '--exclude-standard', '-z']));
+  }
+
   /** Git's version of a file that is missing on purpose. */
   async outsideSparseCheckout(path: string): Promise<Version> {
     if (!existsSync(join(this.parts.origin.repository.worktreeDir, 'info', 'sparse-checkout'))) return undefined;

@@ -22,6 +22,8 @@ const COMMAND_SETTINGS =
 const LISTED_FILES = 20;
 /** The user's own edits are the usual cause, and need no explaining. */
 const CAUSES: Record<Exclude<ConflictCause, 'edited'>, string> = {
+  missing:
+    'The work changes files that you have deleted, or renamed beyond recognition. Put them back, or apply the others by name',
   hidden:
     "These hold content that git does not show, such as a notebook's outputs or skip-worktree edits, where the work changes them",
   filter: 'The git filter of these files failed. Check that it is installed and unlocked',
@@ -92,6 +94,14 @@ export function takenOut(files: string[]): Warning[] {
     'taken-out',
     (list) => `You have taken out or rewritten the work that was applied to ${list}. That stays so.`,
   );
+}
+
+export function followedRenames(followed: Map<string, string>): Warning[] {
+  return [...followed].map(([from, to]) => ({
+    code: 'rename-followed',
+    message: `You renamed ${from} to ${to}, so the work on it goes there.`,
+    files: [to],
+  }));
 }
 
 export function droppedHidden(files: string[]): Warning[] {
