@@ -113,6 +113,8 @@ const Progress = z.object({
   head: z.string(),
   committed: z.string(),
   heldBack: z.array(HeldBack),
+  /** The branch has moved without the copy's own repository, as when no sandbox was there to be told. */
+  innerGitLags: z.boolean().optional(),
   /** A commit that the next one replaces, if it is still the tip and nobody else has it. */
   draft: z.string().optional(),
   /** Files that the user's commits on the branch added. Like the project's own, no rule ignores them. */

@@ -35,16 +35,18 @@ export class WorkingCopy {
     const earlier = this.checkpoints ? undefined : this.earlierSnapshots;
     const { lagged, repaired } = await checkpoints.begin(ownCopy, earlier);
     if (repaired && !ownCopy) await this.rebuildInnerGit(checkpoints).catch(() => undefined);
-    else if ((lagged && progress.head !== origin.copiedCommit) || progress.base)
+    else if ((lagged && progress.head !== origin.copiedCommit) || progress.base || progress.innerGitLags)
       await this.moveInnerGit(checkpoints, progress.head);
     // Version 0.1.0 gave a copy refs from beyond its own history, which now lead nowhere.
     if (!origin.manifests && !ownCopy) await checkpoints.write(await parts.history.refsFiles());
     this.checkpoints = checkpoints;
   }
 
-  /** Moves the copy's own repository to a commit. The work is safe without that, so a failure is ignored. */
+  /** Moves the copy's own repository to a commit. The work is safe without that, so it may wait for the next guest. */
   async showCommit(head: string): Promise<void> {
-    if (this.checkpoints) await this.moveInnerGit(this.checkpoints, head).catch(() => undefined);
+    const putOff = (): void => void this.parts.record({ innerGitLags: true });
+    if (this.checkpoints) await this.moveInnerGit(this.checkpoints, head).catch(putOff);
+    else putOff();
   }
 
   /** Tries once more if the cause of a failure was damaged storage or a pruned repository. */
@@ -83,5 +85,6 @@ export class WorkingCopy {
     this.sentHead &&= head;
     await checkpoints.write(await this.commits.innerGitAt(head));
     if (base && (await history.moveBranches(head))) await checkpoints.write(await history.refsFiles());
+    if (this.parts.progress.innerGitLags) this.parts.record({ innerGitLags: undefined });
   }
 }
