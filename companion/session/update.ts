@@ -1,10 +1,12 @@
 import { messageOf, SandporchError } from '../protocol/errors';
+import type { Report } from '../protocol/report';
 import type { Environment } from '../protocol/shapes';
-import { workerOf } from '../protocol/status';
+import { holds, reportOf, workerOf } from '../protocol/status';
 import type { BaseTip, Workspace } from '../workspace/types';
 import { say } from './conversation/messages';
 import { logCheckpoint } from './lifecycle/checkpoints';
 import type { Journal } from './log/journal';
+import { proveAgain } from './prove-again';
 import type { Session } from './session';
 import { unlessAborted } from './signals';
 import { listSome } from './text';
@@ -14,6 +16,8 @@ const FILES_PER_EVENT = 2000;
 export interface UpdateRequest {
   /** A branch or commit to merge, in place of the branch that the session started from. */
   from?: string;
+  /** False leaves finished work unproven on its new base. */
+  prove?: boolean;
   env: Environment;
   signal: AbortSignal;
 }
@@ -22,10 +26,33 @@ export interface Updated {
   /** The branch that was merged, if it had anything new. */
   merged?: string;
   conflicts: string[];
+  /** Present if the merged work was proven. */
+  outcome?: Report['outcome'];
 }
 
-/** Merges the base branch into a session. If a resting agent gets conflicts, this waits for it. */
+/**
+ * Merges the base branch into a session. If a resting agent gets conflicts, this waits for it. Work that had been
+ * proven is proven again, since a merge without conflicts can still break it.
+ */
 export async function updateSession(session: Session, request: UpdateRequest): Promise<Updated> {
+  const { journal } = session;
+  const earlier = journal.state.verdicts.length;
+  const updated = await merge(session, request);
+  if (updated.conflicts.length > 0) return updated;
+  if (request.prove !== false && awaitsProof(journal))
+    await proveAgain(session, request.env, request.signal, { isAsIs: true });
+  const wasProven = journal.state.verdicts.length > earlier;
+  return wasProven ? { ...updated, outcome: reportOf(journal.state).outcome } : updated;
+}
+
+/** Whether a merge has ended the last verdict, also one by an update that was cut short. A busy agent ends with its own. */
+function awaitsProof({ state, events }: Journal): boolean {
+  const { verification, agent, verifying } = state;
+  if (!verification?.accepted || verification.checks.length === 0 || agent !== 'off' || verifying) return false;
+  return events.slice(verification.seq).some(({ kind }) => kind === 'base.merged') && !holds(verification, state);
+}
+
+async function merge(session: Session, request: UpdateRequest): Promise<Updated> {
   const { journal } = session;
   const { env, signal } = request;
   if (journal.state.parent !== undefined)
@@ -56,11 +83,11 @@ async function mergeOnce(session: Session, tip: BaseTip): Promise<Updated> {
 }
 
 async function mergeAndLog(journal: Journal, workspace: Workspace, tip: BaseTip): Promise<Updated> {
-  const { isMerged, ...merge } = await workspace.mergeBase(tip);
-  const { commits, files, heldBack, conflicts, changed } = merge;
+  const { isMerged, ...merged } = await workspace.mergeBase(tip);
+  const { commits, files, heldBack, conflicts, changed } = merged;
   if (!isMerged) return { conflicts };
   const { name, commit } = tip;
-  await logCheckpoint(journal, workspace, merge);
+  await logCheckpoint(journal, workspace, merged);
   journal.emit({ kind: 'base.merged', name, commit, conflicts, files: changed.slice(0, FILES_PER_EVENT) });
   if (conflicts.length === 0) journal.emit({ kind: 'committed', message: `Merge ${name}`, commits, files, heldBack });
   if (changed.length > 0 && workerOf(journal.state)) {

@@ -49,7 +49,7 @@ test("an ended session's agent resolves the conflicts, and the proof is against 
   const flags = ['--dir', dir, '--model', 'openai/scripted', '--base-url', baseUrl, '--check', 'grep mine a.txt'];
   const { session, branch, commits } = await home.json('run', 'Write mine', ...flags);
   moveMain(dir);
-  expect(await home.json('update', session)).toEqual({ merged: 'main', conflicts: [] });
+  expect(await home.json('update', session)).toEqual({ merged: 'main', conflicts: [], outcome: 'verified' });
   expect(JSON.stringify(requests[3]?.messages)).toContain('Resolve the merge conflicts in: a.txt');
   expect(await home.json('report', session)).toMatchObject({ outcome: 'verified', files: ['a.txt'], warnings: [] });
   expect(sh(dir, `git log -1 --format=%P ${branch}`)).toBe(`${commits[0]} ${sh(dir, 'git rev-parse main')}`);
@@ -73,4 +73,25 @@ test('a working agent is told, and cannot overwrite what was merged with a file 
   release();
   expect((await result()).files).toEqual([]);
   expect(JSON.stringify(requests[2]?.messages)).toMatch(/base branch was merged.*New commits of main/);
+});
+
+test('a clean merge is proven again, and a resumed sandbox has the commits that were made without it', async () => {
+  const dir = makeProject();
+  const { session, branch, exec, call, stop } = await home.start(dir, { checks: ['grep mine a.txt && ! ls broken'] });
+  await exec('echo early > b.txt');
+  await stop();
+  await home.json('resume', session);
+  expect((await exec('git rev-parse HEAD; git status --short')).output.trim()).toBe(sh(dir, `git rev-parse ${branch}`));
+
+  await exec('echo mine > a.txt');
+  await call('finish', { summary: 'Done.' });
+  await stop();
+  moveMain(dir, 'touch broken');
+  expect(await home.json('update', session, '--no-prove')).toEqual({ merged: 'main', conflicts: [] });
+  const { exitCode, stdout } = await home.cli(['update', session]);
+  expect([exitCode, stdout]).toEqual([1, expect.stringContaining('Not verified')]);
+  moveMain(dir, 'rm broken');
+  expect(await home.json('update', session)).toEqual({ merged: 'main', conflicts: [], outcome: 'verified' });
+  expect(await home.json('update', session)).toEqual({ conflicts: [] });
+  expect((await home.json('status', session)).state).toBe('ended');
 });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { PublishTarget, Revision } from '../options';
-import { Published } from '../report';
+import { Published, Report } from '../report';
 import { ChannelId, Environment, FileChange, InSession, Seq, Warning } from '../shapes';
 
 const FileTransfer = InSession.extend({ path: z.string().min(1).max(4096), channel: ChannelId });
@@ -25,10 +25,17 @@ export const workMethods = {
   'work.checkpoint': { params: InSession, result: Checkpoint },
   /** `to` is any event's number. The result is the checkpoint that undoes this rewind. */
   'work.rewind': { params: InSession.extend({ to: Seq }), result: Checkpoint },
-  /** Merges the base branch's new commits, or `from`. It waits for a resting agent to resolve any conflicts. */
+  /**
+   * Merges the base branch's new commits, or `from`. It waits for a resting agent to resolve any conflicts, and for
+   * finished work to be proven again.
+   */
   'work.update': {
-    params: InSession.extend({ from: Revision.optional(), env: Environment }),
-    result: z.object({ merged: z.string().optional(), conflicts: z.array(z.string()) }),
+    params: InSession.extend({ from: Revision.optional(), prove: z.boolean().optional(), env: Environment }),
+    result: z.object({
+      merged: z.string().optional(),
+      conflicts: z.array(z.string()),
+      outcome: Report.shape.outcome.optional(),
+    }),
   },
   /** A conflict changes nothing and fails with `conflict`, unless `markers` is set. */
   'work.apply': {

@@ -2,6 +2,7 @@ import { SandporchError } from '../../protocol/errors';
 import type { Handlers } from '../../protocol/link/methods';
 import type { proofMethods } from '../../protocol/methods/proof';
 import { holds, reportOf } from '../../protocol/status';
+import { proveAgain } from '../../session/prove-again';
 import { deliveryCaveats } from '../../session/verification/caveats';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
@@ -18,13 +19,7 @@ export function proofHandlers({ registry, verifier }: Companion, { by }: Connect
     },
     async 'proof.repeat'({ session: wanted, env }, { signal }) {
       const session = registry.find(wanted);
-      const wasOpen = Boolean(session.ifOpen);
-      if (!wasOpen) await session.resume(env);
-      try {
-        await session.open.proveAgain(signal);
-      } finally {
-        if (!wasOpen && !session.ifOpen?.isAgentWorking) await session.close('finished');
-      }
+      await proveAgain(session, env, signal);
       return reportOf(session.journal.state);
     },
     async 'proof.accept'({ session: wanted, verdict }) {
