@@ -15,7 +15,7 @@ export interface Batch {
 export function copyBatch(fs: typeof FileSystem, { from, to, paths, milliseconds, largest }: Batch): string[] {
   const deadline = performance.now() + milliseconds;
   const { COPYFILE_EXCL, COPYFILE_FICLONE, O_NOFOLLOW, O_NONBLOCK, O_RDONLY } = fs.constants;
-  // Linux reads and writes a small file in two thirds of the time that `copyFile` takes. On macOS a clone is quicker.
+  // Linux reads and writes a small file in two thirds of the time that `copyFile` takes.
   const buffer = Buffer.allocUnsafe(process.platform === 'linux' ? 32 * 1024 : 0);
   const modesThatPassUmask = new Set<number>();
 

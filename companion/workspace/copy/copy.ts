@@ -5,6 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { errnoOf } from '../../protocol/errors';
 import { encodePath, foldersOf, onDisk, parentOf } from '../../protocol/files/paths';
+import { clonePaths } from './clone';
 import { type Batch, copyBatch } from './copy-batch';
 import { allDone } from '../parallel';
 
@@ -38,9 +39,10 @@ export interface CopyJob {
 export async function copyPaths(job: CopyJob): Promise<void> {
   const { from, to, files = [], folders = [], emptyFolders = [], signal } = job;
   const parents = await makeParents(from, to, [...emptyFolders.map((folder) => `${folder}/`), ...files, ...folders]);
-  let paths = [...files, ...folders.map((folder) => `${folder}/`)]
-    .filter((path) => parents.has(parentOf(path.replace(/\/$/, ''))))
-    .map(asBytes);
+  const wanted = [...files, ...folders.map((folder) => `${folder}/`)].filter((path) =>
+    parents.has(parentOf(path.replace(/\/$/, ''))),
+  );
+  let paths = (process.platform === 'darwin' ? await clonePaths(job, wanted) : wanted).map(asBytes);
   const ends = { from: asBytes(from), to: asBytes(to) };
   const slices = job.isBackground ? 0 : HERE.slices;
   for (let slice = 0; slice < slices && paths.length > 0 && paths.length < HERE.paths; slice++) {
