@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, utimes, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
+import { VENV_MARKER } from '../../protocol/files/folders';
 import { capabilitiesOf } from '../../protocol/sandboxes';
 import { shellWord } from '../../protocol/shell';
 import { installReadsSource } from '../../settings';
@@ -63,7 +64,7 @@ export class ProjectSetup {
   /** `quietly` runs the cache's own commands out of sight. */
   async run(box: SessionSandbox, run: Run, quietly: Run): Promise<void> {
     const { setup, base, allowRoot = false } = this.journal.state.options;
-    const { root, dir } = this.journal.state;
+    const { root, dir, sandbox } = this.journal.state;
     const { entry, restored, untouched } = this;
     if (!setup || (entry && restored && untouched && existsSync(join(entry, WHOLE_MARK)))) return;
     // A named revision may be a stranger's or an agent's, whose installs must not reach later sessions.
@@ -78,9 +79,8 @@ export class ProjectSetup {
     const others =
       mayBeWhole &&
       (await quietly(box.guest, `cd ${shellWord(relative(dir, root) || '.')}; ${FIND_OTHER_CHANGES}`, 60));
-    await save(box.copyDir, entry, Boolean(others && others.exitCode === 0 && others.output === '')).catch(
-      console.error,
-    );
+    const isWhole = Boolean(others && others.exitCode === 0 && others.output === '');
+    await save(box.copyDir, entry, isWhole, capabilitiesOf(sandbox).projectAtOwnPath).catch(console.error);
   }
 }
 
@@ -91,11 +91,13 @@ function onlyInstalls(setup: string): boolean {
   return invocations.length > 0 && invocations.every(isLocal);
 }
 
-async function save(copyDir: string, entry: string, isWhole: boolean): Promise<void> {
+async function save(copyDir: string, entry: string, isWhole: boolean, keepsPath: boolean): Promise<void> {
   const partial = join(dirname(entry), `${basename(entry)}.${randomBytes(4).toString('hex')}`);
   try {
     await mkdir(join(partial, 'files'), { recursive: true });
-    await saveDependencies(copyDir, join(partial, 'files'));
+    const folders = await saveDependencies(copyDir, join(partial, 'files'));
+    // A virtual environment holds this copy's path, and would lead a later sandbox to this one's code.
+    if (!keepsPath && folders.some((folder) => existsSync(join(partial, 'files', folder, VENV_MARKER)))) return;
     if ((await readdir(join(partial, 'files'))).length === 0) return;
     if (isWhole) await writeFile(join(partial, WHOLE_MARK), '');
     // It fails if another sandbox filled the entry first, which is as good.
