@@ -69,7 +69,8 @@ export async function launchAgent(
     mode === 'terminal'
       ? '\n\nWhen you are done, run: sandporch call "$SANDPORCH_SESSION" finish \'{"summary": "…"}\''
       : '';
-  return { agent, mode, runner, instructions: (runner.skills ? toolsHint : `\n\n---\n\n${page}`) + ending };
+  const rules = context.sandboxRules ? `\n\nYou are in a sandbox. ${context.sandboxRules}` : '';
+  return { agent, mode, runner, instructions: rules + (runner.skills ? toolsHint : `\n\n---\n\n${page}`) + ending };
 }
 
 function asMcpTool({ name, description, parameters, readOnly }: VerbInfo): object {

@@ -10,6 +10,8 @@ export interface InstalledAgentContext extends Pick<
   guest: GuestLink;
   /** Where commands start, as the guest sees it. */
   dir: string;
+  /** What the sandbox refuses that a command would not expect. */
+  sandboxRules?: string;
   runInPane(request: {
     command: string;
     title: string;

@@ -25,6 +25,7 @@ export async function installedAgentContextOf(
     ...context,
     guest: box.guest,
     dir: box.dir,
+    sandboxRules: box.facts.rules,
     runInPane: (request) => terminals.main.runAgent({ ...request, by: 'agent', timeoutMs: NO_TIMEOUT_MS }),
     runHidden: (command, signal) =>
       runCommand(box.guest, { command, signal, timeoutMs: PROBE_TIMEOUT_MS, noInput: true }),
