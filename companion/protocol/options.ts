@@ -150,6 +150,7 @@ export const Options = z.strictObject({
   acceptOpenNetwork: z.boolean().optional(),
   secrets: z.array(Secret).max(100).optional(),
   hostPorts: z.array(Port).max(100).optional(),
+  ports: z.array(Port).max(100).optional(),
   search: z.strictObject({ provider: z.enum(['searxng', 'brave']), url: z.string().optional() }).optional(),
   /** Each `HOST:PORT` here needs no rule and may be private. */
   modelServers: Names.optional(),

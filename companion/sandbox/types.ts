@@ -60,6 +60,7 @@ export interface SandboxSpec {
     | 'kubernetes'
     | 'multipass'
     | 'hostPorts'
+    | 'ports'
   >;
   /** The environment of the client that started the session. Only an allow-list of it gets in. */
   clientEnv: Environment;

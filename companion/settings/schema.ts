@@ -39,6 +39,7 @@ const DESCRIPTIONS: Record<SettingKey | 'mcpServers', string> = {
   acceptOpenNetwork: 'Runs in a cluster even if it does not enforce network policies.',
   secrets: 'Variables of yours that the sandbox holds as placeholders. The real value goes only to the hosts named.',
   hostPorts: "Ports on this machine's loopback that appear on the sandbox's loopback.",
+  ports: "The fixed ports that the project's servers listen on. Only Seatbelt needs them named.",
   search: "The server behind the agent's web search.",
   modelServers: "Servers, as HOST:PORT, that an installed agent's model is on. They need no rule and may be private.",
   agent: 'Who does the work: "builtin", "claude", "codex", "opencode", "gemini", one of your "runners", or a command.',

@@ -67,14 +67,25 @@ function ports(suite: Suite) {
     expect(await session.out(node(code))).toBe('allowed');
   });
 
-  test('another port is refused with the way out, and works once it is in hostPorts', async () => {
+  test('another port is refused with the way out, and works once it is in the settings', async () => {
     const { rig, session } = suite;
     const port = Number(await session.out('echo $PORT')) + 10_000;
     const listen = node(`require("net").createServer().listen(${port}, "127.0.0.1", () => process.exit())`);
     const refused = await session.exec(listen);
-    expect(refused).toMatchObject({ exitCode: 1, output: expect.stringMatching(/Sandporch: .*\$PORT.*"hostPorts"/) });
+    expect(refused).toMatchObject({ exitCode: 1, output: expect.stringMatching(/Sandporch: .*\$PORT.*"ports"/) });
     expect((await session.exec('echo broken; exit 1')).output).toBe('broken\n');
-    await (await rig.start(rig.project(), { hostPorts: [port] })).out(listen);
+    await (await rig.start(rig.project(), { ports: [port] })).out(listen);
+  });
+
+  test("a check cannot pass on the user's own server, though that has the project's port", async () => {
+    const { rig } = suite;
+    const address = await serve((_request, response) => response.end('original'));
+    const session = await rig.start(rig.project(), { ports: [Number(new URL(address).port)], checks: [`curl -sS ${address}`] });
+    await session.out('echo work >work.txt');
+    await session.call('finish', { summary: 'Done.' });
+    const report = await session.stop();
+    expect(report.checks).toMatchObject([{ passed: false }]);
+    expect(JSON.stringify(await session.events())).toContain('another program was using it');
   });
 
   test("the agent is told its ports, and a check's service answers from the code under test", async () => {
@@ -116,6 +127,16 @@ function anotherPath(suite: Suite) {
       checks: [{ passed: true, passedBefore: false }],
     });
     expect(readFileSync(join(dir, '.venv/bin/answer'), 'utf8')).toBe(script);
+  });
+
+  test('so does an environment that setup made, which is not taken from an earlier copy', async () => {
+    const { rig } = suite;
+    const dir = rig.project({ 'answer.py': 'VALUE = "old"\n', 'requirements.txt': '', '.gitignore': '.venv\n__pycache__\n' });
+    const link = 'pwd >"$(echo .venv/lib/*/site-packages)/app.pth"';
+    const setup = `[ -d .venv ] || { /usr/bin/python3 -m venv --without-pip .venv && ${link}; }`;
+    await (await rig.start(dir, { setup })).stop();
+    const session = await rig.start(dir, { setup });
+    expect(await session.out(`.venv/bin/python -I -c 'import answer; print(answer.VALUE)'`)).toBe('old');
   });
 
   test('so does an environment that is kept outside the project', async () => {

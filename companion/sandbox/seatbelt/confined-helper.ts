@@ -38,7 +38,8 @@ export interface Confinement {
   grants: Grants;
   /** A folder that is not granted, for the probe's files. */
   outsideDir: string;
-  hostPorts: number[];
+  /** What it may use beside its own block. */
+  morePorts: number[];
 }
 
 /** The guest helper under sandbox-exec, with the ports and temporary folders that are its own. */
@@ -55,13 +56,13 @@ export class ConfinedHelper {
   ) {}
 
   static async start(host: SandboxHost, confinement: Confinement): Promise<ConfinedHelper> {
-    const { sandboxExec, id, grants, hostPorts } = confinement;
+    const { sandboxExec, id, grants, morePorts } = confinement;
     const temporary = new TemporaryFolders(host, id);
     const ports = await reservePorts();
     try {
       const { folders, env } = await temporary.create();
       for (const folder of folders) grants.allow(folder, 'write');
-      const profile = profileArguments({ ...grants.finish(), ports: [...portsOf(ports.block), ...hostPorts] });
+      const profile = profileArguments({ ...grants.finish(), ports: [...portsOf(ports.block), ...morePorts] });
       const node = [realPath(process.execPath)!, ...NODE_FLAGS, join(host.distDir, HELPER_BUNDLE)];
       const command = [sandboxExec, ...profile, '/bin/sh', '-c', WITH_REAPER, 'sh', ...node];
       const helper = spawnHelper(command, { ...OWN_NODE_ENV, ...markOf(host, id), ...env }, 1);
@@ -94,7 +95,7 @@ export class ConfinedHelper {
 
   /** Answers what the helper cannot find out inside: macOS has no /proc, and its `ps` is setuid. */
   serve(guest: GuestLink): void {
-    const own = new Set([...portsOf(this.ports.block), ...this.confinement.hostPorts]);
+    const own = new Set([...portsOf(this.ports.block), ...this.confinement.morePorts]);
     const jobMarks = new RegExp(`\\b${JOB_MARK}\\w+=\\d+`, 'g');
     const inTurn = pLimit(1);
     guest.handle({

@@ -11,6 +11,7 @@ import { relocateDependencies } from '../relocation';
 import { copyEnvironments } from '../toolchains/python-environments';
 import type { Backend, SandboxHost, SandboxSpec, StartedSandbox } from '../types';
 import { ConfinedHelper } from './confined-helper';
+import { FixedPorts } from './fixed-ports';
 import { Grants } from './grants';
 import { planProject } from './plan';
 import { allowSystem, TemporaryFolders } from './system';
@@ -22,15 +23,21 @@ export function seatbeltBackend(host: SandboxHost): Backend {
   const standIn = process.env.SANDPORCH_SANDBOX_EXEC;
   const sandboxExec = standIn || '/usr/bin/sandbox-exec';
   const trials = new AsyncMemo<void>();
+  const fixedPorts = new FixedPorts();
 
   async function start(spec: SandboxSpec): Promise<StartedSandbox> {
     const { id, options, scratchDir: outsideDir } = spec;
-    const hostPorts = options.hostPorts ?? [];
     const grants = new Grants(realPath(makeHomeDir(spec))!, host.hiddenPaths);
     allowSystem(grants, host);
     const plan = await planProject(spec, grants);
     await copyEnvironments(plan.copies, spec);
-    const helper = await ConfinedHelper.start(host, { sandboxExec, id, grants, outsideDir, hostPorts });
+    const lease = await fixedPorts.lease(spec);
+    const morePorts = [...lease.open, ...(options.hostPorts ?? [])];
+    const helper = await ConfinedHelper.start(host, { sandboxExec, id, grants, outsideDir, morePorts }).catch((error: unknown) => {
+      lease.release();
+      throw error;
+    });
+    const inUse = lease.closed.map((port) => `Port ${port} is closed to this sandbox, because another program was using it.`);
     const { block } = helper.ports;
     const env = { ...plan.env, ...helper.env, ...programSettings(grants.home, helper.env.TMPDIR!, block) };
     return {
@@ -38,18 +45,18 @@ export function seatbeltBackend(host: SandboxHost): Backend {
       ended: helper.process.ended,
       config: {
         ...{ root: plan.copyDir, dir: plan.dir, env: layOver(env, options.env) },
-        ...{ isolated: true, ownProcesses: false, ports: block, rules: describeRules(block) },
+        ...{ isolated: true, ownProcesses: false, ports: block, rules: describeRules(block, lease.open, inUse) },
       },
       objectDirs: spec.objectDirs.filter(statOf),
       unenforced: splitLimits(options.limits, []).unenforced,
-      warnings: plan.warnings,
+      warnings: [...plan.warnings, ...inUse.map((text) => ({ code: 'port-in-use', message: `${text} Stop that first.` }))],
       explainFailure,
       async afterHandshake(guest) {
         await helper.probe(guest);
         helper.serve(guest);
         await relocateDependencies(guest, spec, plan.copyDir, plan.environments);
       },
-      stop: () => helper.stop(),
+      stop: () => helper.stop().finally(lease.release),
     };
   }
 
@@ -86,11 +93,14 @@ function programSettings(home: string, tmp: string, { first }: PortBlock): Envir
   };
 }
 
-function describeRules({ first, last }: PortBlock): string {
-  return (
-    `On localhost, only the ports ${first} to ${last} can be listened on or reached. Use $PORT, the first, since checks ` +
-    'get other numbers. Port 0 works only in Node, and a fixed port only if the user lists it in "hostPorts". ' +
-    'Write only in this folder, $HOME and $TMPDIR, not in /tmp. ps and pgrep do not run, so keep $! to stop a job. ' +
-    'For HTTPS, pip may need --use-deprecated=legacy-certs. If the project needs more, the user can use --sandbox container.'
-  );
+function describeRules({ first, last }: PortBlock, fixed: number[], inUse: string[]): string {
+  return [
+    ...inUse.slice(0, 3),
+    `On localhost, only the ports ${[...fixed, `${first} to ${last}`].join(', ')} can be listened on or reached.`,
+    `Write $PORT for ${first}, since checks get other numbers.`,
+    'Port 0 works only in Node, and a fixed port only if the user lists it in the "ports" setting.',
+    'Write only in this folder, $HOME and $TMPDIR, not in /tmp. ps and pgrep do not run, so keep $! to stop a job.',
+    'For HTTPS, pip may need --use-deprecated=legacy-certs.',
+    'If the project needs more, the user can use --sandbox container.',
+  ].join(' ');
 }

@@ -21,15 +21,13 @@ export interface ReservedPorts {
 }
 
 export async function reservePorts(start = randomInt(BLOCKS)): Promise<ReservedPorts> {
-  const taken = new Set((await findListeners()).map(({ port }) => port));
   for (let step = 0; step < BLOCKS; step++) {
     const first = FIRST_PORT + ((start + step) % BLOCKS) * BLOCK_SIZE;
     const lockPort = first + BLOCK_SIZE - 1;
     const block = { first, last: lockPort - 2, proxy: lockPort - 1 };
-    const ports = portsOf(block);
-    const lock = !ports.some((port) => taken.has(port)) && (await tryListening(lockPort));
+    const lock = await tryListening(lockPort);
     if (!lock) continue;
-    if (await areFree(ports)) return { block, lockPort, release: () => void lock.close() };
+    if ((await portsInUse(portsOf(block))).length === 0) return { block, lockPort, release: () => void lock.close() };
     lock.close();
   }
   const range = `${FIRST_PORT} to ${FIRST_PORT + BLOCKS * BLOCK_SIZE - 1}`;
@@ -55,16 +53,17 @@ export async function findListeners(): Promise<{ pid: number; port: number }[]> 
     );
 }
 
-/** This finds other users' servers, which `lsof` does not show. It misses the user's own if they listen on every address. */
-async function areFree(ports: number[]): Promise<boolean> {
-  for (const port of ports) {
+/** `lsof` misses other users' servers. On macOS, trying to listen misses the user's own that are on every address. */
+export async function portsInUse(ports: number[]): Promise<number[]> {
+  const taken = new Set((await findListeners()).map(({ port }) => port));
+  for (const port of ports.filter((port) => !taken.has(port))) {
     for (const host of ['127.0.0.1', '::1']) {
       const server = createServer();
       const failure = await listenOnLoopback(server, port, host).then(() => void server.close(), errnoOf);
-      if (failure === 'EADDRINUSE') return false;
+      if (failure === 'EADDRINUSE') taken.add(port);
     }
   }
-  return true;
+  return ports.filter((port) => taken.has(port));
 }
 
 function tryListening(port: number): Promise<Server | undefined> {

@@ -29,7 +29,7 @@ export async function tryOut(host: SandboxHost, sandboxExec: string): Promise<vo
       id: randomUUID(),
       grants,
       outsideDir,
-      hostPorts: [],
+      morePorts: [],
     });
     await runOneCommand(helper, root).finally(() => helper.stop());
   } finally {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { listenOnLoopback } from '../../../companion/protocol/link/relay';
 import { createSandboxes } from '../../../companion/sandbox';
+import { FixedPorts } from '../../../companion/sandbox/seatbelt/fixed-ports';
 import { reservePorts } from '../../../companion/sandbox/seatbelt/ports';
 import { requirePrograms } from '../../support/engines';
 import { DIST_DIR, tempDir } from '../../support/folders';
@@ -67,4 +68,25 @@ test("a block of ports holds neither a server of the user's nor another sandbox'
   await listenOnLoopback(server, first.block.first + 50);
   first.release();
   expect(await reserveAgain()).not.toBe(first.block.first);
+});
+
+test("two sessions' checks take turns on a fixed port, and nothing else waits", async () => {
+  const { block, release } = await reservePorts();
+  onTestFinished(release);
+  const fixed = new FixedPorts();
+  const lease = (session: string, role: 'main' | 'other', port: number, signal = new AbortController().signal) =>
+    fixed.lease({ session, role, options: { ports: [port] }, signal });
+  const first = await lease('a', 'other', block.first);
+  const cancel = new AbortController();
+  const cancelled = lease('c', 'other', block.first, cancel.signal);
+  let hasTurn = false;
+  const second = lease('b', 'other', block.first).finally(() => (hasTurn = true));
+  await lease('b', 'main', block.first);
+  await lease('d', 'other', block.last);
+  (await lease('a', 'other', block.first)).release();
+  cancel.abort();
+  await expect(cancelled).rejects.toThrow(/aborted/);
+  expect(hasTurn).toBe(false);
+  first.release();
+  expect(await second).toMatchObject({ open: [block.first], closed: [] });
 });
