@@ -2,10 +2,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { detached } from '../../companion/cli/conformance/shells';
 import { sh, writeFiles } from '../support/folders';
 import { scriptedModel, serve } from '../support/model';
 import { conformance, type Suite } from './conformance';
-import { detached, sleeper } from './conformance/rig';
+import { sleeper } from './conformance/rig';
 import { sandboxExecIn, whySeatbeltIsMissing } from './seatbelt/stand-in';
 
 conformance(

@@ -1,73 +1,83 @@
 // `doctor --conformance`: tries a real sandbox on this machine, and prints a result that can be pasted into a report.
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
-import { release, tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
-import { dial } from '../../client';
-import { SandporchError } from '../../protocol/errors';
+import { writeFileSync } from 'node:fs';
+import { homedir, release } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, SandporchError } from '../../protocol/errors';
 import type { Options } from '../../protocol/options';
 import { VERSION } from '../../protocol/version';
 import type { Cli } from '../cli';
 import { catchInterrupts } from '../interrupts';
-import type { Style } from '../view/style';
-import { indent } from '../view/text';
-import { type CheckResult, runChecks } from './checks';
-import { createFixture } from './fixture';
+import { CHECKS } from './checks';
+import { type Check, Fixture, MAIN_FILES, type Setting } from './fixture';
+import { type CheckResult, type ConformanceResult, redact, render } from './result';
+import { createThrowaway } from './throwaway';
 
 export type ConformanceFlags = Pick<Options, 'sandbox' | 'image'>;
 
-const MARKS = { passed: ['✓', 'good'], failed: ['✗', 'bad'], skipped: ['-', 'dim'] } as const;
+/** A check may boot three emulated machines. */
+const CHECK_MINUTES = 20;
+const START = { group: 'Start', name: 'A session starts' };
 
 export async function runConformance(cli: Cli, flags: ConformanceFlags): Promise<void> {
-  const { sandbox, checks } = await inOwnHome(cli, flags.image, async (dir) => {
-    cli.out.note('Starting a sandbox on a throwaway project.');
-    const fixture = await createFixture(cli, dir, flags);
-    return { sandbox: fixture.sandbox, checks: await runChecks(fixture) };
-  });
-  const ok = checks.every(({ status }) => status !== 'failed');
-  if (!ok) process.exitCode = 1;
-  const system = `${process.platform} ${release()} ${process.arch}, Node ${process.versions.node}`;
-  const heading = `Sandporch ${VERSION}, ${[sandbox, flags.image].filter(Boolean).join(' ')}, ${system}`;
-  cli.out.result({ ok, version: VERSION, sandbox, image: flags.image, system, checks }, (style) =>
-    [style.plain(heading), ...checks.map((check) => render(check, style)), totalsOf(checks)].join('\n'),
-  );
-}
-
-/**
- * Runs `use` with a companion of its own, so that the user's sessions are untouched and their hooks and publishing
- * do not apply. Its home is inside the user's, since a virtual machine links to its image's files.
- */
-async function inOwnHome<T>(cli: Cli, image = 'default', use: (dir: string) => Promise<T>): Promise<T> {
   const interrupted = catchInterrupts();
-  const { stateDir } = cli.home;
-  const home = mkdtempSync(join(stateDir, 'conformance-'));
-  const dir = realpathSync(mkdtempSync(join(tmpdir(), 'sandporch-conformance-')));
-  process.env.SANDPORCH_HOME = home;
+  const usersState = cli.home.stateDir;
+  const setting = createThrowaway(cli, flags, interrupted);
+  const folders = { '~': homedir(), $STATE: usersState, $PROJECTS: setting.dir };
+  const system = `${process.platform} ${release()} ${process.arch}, Node ${process.versions.node}`;
+  const result: ConformanceResult = { ok: false, version: VERSION, ...flags, system, programs: {}, checks: [] };
   try {
-    if (image === basename(image) && existsSync(join(stateDir, 'images', image, 'image.json'))) {
-      mkdirSync(join(home, 'images'), { recursive: true });
-      symlinkSync(join(stateDir, 'images', image), join(home, 'images', image));
-    }
-    await cli.client();
-    return await new Promise<T>((resolve, reject) => {
-      const cancel = (): void => reject(new SandporchError('cancelled', 'Interrupted.'));
-      if (interrupted.aborted) return cancel();
-      interrupted.addEventListener('abort', cancel);
-      use(dir).then(resolve, reject);
+    await new Promise<void>((resolve, reject) => {
+      interrupted.addEventListener('abort', () => reject(new SandporchError('cancelled', 'Interrupted.')));
+      fillIn(result, setting, (text) => void (interrupted.aborted || cli.out.note(text))).then(resolve, reject);
     });
   } finally {
-    const client = await dial(cli.home);
-    await client?.request('companion.stop', {}).catch(() => undefined);
-    await client?.closed;
-    for (const folder of [cli.home.runDir, home, dir]) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+    await setting.remove();
+  }
+  result.ok = result.checks.every(({ status }) => status !== 'failed');
+  if (!result.ok) process.exitCode = result.checks[0]?.status === 'failed' ? 2 : 1;
+  const shown = redact(result, folders, setting.env);
+  cli.out.result(shown, (style) => render(shown, style));
+}
+
+async function fillIn(result: ConformanceResult, setting: Setting, note: (text: string) => void): Promise<void> {
+  const { client } = await setting.connect();
+  const diagnoses = await client.request('doctor', { env: setting.env });
+  note('Starting a sandbox on a throwaway project.');
+  const fixture = await start(setting).catch((error: unknown) => {
+    result.checks.push({ ...START, status: 'failed', detail: messageOf(error) });
+  });
+  const sandbox = (result.sandbox = fixture?.sandbox ?? result.sandbox);
+  for (const { name, detail } of diagnoses)
+    if ([sandbox, `${sandbox} limits`, 'git', 'tmux'].includes(name)) result.programs[name] = detail;
+  if (!fixture) return;
+  result.checks.push({ ...START, status: 'passed' });
+  result.guest = (await fixture.main.exec(fixture.shell.system)).output.trim();
+
+  for (const [group, checks] of Object.entries(CHECKS)) {
+    const applying = checks.filter(({ appliesTo }) => appliesTo?.(fixture.traits) ?? true);
+    if (applying.length > 0) note(`Checking: ${group}`);
+    for (const check of applying) result.checks.push({ group, name: check.name, ...(await outcomeOf(check, fixture)) });
   }
 }
 
-function render({ name, status, detail }: CheckResult, style: Style): string {
-  const [mark, tone] = MARKS[status];
-  return `${style[tone](mark)} ${name}${detail ? `\n${indent(style.plain(detail))}` : ''}`;
+async function start(setting: Setting): Promise<Fixture> {
+  const { env, options, secret } = setting;
+  const dir = setting.project(MAIN_FILES);
+  writeFileSync(join(dir, '.env'), `TOKEN=${secret}\n`);
+  const { session } = await (await setting.connect()).client.request('session.start', { dir, env, options });
+  return Fixture.around(setting, session, dir);
 }
 
-function totalsOf(checks: CheckResult[]): string {
-  const count = (wanted: string): string => `${checks.filter(({ status }) => status === wanted).length} ${wanted}`;
-  return `${Object.keys(MARKS).map(count).join(', ')}.`;
+async function outcomeOf(check: Check, fixture: Fixture): Promise<Pick<CheckResult, 'status' | 'detail'>> {
+  try {
+    for (const program of check.needs ?? []) {
+      const { exitCode } = await fixture.main.exec(fixture.shell.has(program));
+      if (exitCode !== 0) return { status: 'skipped', detail: `The sandbox has no ${program}.` };
+    }
+    const isLate = await Promise.race([fixture.run(check), sleep(CHECK_MINUTES * 60_000, true, { ref: false })]);
+    return isLate ? { status: 'failed', detail: `No result after ${CHECK_MINUTES} minutes.` } : { status: 'passed' };
+  } catch (error) {
+    return { status: 'failed', detail: messageOf(error).trim() };
+  }
 }

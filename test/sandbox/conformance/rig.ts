@@ -1,7 +1,8 @@
-import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { randomUUID } from 'node:crypto';
+import { newJob, pidsOnHost } from '../../../companion/cli/conformance/fixture';
+import { POSIX, sleepCommand } from '../../../companion/cli/conformance/shells';
 import type { Options } from '../../../companion/protocol/options';
 import type { LimitName } from '../../../companion/sandbox/types';
 import { type Account, account, type Who } from '../../support/accounts';
@@ -22,6 +23,8 @@ export interface Target {
   ownSystem?: boolean;
   /** True where commands are confined on the host's own paths, loopback and process table, and have no /proc. */
   sharesSystem?: boolean;
+  /** False where commands are PowerShell. */
+  posix?: boolean;
   /** The limits that must hold, known from how the test sets the engine up. Any other must hold or be announced. */
   enforces?: LimitName[];
   skipsLimits?: boolean;
@@ -40,7 +43,7 @@ export type Rig = Awaited<ReturnType<typeof setUp>>;
 export type Session = Awaited<ReturnType<Rig['start']>>;
 
 /** A companion that runs as the target's account, and the means to open sessions on it. */
-export async function setUp(target: Pick<Target, 'who' | 'prepare' | 'sharesSystem'>, defer: Defer) {
+export async function setUp(target: Pick<Target, 'who' | 'prepare'>, defer: Defer) {
   const owner = account(target.who, defer);
   const prepared = await target.prepare(owner, defer);
   const secret = `secret-${randomUUID()}`;
@@ -80,14 +83,7 @@ export async function setUp(target: Pick<Target, 'who' | 'prepare' | 'sharesSyst
       if (exitCode !== 0) throw new Error(`\`${command}\` exited with ${exitCode}: ${output}`);
       return output.trim();
     };
-    /** How many of these run, of those that its commands could signal. */
-    const count = async ({ pidsOnHost, countInside }: ReturnType<typeof sleeper>): Promise<number> => {
-      if (!target.sharesSystem) return Number(await out(countInside));
-      return Number(
-        await out(`for pid in ${pidsOnHost().join(' ')}; do kill -0 $pid 2>/dev/null && echo; done | wc -l`),
-      );
-    };
-    return { ...session, dir, out, count };
+    return { ...session, dir, out };
   };
 
   return {
@@ -111,16 +107,6 @@ export function limitsEnforcedFor(who: Who): LimitName[] {
 
 /** A command that stays for a while, with a command line that no other has. */
 export function sleeper() {
-  const command = `sleep 300.${String(Math.random()).slice(2, 12)}`;
-  const pidsOnHost = () =>
-    execFileSync('ps', ['-Aww', '-o', 'pid=,args='], { encoding: 'utf8', maxBuffer: Infinity })
-      .split('\n')
-      .flatMap((row) => (row.trim().replace(/^\d+ +/, '') === command ? `${parseInt(row)}` : []));
-  const runsOnHost = () => pidsOnHost().length > 0;
-  return { command, pidsOnHost, runsOnHost, countInside: `pgrep -cxf '${command}' || true` };
-}
-
-/** The command in a session of its own. macOS has no `setsid` program. */
-export function detached(command: string) {
-  return `$(command -v setsid || echo perl -MPOSIX -e 'setsid;exec@ARGV') ${command}`;
+  const job = newJob();
+  return { command: sleepCommand(job), runsOnHost: () => pidsOnHost(job).length > 0, countInside: POSIX.count(job) };
 }

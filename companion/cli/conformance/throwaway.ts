@@ -1,0 +1,77 @@
+// A companion and projects of the checks' own, so that the user's sessions, hooks and publishing are left out.
+import { execFileSync } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { callerEnvironment, type Connection, connectIfRunning, dial } from '../../client';
+import { SandporchError } from '../../protocol/errors';
+import type { Options } from '../../protocol/options';
+import type { Cli } from '../cli';
+import type { Setting } from './fixture';
+
+export interface Throwaway extends Setting {
+  /** Holds the projects. */
+  dir: string;
+  remove(): Promise<void>;
+}
+
+/** Points `cli` at a new home. It is inside the user's, since a virtual machine links to its image's files. */
+export function createThrowaway(cli: Cli, options: Options, interrupted: AbortSignal): Throwaway {
+  const { stateDir } = cli.home;
+  const { image = 'default' } = options;
+  process.env.SANDPORCH_HOME = mkdtempSync(join(stateDir, 'conformance-'));
+  const { home } = cli;
+  if (image === basename(image) && existsSync(join(stateDir, 'images', image, 'image.json'))) {
+    mkdirSync(join(home.stateDir, 'images'), { recursive: true });
+    symlinkSync(join(stateDir, 'images', image), join(home.stateDir, 'images', image));
+  }
+  const dir = realpathSync(mkdtempSync(join(tmpdir(), 'sandporch-conformance-')));
+  const secret = `secret-${randomUUID()}`;
+  writeFileSync(join(dir, 'outside.txt'), secret);
+
+  let isRemoved = false;
+  let latest: Promise<Connection | undefined> = Promise.resolve(undefined);
+  const reconnect = async (last?: Connection): Promise<Connection> => {
+    if (isRemoved || interrupted.aborted) throw new SandporchError('cancelled', 'Interrupted.');
+    if (last?.client.isOpen) return last;
+    await cli.client();
+    const connection = await connectIfRunning(home);
+    if (!connection) throw new SandporchError('disconnected', 'The companion exited as soon as it had started.');
+    return connection;
+  };
+
+  return {
+    dir,
+    options,
+    secret,
+    git,
+    env: { ...callerEnvironment(), OPENAI_API_KEY: secret },
+    privatePaths: [join(dir, 'outside.txt'), home.socket, home.logFile],
+    connect: () => (latest = latest.then(reconnect, () => reconnect())),
+    project(files) {
+      const project = mkdtempSync(join(dir, 'project-'));
+      for (const [name, text] of Object.entries(files)) writeFileSync(join(project, name), text);
+      git(project, 'init');
+      git(project, 'add', '-A');
+      git(project, '-c', 'user.name=Sandporch', '-c', 'user.email=sandporch@localhost', 'commit', '-m', 'first');
+      return project;
+    },
+    async remove() {
+      isRemoved = true;
+      // A companion that is still starting would be missed.
+      await latest.catch(() => undefined);
+      const client = await dial(home);
+      await client?.request('companion.stop', {}).catch(() => undefined);
+      await client?.closed;
+      for (const folder of [home.runDir, home.stateDir, dir])
+        rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+    },
+  };
+}
+
+/** The user's hooks, signing and GIT_DIR do not apply. */
+function git(dir: string, ...args: string[]): string {
+  const env = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1' };
+  return execFileSync('git', args, { cwd: dir, env, encoding: 'utf8', stdio: 'pipe' }).trimEnd();
+}
