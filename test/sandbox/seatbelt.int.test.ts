@@ -182,8 +182,8 @@ function stopping(suite: Suite) {
     const running = session.exec(`exec ${waiter.command}`).catch(() => undefined);
     await expect.poll(waiter.runsOnHost).toBe(true);
     // The helper is the parent of the process that leads a command's terminal.
-    const parentOf = (pid: string) => sh('/', `ps -o ppid= -p ${pid}`).trim();
-    process.kill(Number(parentOf(parentOf(waiter.pidsOnHost()[0]!))), 'SIGKILL');
+    const parentOf = (pid: number) => Number(sh('/', `ps -o ppid= -p ${pid}`));
+    process.kill(parentOf(parentOf(waiter.pidsOnHost()[0]!)), 'SIGKILL');
     await running;
     await expect.poll(job.runsOnHost).toBe(false);
   });

@@ -1,14 +1,12 @@
-import { readFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
-import { callerEnvironment, connectIfRunning, dial } from '../../client';
-import { errnoOf, SandporchError, toFailure } from '../../protocol/errors';
+import { callerEnvironment, connectIfRunning } from '../../client';
 import { countOf } from '../../protocol/report-text';
 import { SANDBOX_KINDS } from '../../protocol/sandboxes';
 import type { Diagnosis } from '../../protocol/shapes';
-import { PROTOCOL_VERSION } from '../../protocol/version';
 import { examples } from '../arguments';
 import type { Cli } from '../cli';
 import type { ConformanceFlags } from '../conformance';
+import { stopCompanion } from '../stop-companion';
 import type { Style, Tone } from '../view/style';
 import { oneLine, table } from '../view/text';
 import { addApproveCommand } from './approve';
@@ -21,8 +19,6 @@ const MARKS: Record<Diagnosis['status'], [string, Tone]> = {
 };
 const NO_MODELS =
   'No model was found. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY, or start Ollama.';
-const EXIT_WAIT_MS = 30_000;
-const EXIT_POLL_MS = 10;
 
 export function addSetupCommands(program: Command, cli: Cli): void {
   program
@@ -74,37 +70,15 @@ export function addSetupCommands(program: Command, cli: Cli): void {
   companion
     .command('stop')
     .description('save and close every session, and end it')
-    .action(() => stopCompanion(cli));
+    .action(async () => {
+      const stopped = await stopCompanion(cli.home);
+      cli.out.result({ running: false, pid: stopped?.pid ?? null }, () =>
+        stopped ? 'The companion has stopped.' : 'The companion was not running.',
+      );
+    });
 }
 
 function diagnosisRow({ name, status, detail, fix }: Diagnosis, style: Style): string[] {
   const [mark, tone] = MARKS[status];
   return [`${style[tone](mark)} ${oneLine(name)}`, style.plain(detail) + (fix ? `\n${style.accent(fix)}` : '')];
-}
-
-async function stopCompanion(cli: Cli): Promise<void> {
-  const client = await dial(cli.home);
-  if (!client) return cli.out.result({ running: false, pid: null }, () => 'The companion was not running.');
-  // A companion of another version refuses the handshake, but can still be stopped.
-  const pid = (await client.request('hello', { protocol: PROTOCOL_VERSION }).catch(() => undefined))?.pid ?? null;
-  await client.request('companion.stop', {}).catch((error: unknown) => {
-    if (toFailure(error).code !== 'disconnected') throw error;
-  });
-  await client.closed;
-  const deadline = Date.now() + EXIT_WAIT_MS;
-  while (pid !== null && isAlive(pid)) {
-    if (Date.now() > deadline) throw new SandporchError('failed', `The companion has not exited. End it: kill ${pid}`);
-    await new Promise((wake) => setTimeout(wake, EXIT_POLL_MS));
-  }
-  cli.out.result({ running: false, pid }, () => 'The companion has stopped.');
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    process.kill(pid, 0);
-    // In a container with no init, a process that has exited stays as a zombie.
-    return process.platform !== 'linux' || !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-  } catch (error) {
-    return errnoOf(error) === 'EPERM';
-  }
 }

@@ -1,4 +1,5 @@
 // `doctor --conformance`: tries a real sandbox on this machine, and prints a result that can be pasted into a report.
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { homedir, release } from 'node:os';
 import { join } from 'node:path';
@@ -22,27 +23,29 @@ const START = { group: 'Start', name: 'A session starts' };
 export async function runConformance(cli: Cli, flags: ConformanceFlags): Promise<void> {
   const interrupted = catchInterrupts();
   const usersState = cli.home.stateDir;
-  const setting = createThrowaway(cli, flags, interrupted);
+  const setting = await createThrowaway(cli, flags, interrupted);
   const folders = { '~': homedir(), $STATE: usersState, $PROJECTS: setting.dir };
   const system = `${process.platform} ${release()} ${process.arch}, Node ${process.versions.node}`;
   const result: ConformanceResult = { ok: false, version: VERSION, ...flags, system, programs: {}, checks: [] };
-  try {
-    await new Promise<void>((resolve, reject) => {
-      interrupted.addEventListener('abort', () => reject(new SandporchError('cancelled', 'Interrupted.')));
-      fillIn(result, setting, (text) => void (interrupted.aborted || cli.out.note(text))).then(resolve, reject);
-    });
-  } finally {
-    await setting.remove();
-  }
+  const filling = fillIn(result, setting, (text) => cli.out.note(text), interrupted);
+  // A check that is cut short still has to close what it opened, which it does once the companion has gone.
+  const ended = filling.catch(() => undefined);
+  if (!interrupted.aborted) await Promise.race([ended, once(interrupted, 'abort')]);
+  if (interrupted.aborted) cli.out.note('Removing the sandboxes and projects.');
+  await setting.remove();
+  await ended;
+  if (interrupted.aborted) throw new SandporchError('cancelled', 'Interrupted.');
+  await filling;
   result.ok = result.checks.every(({ status }) => status !== 'failed');
   if (!result.ok) process.exitCode = result.checks[0]?.status === 'failed' ? 2 : 1;
   const shown = redact(result, folders, setting.env);
   cli.out.result(shown, (style) => render(shown, style));
 }
 
-async function fillIn(result: ConformanceResult, setting: Setting, note: (text: string) => void): Promise<void> {
+async function fillIn(result: ConformanceResult, setting: Setting, note: (text: string) => void, interrupted: AbortSignal): Promise<void> {
   const { client } = await setting.connect();
   const diagnoses = await client.request('doctor', { env: setting.env });
+  interrupted.throwIfAborted();
   note('Starting a sandbox on a throwaway project.');
   const fixture = await start(setting).catch((error: unknown) => {
     result.checks.push({ ...START, status: 'failed', detail: messageOf(error) });
@@ -56,8 +59,11 @@ async function fillIn(result: ConformanceResult, setting: Setting, note: (text: 
 
   for (const [group, checks] of Object.entries(CHECKS)) {
     const applying = checks.filter(({ appliesTo }) => appliesTo?.(fixture.traits) ?? true);
-    if (applying.length > 0) note(`Checking: ${group}`);
-    for (const check of applying) result.checks.push({ group, name: check.name, ...(await outcomeOf(check, fixture)) });
+    for (const check of applying) {
+      interrupted.throwIfAborted();
+      if (check === applying[0]) note(`Checking: ${group}`);
+      result.checks.push({ group, name: check.name, ...(await outcomeOf(check, fixture)) });
+    }
   }
 }
 

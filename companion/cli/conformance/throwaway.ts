@@ -1,14 +1,20 @@
 // A companion and projects of the checks' own, so that the user's sessions, hooks and publishing are left out.
 import { execFileSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readlinkSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { callerEnvironment, type Connection, connectIfRunning, dial } from '../../client';
+import { callerEnvironment, type Connection, connectIfRunning } from '../../client';
 import { SandporchError } from '../../protocol/errors';
 import type { Options } from '../../protocol/options';
 import type { Cli } from '../cli';
+import { isAlive, stopCompanion } from '../stop-companion';
 import type { Setting } from './fixture';
+
+/** A home's name holds the id of the process that made it. */
+const HOME_NAME = /^conformance-(\d+)-\w{6}$/;
+/** In a home, it leads to the folder of the projects. */
+const PROJECTS_LINK = 'throwaway-projects';
 
 export interface Throwaway extends Setting {
   /** Holds the projects. */
@@ -17,16 +23,22 @@ export interface Throwaway extends Setting {
 }
 
 /** Points `cli` at a new home. It is inside the user's, since a virtual machine links to its image's files. */
-export function createThrowaway(cli: Cli, options: Options, interrupted: AbortSignal): Throwaway {
+export async function createThrowaway(cli: Cli, options: Options, interrupted: AbortSignal): Promise<Throwaway> {
   const { stateDir } = cli.home;
+  for (const name of readdirSync(stateDir)) {
+    const pid = Number(HOME_NAME.exec(name)?.[1]);
+    // That run was killed, and its sandboxes may still be there.
+    if (pid && !isAlive(pid)) await removeHome(cli, join(stateDir, name));
+  }
   const { image = 'default' } = options;
-  process.env.SANDPORCH_HOME = mkdtempSync(join(stateDir, 'conformance-'));
+  process.env.SANDPORCH_HOME = mkdtempSync(join(stateDir, `conformance-${process.pid}-`));
   const { home } = cli;
   if (image === basename(image) && existsSync(join(stateDir, 'images', image, 'image.json'))) {
     mkdirSync(join(home.stateDir, 'images'), { recursive: true });
     symlinkSync(join(stateDir, 'images', image), join(home.stateDir, 'images', image));
   }
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'sandporch-conformance-')));
+  symlinkSync(dir, join(home.stateDir, PROJECTS_LINK));
   const secret = `secret-${randomUUID()}`;
   writeFileSync(join(dir, 'outside.txt'), secret);
 
@@ -61,13 +73,21 @@ export function createThrowaway(cli: Cli, options: Options, interrupted: AbortSi
       isRemoved = true;
       // A companion that is still starting would be missed.
       await latest.catch(() => undefined);
-      const client = await dial(home);
-      await client?.request('companion.stop', {}).catch(() => undefined);
-      await client?.closed;
-      for (const folder of [home.runDir, home.stateDir, dir])
-        rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+      await removeHome(cli, home.stateDir);
     },
   };
+}
+
+async function removeHome(cli: Cli, stateDir: string): Promise<void> {
+  process.env.SANDPORCH_HOME = stateDir;
+  const { home } = cli;
+  // If a check has just killed the companion, only a new one removes its sandboxes.
+  const client = await cli.client().catch(() => undefined);
+  await stopCompanion(home);
+  await client?.closed;
+  const link = join(stateDir, PROJECTS_LINK);
+  for (const folder of [...(existsSync(link) ? [readlinkSync(link)] : []), home.runDir, stateDir])
+    rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
 }
 
 /** The user's hooks, signing and GIT_DIR do not apply. */

@@ -108,5 +108,5 @@ export function limitsEnforcedFor(who: Who): LimitName[] {
 /** A command that stays for a while, with a command line that no other has. */
 export function sleeper() {
   const job = newJob();
-  return { command: sleepCommand(job), runsOnHost: () => pidsOnHost(job).length > 0, countInside: POSIX.count(job) };
+  return { command: sleepCommand(job), pidsOnHost: () => pidsOnHost(job), runsOnHost: () => pidsOnHost(job).length > 0, countInside: POSIX.count(job) };
 }

@@ -22,7 +22,7 @@ async function remains({ setting }: Fixture, job?: Job): Promise<string[]> {
 /** These come last, since they stop the shared session and kill the companion. */
 export const cleanUp: Check[] = [
   {
-    name: 'A stop saves the work, and leaves nothing running',
+    name: 'A stop saves the work, and leaves nothing running on this machine',
     async run(fixture) {
       const client = await fixture.client();
       await client.request('session.stop', { session: fixture.main.id });
@@ -34,7 +34,7 @@ export const cleanUp: Check[] = [
     },
   },
   {
-    name: 'After a crash, the next companion saves the work and leaves nothing running',
+    name: 'After a crash, the next companion saves the work, and leaves nothing running on this machine',
     async run(fixture) {
       const { session, job } = await busySession(fixture);
       const { client, companion } = await fixture.setting.connect();
