@@ -20,21 +20,21 @@ const BASE = String.raw`(version 1)
 (deny default)
 
 ; "default" leaves these open. process-info would show the environment of the user's other programs, with their keys.
-(deny process-info* file-link file-clone)
+(deny process-info* nvram* file-link file-clone)
 ; F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a descriptor that is only open for reading.
 (deny system-fcntl (fcntl-command 80 110))
 
 (allow process-fork)
-(allow process-info* (target same-sandbox))
-(allow signal (target same-sandbox))
+(allow process-info* (target self) (target same-sandbox))
+(allow signal (target self) (target same-sandbox))
 
 ; Not kern.procargs2, which is the other way to a process's environment.
 (allow sysctl-read
   (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
   (sysctl-name-prefix "kern.max") (sysctl-name-prefix "kern.proc.pid.") (sysctl-name-prefix "kern.proc.pgrp.")
-  (sysctl-name-prefix "net.routetable.") (sysctl-name-prefix "sysctl.")
+  (sysctl-name-prefix "net.routetable.") (sysctl-name-prefix "kern.sysv.sem") (sysctl-name-prefix "sysctl.")
   (sysctl-name "kern.argmax" "kern.bootargs" "kern.boottime" "kern.clockrate" "kern.hostname" "kern.hv_vmm_present"
-    "kern.iossupportversion" "kern.ipc.somaxconn" "kern.ngroups" "kern.secure_kernel" "kern.sysv.semmns"
+    "kern.iossupportversion" "kern.ipc.somaxconn" "kern.ngroups" "kern.secure_kernel"
     "kern.tcsm_available" "kern.tcsm_enable" "kern.usrstack64" "kern.version" "kern.willshutdown"
     "machdep.ptrauth_enabled" "security.mac.lockdown_mode_state" "vm.loadavg" "vm.pagesize" "vm.swapusage"))
 ; V8 and Java ask about the processor with calls that count as writes.
@@ -55,6 +55,9 @@ const BASE = String.raw`(version 1)
 ; Every program opens the top folder as it starts.
 (allow file-read* (literal "/") (literal "/dev") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
 (allow file-read-metadata (subpath "/dev"))
+; /Users and /private are firmlinks into this volume, and resolving a path looks at the way there.
+(allow file-read-metadata
+  (literal "/System/Volumes") (literal "/System/Volumes/Data") (literal "/System/Volumes/Data/Users"))
 (allow file-read* file-write-data file-ioctl
   (literal "/dev/null") (literal "/dev/zero") (literal "/dev/dtracehelper") (subpath "/dev/fd"))
 

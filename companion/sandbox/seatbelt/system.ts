@@ -18,6 +18,7 @@ const SYSTEM_PATHS = `System/Library System/Cryptexes System/iOSSupport System/V
   Library/Apple Library/Developer/CommandLineTools Library/Developer/PrivateFrameworks Library/Developer/Toolchains
   Library/Fonts Library/Frameworks Library/Java Library/Perl Library/Python Library/Ruby
   Library/Preferences/Logging Library/Preferences/com.apple.dt.Xcode.plist Applications/Xcode*.app opt/homebrew
+  var/db/DarwinDirectory/local/recordStore.data
   var/db/dyld var/db/oah var/db/timezone var/db/xcode_select_link var/select/developer_dir var/select/sh
   etc/bashrc etc/group etc/hosts etc/nsswitch.conf etc/passwd etc/paths etc/paths.d etc/profile etc/zprofile etc/zshrc`;
 /** Homebrew keeps its databases' files here. */

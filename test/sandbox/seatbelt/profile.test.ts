@@ -118,12 +118,20 @@ test('the known ways out of a profile are closed', async () => {
     ['sysctl-read', { name: 'kern.procargs2.501' }],
     ['process-info-pidinfo', { target: 'others' }],
     ['signal', { target: 'others' }],
+    ['nvram-get', {}],
     ['file-read-data', { path: '/dev/ttys003' }],
     ['file-ioctl', { path: '/dev/tty', command: 0x80017472 }],
     ['system-fcntl', { command: 80 }],
   ];
   expect(attempts.filter(([operation, subject]) => allows(operation, subject))).toEqual([]);
   expect(allows('file-read-data', { path: '/dev/ttys003', extension: 'com.apple.sandbox.pty' })).toBe(true);
+});
+
+test("what programs were found to need under other agents' profiles can be read", async () => {
+  const { allows } = await profileFor();
+  // For Node's os.cpus(), Flutter, MySQL and Python's process pools.
+  const names = ['hw.model', 'machdep.cpu.brand_string', 'hw.optional.arm64', 'hw.cachelinesize', 'kern.sysv.semmni'];
+  expect(names.filter((name) => !allows('sysctl-read', { name }))).toEqual([]);
 });
 
 test.for([

@@ -7,7 +7,7 @@ const SYSCTL = ['sysctl-name', 'sysctl-name-prefix'];
 const allWith = (names, filters) => names.split(' ').map((name) => [name, filters]);
 /** Each operation, with the filters that it takes. */
 const OPERATIONS = new Map([
-  ...allWith('default process-fork pseudo-tty', []),
+  ...allWith('default nvram* process-fork pseudo-tty', []),
   ...allWith('file-read* file-read-data file-read-metadata file-link file-clone process-exec', PATH),
   ...allWith('file-write* file-write-data file-write-create file-write-unlink', PATH),
   ...allWith('file-ioctl', [...PATH, 'ioctl-command']),
@@ -20,7 +20,7 @@ const OPERATIONS = new Map([
   ...allWith('network-bind network-inbound network-outbound', ['local', 'remote']),
 ]);
 /** `(deny default)` does not cover these. */
-const OPEN_BY_DEFAULT = /^(process-info|file-link|file-clone|system-fcntl)/;
+const OPEN_BY_DEFAULT = /^(process-info|nvram|file-link|file-clone|system-fcntl)/;
 
 export function parseArguments(argv) {
   const params = new Map();
