@@ -52,7 +52,7 @@ jobs:
           node-version: 22
       - run: npm start
       - run: node dist/cli.cjs doctor --conformance --sandbox seatbelt
-      - run: npx vitest run test/sandbox/seatbelt.int
+      - run: npx vitest run test/sandbox/seatbelt.int test/workspace/clone
 
   macos-host:
     runs-on: macos-15
@@ -66,6 +66,23 @@ jobs:
           cp -R media/sample "$RUNNER_TEMP/sample"
           npm start -- run "Make the failing test pass" --sandbox host --check "npm test" \
             --dir "$RUNNER_TEMP/sample/project" --model "scripted/$RUNNER_TEMP/sample/script.json"
+
+  multipass:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: sudo snap install multipass
+      # Only root may use the socket at first. The service takes a moment to open it.
+      - run: timeout 120 sh -c 'until sudo multipass set local.passphrase=runner; do sleep 2; done'
+      - run: multipass authenticate runner
+      - run: npm start -- doctor --conformance --sandbox multipass
+      - run: npx vitest run test/sandbox/multipass/conformance
+      - name: No instance is left
+        run: multipass list --format json | jq --exit-status '.list == []'
 
   wsl:
     runs-on: windows-2025
@@ -84,6 +101,7 @@ jobs:
       # The checkout is on the Windows drive, with Windows' line ends.
       - run: git config --global --add safe.directory '*' && git clone . ~/sandporch
       - run: cd ~/sandporch && npm start
+      - run: cd ~/sandporch && node dist/cli.cjs doctor --conformance
 
   package:
     runs-on: ubuntu-24.04
