@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { processNamespacePool } from './test/support/process-namespace.mjs';
 
 // A file's name says what it needs: `.test` nothing, `.int.test` the build and real engines, `.e2e.test` the editor.
 // `.cluster.test` starts Kubernetes, which takes too long for every run: see `npm run test:cluster`.
@@ -7,6 +8,7 @@ const slow = { testTimeout: 120_000, hookTimeout: 600_000, expect: { poll: { tim
 // Plain `npm test` leaves these out, to stay under 25 minutes on two cores. `npm run test:all` has them.
 const LONG_RUNNING = [
   'agent/{eval,installed/real-agents}.int',
+  'cli/conformance/whole.int',
   'egress/clients.int',
   'install/{packages,start}.int',
   'projects/{start,stores}.int',
@@ -23,6 +25,11 @@ const LONG_RUNNING = [
 ];
 const exclude = process.env.SKIP_LONG_RUNNING ? LONG_RUNNING.map((name) => `test/${name}.test.ts`) : [];
 
+// These start Seatbelt's reaper, which signals every process that it may.
+const OWN_PROCESSES = ['agent/installed/real-agents', 'sandbox/seatbelt', 'sandbox/seatbelt/probe'].map(
+  (name) => `test/${name}.int.test.ts`,
+);
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
@@ -35,7 +42,8 @@ export default defineConfig({
           testTimeout: 30_000,
         },
       },
-      { test: { name: 'integration', include: ['test/**/*.int.test.ts'], exclude, ...slow } },
+      { test: { name: 'integration', include: ['test/**/*.int.test.ts'], exclude: [...exclude, ...OWN_PROCESSES], ...slow } },
+      { test: { name: 'own-processes', include: OWN_PROCESSES, exclude, pool: processNamespacePool, ...slow } },
       ...(process.env.TEST_CLUSTER
         ? [{ test: { name: 'cluster', include: ['test/**/*.cluster.test.ts'], ...slow } }]
         : []),

@@ -6,11 +6,12 @@ import { listenOnLoopback } from '../../../companion/protocol/link/relay';
 import { createSandboxes } from '../../../companion/sandbox';
 import { FixedPorts } from '../../../companion/sandbox/seatbelt/fixed-ports';
 import { reservePorts } from '../../../companion/sandbox/seatbelt/ports';
-import { requirePrograms } from '../../support/engines';
+import { requireEngine, requirePrograms } from '../../support/engines';
 import { DIST_DIR, tempDir } from '../../support/folders';
-import { scriptAsSandboxExec } from './stand-in';
+import { scriptAsSandboxExec, whyStandInIsUnsafe } from './stand-in';
 
 requirePrograms('lsof');
+requireEngine(whyStandInIsUnsafe());
 
 /** A Mac with no container engine, whose sandbox-exec is this script. */
 function macWith(script: string) {
