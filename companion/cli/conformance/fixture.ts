@@ -32,12 +32,15 @@ export interface Setting {
   git(dir: string, ...args: string[]): string;
   /** The limits that are known to be enforceable here. Any other must hold or be announced. */
   enforces?: (keyof ResourceLimits)[];
-  /** Names what the engine still holds, where that can be asked. */
-  leftovers?(): Promise<string[]>;
+  /** Names what ended sessions have left, on disk or in the engine. */
+  leftovers(): Promise<string[]>;
 }
 
 /** The files of the shared session's project. Its `.env` also holds the secret. */
 export const MAIN_FILES = { 'a.txt': 'one\n', '.gitignore': '.env\n' };
+
+/** A read-only folder that a check leaves in a sandbox's home. */
+export const LOCKED_FOLDER = 'locked';
 
 export interface Session {
   id: string;

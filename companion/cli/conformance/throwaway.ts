@@ -1,15 +1,16 @@
 // A companion and projects of the checks' own, so that the user's sessions, hooks and publishing are left out.
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readlinkSync, realpathSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
-import { callerEnvironment, type Connection, connectIfRunning } from '../../client';
+import { callerEnvironment, type Connection } from '../../client';
 import { SandporchError } from '../../protocol/errors';
 import type { Options } from '../../protocol/options';
+import { PROTOCOL_VERSION } from '../../protocol/version';
 import type { Cli } from '../cli';
 import { isAlive, stopCompanion } from '../stop-companion';
-import type { Setting } from './fixture';
+import { LOCKED_FOLDER, type Setting } from './fixture';
 
 /** A home's name holds the id of the process that made it. */
 const HOME_NAME = /^conformance-(\d+)-\w{6}$/;
@@ -47,10 +48,8 @@ export async function createThrowaway(cli: Cli, options: Options, interrupted: A
   const reconnect = async (last?: Connection): Promise<Connection> => {
     if (isRemoved || interrupted.aborted) throw new SandporchError('cancelled', 'Interrupted.');
     if (last?.client.isOpen) return last;
-    await cli.client();
-    const connection = await connectIfRunning(home);
-    if (!connection) throw new SandporchError('disconnected', 'The companion exited as soon as it had started.');
-    return connection;
+    const client = await cli.client();
+    return { client, companion: await client.request('hello', { protocol: PROTOCOL_VERSION }) };
   };
 
   return {
@@ -69,6 +68,10 @@ export async function createThrowaway(cli: Cli, options: Options, interrupted: A
       git(project, '-c', 'user.name=Sandporch', '-c', 'user.email=sandporch@localhost', 'commit', '-m', 'first');
       return project;
     },
+    async leftovers() {
+      const { stdout } = spawnSync('find', [home.stateDir, '-name', LOCKED_FOLDER], { encoding: 'utf8' });
+      return stdout.split('\n').filter(Boolean);
+    },
     async remove() {
       isRemoved = true;
       // A companion that is still starting would be missed.
@@ -85,6 +88,8 @@ async function removeHome(cli: Cli, stateDir: string): Promise<void> {
   const client = await cli.client().catch(() => undefined);
   await stopCompanion(home);
   await client?.closed;
+  // A sandbox that failed the checks may have left a folder that resists removal.
+  spawnSync('find', [stateDir, '-type', 'd', '-name', LOCKED_FOLDER, '-exec', 'chmod', 'u+w', '{}', '+']);
   const link = join(stateDir, PROJECTS_LINK);
   for (const folder of [...(existsSync(link) ? [readlinkSync(link)] : []), home.runDir, stateDir])
     rmSync(folder, { recursive: true, force: true, maxRetries: 5 });

@@ -97,7 +97,7 @@ async function save(copyDir: string, entry: string, isWhole: boolean, keepsPath:
     await mkdir(join(partial, 'files'), { recursive: true });
     const folders = await saveDependencies(copyDir, join(partial, 'files'));
     // A virtual environment holds this copy's path, and would lead a later sandbox to this one's code.
-    if (!keepsPath && folders.some((folder) => existsSync(join(partial, 'files', folder, VENV_MARKER)))) return;
+    if (!keepsPath && folders.some((folder) => existsSync(join(copyDir, folder, VENV_MARKER)))) return;
     if ((await readdir(join(partial, 'files'))).length === 0) return;
     if (isWhole) await writeFile(join(partial, WHOLE_MARK), '');
     // It fails if another sandbox filled the entry first, which is as good.

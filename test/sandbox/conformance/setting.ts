@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Setting } from '../../../companion/cli/conformance/fixture';
+import { LOCKED_FOLDER, type Setting } from '../../../companion/cli/conformance/fixture';
 import { type Connection, connectIfRunning } from '../../../companion/client';
 import { shellWord } from '../../../companion/protocol/shell';
 import { type Defer, sh } from '../../support/folders';
@@ -27,7 +27,7 @@ export function settingOf(rig: Rig, { enforces }: Target, defer: Defer): Setting
     git: (dir, ...args) => rig.git(dir, args.map(shellWord).join(' ')),
     async leftovers() {
       // Files may go while it looks.
-      const strays = sh('/', `find ${home.stateDir} ! -uid ${owner.uid} -o -name locked 2>/dev/null || :`);
+      const strays = sh('/', `find ${home.stateDir} ! -uid ${owner.uid} -o -name ${LOCKED_FOLDER} 2>/dev/null || :`);
       return [...(await rig.inventory()), ...strays.split('\n').filter(Boolean)];
     },
   };

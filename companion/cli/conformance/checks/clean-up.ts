@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { type Check, eventually, type Fixture, newJob, pidsOnHost, type Session } from '../fixture';
+import { type Check, eventually, type Fixture, LOCKED_FOLDER, newJob, pidsOnHost, type Session } from '../fixture';
 import { detached, type Job, sleepCommand } from '../shells';
 
 /** It has unsaved work, a folder that resists removal, and a process that hides. */
@@ -7,7 +7,7 @@ async function busySession(fixture: Fixture): Promise<{ session: Session; job: J
   const { shell, traits } = fixture;
   const [session, job] = [await fixture.open(), newJob()];
   // A sandbox must find a process that has cleared its environment. Host mode cannot, and its home is the user's.
-  const resist = traits.isolated ? 'mkdir -p ~/locked/in; chmod 500 ~/locked; env -i PATH="$PATH" ' : '';
+  const resist = traits.isolated ? `mkdir -p ~/${LOCKED_FOLDER}/in; chmod 500 ~/${LOCKED_FOLDER}; env -i PATH="$PATH" ` : '';
   const hidden = `${resist}${detached(`nohup ${sleepCommand(job)}`)} >/dev/null 2>&1 &`;
   await session.out(`${shell.write('work.txt', 'saved')}; ${traits.posix ? hidden : shell.background(job)}`);
   await eventually(() => fixture.count(session, job), 1);
@@ -16,7 +16,7 @@ async function busySession(fixture: Fixture): Promise<{ session: Session; job: J
 
 async function remains({ setting }: Fixture, job?: Job): Promise<string[]> {
   const processes = job ? pidsOnHost(job).map((pid) => `process ${pid}`) : [];
-  return [...processes, ...((await setting.leftovers?.()) ?? [])];
+  return [...processes, ...(await setting.leftovers())];
 }
 
 /** These come last, since they stop the shared session and kill the companion. */
