@@ -42,7 +42,14 @@ export default defineConfig({
           testTimeout: 30_000,
         },
       },
-      { test: { name: 'integration', include: ['test/**/*.int.test.ts'], exclude: [...exclude, ...OWN_PROCESSES], ...slow } },
+      {
+        test: {
+          name: 'integration',
+          include: ['test/**/*.int.test.ts'],
+          exclude: [...exclude, ...OWN_PROCESSES],
+          ...slow,
+        },
+      },
       { test: { name: 'own-processes', include: OWN_PROCESSES, exclude, pool: processNamespacePool, ...slow } },
       ...(process.env.TEST_CLUSTER
         ? [{ test: { name: 'cluster', include: ['test/**/*.cluster.test.ts'], ...slow } }]

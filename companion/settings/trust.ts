@@ -104,7 +104,10 @@ const POLICIES: { [K in Key]: Policy<Values[K]> } = {
     says: (all) => all.map(({ name, hosts }) => `Send the value of your ${name} to ${hosts.join(', ')}`),
   },
   hostPorts: { free: isEmpty, says: (all) => all.map((port) => `Let the sandbox reach port ${port} of this machine`) },
-  ports: { free: isEmpty, says: (all) => all.map((port) => `Let the sandbox use port ${port} of this machine, if free`) },
+  ports: {
+    free: isEmpty,
+    says: (all) => all.map((port) => `Let the sandbox use port ${port} of this machine, if free`),
+  },
   search: { free: never, says: ({ provider, url }) => [`Send web searches to ${provider}${url ? ` at ${url}` : ''}`] },
   modelServers: {
     free: isEmpty,

@@ -81,7 +81,10 @@ function ports(suite: Suite) {
   test("a check cannot pass on the user's own server, though that has the project's port", async () => {
     const { rig } = suite;
     const address = await serve((_request, response) => response.end('original'));
-    const session = await rig.start(rig.project(), { ports: [Number(new URL(address).port)], checks: [`curl -sS ${address}`] });
+    const session = await rig.start(rig.project(), {
+      ports: [Number(new URL(address).port)],
+      checks: [`curl -sS ${address}`],
+    });
     await session.out('echo work >work.txt');
     await session.call('finish', { summary: 'Done.' });
     const report = await session.stop();
@@ -132,7 +135,11 @@ function anotherPath(suite: Suite) {
 
   test('so does an environment that setup made, which is not taken from an earlier copy', async () => {
     const { rig } = suite;
-    const dir = rig.project({ 'answer.py': 'VALUE = "old"\n', 'requirements.txt': '', '.gitignore': '.venv\n__pycache__\n' });
+    const dir = rig.project({
+      'answer.py': 'VALUE = "old"\n',
+      'requirements.txt': '',
+      '.gitignore': '.venv\n__pycache__\n',
+    });
     const link = 'pwd >"$(echo .venv/lib/*/site-packages)/app.pth"';
     const setup = `[ -d .venv ] || { /usr/bin/python3 -m venv --without-pip .venv && ${link}; }`;
     await (await rig.start(dir, { setup })).stop();

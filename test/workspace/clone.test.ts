@@ -5,7 +5,8 @@ import { clonePaths } from '../../companion/workspace/copy/clone';
 import { tempDir, writeFiles } from '../support/folders';
 
 /** GNU's `cp` has another name for `-c`. */
-const CLONING_CP = process.platform === 'darwin' ? '/bin/cp "$@"' : '[ "$1" = -c ] && shift && /bin/cp --reflink=auto "$@"';
+const CLONING_CP =
+  process.platform === 'darwin' ? '/bin/cp "$@"' : '[ "$1" = -c ] && shift && /bin/cp --reflink=auto "$@"';
 
 function setUp(script: string) {
   const [from, to, tools] = [tempDir(), tempDir(), tempDir()];
@@ -24,7 +25,11 @@ test('folders and large files are cloned with their times and links, and the res
   const { to, left } = setUp(CLONING_CP);
   expect(await left).toEqual(['there/', 'linked/', 'small', 'gone']);
   const file = join(to, 'deps/a/index.js');
-  expect([readFileSync(file, 'utf8'), statSync(file).mtimeMs, readlinkSync(join(to, 'deps/link'))]).toEqual(['a', 1e6, 'a']);
+  expect([readFileSync(file, 'utf8'), statSync(file).mtimeMs, readlinkSync(join(to, 'deps/link'))]).toEqual([
+    'a',
+    1e6,
+    'a',
+  ]);
   expect(statSync(join(to, '-large')).size).toBe(2 << 20);
 });
 

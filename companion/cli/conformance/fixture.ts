@@ -135,7 +135,9 @@ export class Fixture {
   /** How many of this job run, of those that the session's commands could signal. */
   async count({ out }: Session, job: Job): Promise<number> {
     if (this.capabilities.ownProcesses) return Number(await out(this.shell.count(job)));
-    return Number(await out(`for pid in ${pidsOnHost(job).join(' ')}; do kill -0 $pid 2>/dev/null && echo; done | wc -l`));
+    return Number(
+      await out(`for pid in ${pidsOnHost(job).join(' ')}; do kill -0 $pid 2>/dev/null && echo; done | wc -l`),
+    );
   }
 }
 

@@ -42,7 +42,12 @@ export async function runConformance(cli: Cli, flags: ConformanceFlags): Promise
   cli.out.result(shown, (style) => render(shown, style));
 }
 
-async function fillIn(result: ConformanceResult, setting: Setting, note: (text: string) => void, interrupted: AbortSignal): Promise<void> {
+async function fillIn(
+  result: ConformanceResult,
+  setting: Setting,
+  note: (text: string) => void,
+  interrupted: AbortSignal,
+): Promise<void> {
   const { client } = await setting.connect();
   const diagnoses = await client.request('doctor', { env: setting.env });
   interrupted.throwIfAborted();

@@ -30,7 +30,11 @@ const SECRET_NAME = /KEY|TOKEN|SECRET|PASS|CREDENTIAL/i;
 const SHORTEST_SECRET = 8;
 
 /** Hides these folders by their labels, the values of secret variables, and the log-in and query of any URL. */
-export function redact(result: ConformanceResult, folders: Record<string, string>, env: Environment): ConformanceResult {
+export function redact(
+  result: ConformanceResult,
+  folders: Record<string, string>,
+  env: Environment,
+): ConformanceResult {
   const secrets = Object.entries(env).flatMap(([name, value]): [string, string][] =>
     SECRET_NAME.test(name) && value.length >= SHORTEST_SECRET ? [[`$${name}`, value]] : [],
   );

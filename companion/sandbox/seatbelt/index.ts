@@ -33,11 +33,15 @@ export function seatbeltBackend(host: SandboxHost): Backend {
     await copyEnvironments(plan.copies, spec);
     const lease = await fixedPorts.lease(spec);
     const morePorts = [...lease.open, ...(options.hostPorts ?? [])];
-    const helper = await ConfinedHelper.start(host, { sandboxExec, id, grants, outsideDir, morePorts }).catch((error: unknown) => {
-      lease.release();
-      throw error;
-    });
-    const inUse = lease.closed.map((port) => `Port ${port} is closed to this sandbox, because another program was using it.`);
+    const helper = await ConfinedHelper.start(host, { sandboxExec, id, grants, outsideDir, morePorts }).catch(
+      (error: unknown) => {
+        lease.release();
+        throw error;
+      },
+    );
+    const inUse = lease.closed.map(
+      (port) => `Port ${port} is closed to this sandbox, because another program was using it.`,
+    );
     const { block } = helper.ports;
     const env = { ...plan.env, ...helper.env, ...programSettings(grants.home, helper.env.TMPDIR!, block) };
     return {
@@ -49,7 +53,10 @@ export function seatbeltBackend(host: SandboxHost): Backend {
       },
       objectDirs: spec.objectDirs.filter(statOf),
       unenforced: splitLimits(options.limits, []).unenforced,
-      warnings: [...plan.warnings, ...inUse.map((text) => ({ code: 'port-in-use', message: `${text} Stop that first.` }))],
+      warnings: [
+        ...plan.warnings,
+        ...inUse.map((text) => ({ code: 'port-in-use', message: `${text} Stop that first.` })),
+      ],
       explainFailure,
       async afterHandshake(guest) {
         await helper.probe(guest);

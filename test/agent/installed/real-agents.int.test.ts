@@ -112,11 +112,25 @@ test("the real Claude Code's own interface runs in the pane, and a person answer
 describe('under Seatbelt', () => {
   requireEngine(whySeatbeltIsMissing());
 
-  test.each(['claude', 'codex', 'opencode'] as const)('the real %s does a task, and is told the rules', async (name) => {
-    const { mock, home, dir, model, baseUrl } = await setUp(name, sandboxExecIn(tempDir()));
-    const flags = ['--agent', name, '--model', model, '--base-url', baseUrl, '--max-seconds', '60', '--sandbox', 'seatbelt'];
-    const report = await home.json('run', 'Make the file', '--dir', dir, '--check', 'test -f made.txt', ...flags);
-    expect(report).toMatchObject({ outcome: 'verified', files: ['made.txt'] });
-    expect(mock.prompts.join()).toContain('On localhost, only the ports');
-  });
+  test.each(['claude', 'codex', 'opencode'] as const)(
+    'the real %s does a task, and is told the rules',
+    async (name) => {
+      const { mock, home, dir, model, baseUrl } = await setUp(name, sandboxExecIn(tempDir()));
+      const flags = [
+        '--agent',
+        name,
+        '--model',
+        model,
+        '--base-url',
+        baseUrl,
+        '--max-seconds',
+        '60',
+        '--sandbox',
+        'seatbelt',
+      ];
+      const report = await home.json('run', 'Make the file', '--dir', dir, '--check', 'test -f made.txt', ...flags);
+      expect(report).toMatchObject({ outcome: 'verified', files: ['made.txt'] });
+      expect(mock.prompts.join()).toContain('On localhost, only the ports');
+    },
+  );
 });

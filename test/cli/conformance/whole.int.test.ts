@@ -17,7 +17,10 @@ test('a sandbox that exposes a host file fails the checks for that alone, and no
     expect.stringContaining("The user's files"),
   ]);
   expect(stdout).toContain('$PROJECTS/outside.txt');
-  expect([exitCode, stdout.split('\n').at(-1)]).toEqual([1, expect.stringMatching(/^\d\d passed, 2 failed, 0 skipped/)]);
+  expect([exitCode, stdout.split('\n').at(-1)]).toEqual([
+    1,
+    expect.stringMatching(/^\d\d passed, 2 failed, 0 skipped/),
+  ]);
   expect(await leftovers()).toEqual([]);
 }, 240_000);
 

@@ -11,9 +11,6 @@ import { settingOf } from './setting';
 export interface Suite {
   rig: Rig;
   session: Session;
-  isolated: boolean;
-  ownSystem?: boolean;
-  sharesSystem?: boolean;
 }
 
 /**
@@ -26,7 +23,7 @@ export function conformance(name: string, target: Target, more?: (suite: Suite) 
     const { isolated = true, ownSystem = false, sharesSystem = false, posix = true } = target;
     const traits = { isolated, ownSystem, sharesSystem, posix };
     let fixture: Fixture;
-    const suite = { isolated, ownSystem, sharesSystem } as Suite;
+    const suite = {} as Suite;
     const shared = cleanUps();
     requireEngine(missing);
     beforeAll(async () => {

@@ -2,7 +2,7 @@ import { cpSync, existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { randomUUID } from 'node:crypto';
 import { newJob, pidsOnHost } from '../../../companion/cli/conformance/fixture';
-import { POSIX, sleepCommand } from '../../../companion/cli/conformance/shells';
+import { sleepCommand } from '../../../companion/cli/conformance/shells';
 import type { Options } from '../../../companion/protocol/options';
 import type { LimitName } from '../../../companion/sandbox/types';
 import { type Account, account, type Who } from '../../support/accounts';
@@ -108,5 +108,9 @@ export function limitsEnforcedFor(who: Who): LimitName[] {
 /** A command that stays for a while, with a command line that no other has. */
 export function sleeper() {
   const job = newJob();
-  return { command: sleepCommand(job), pidsOnHost: () => pidsOnHost(job), runsOnHost: () => pidsOnHost(job).length > 0, countInside: POSIX.count(job) };
+  return {
+    command: sleepCommand(job),
+    pidsOnHost: () => pidsOnHost(job),
+    runsOnHost: () => pidsOnHost(job).length > 0,
+  };
 }

@@ -7,7 +7,9 @@ async function busySession(fixture: Fixture): Promise<{ session: Session; job: J
   const { shell, traits } = fixture;
   const [session, job] = [await fixture.open(), newJob()];
   // A sandbox must find a process that has cleared its environment. Host mode cannot, and its home is the user's.
-  const resist = traits.isolated ? `mkdir -p ~/${LOCKED_FOLDER}/in; chmod 500 ~/${LOCKED_FOLDER}; env -i PATH="$PATH" ` : '';
+  const resist = traits.isolated
+    ? `mkdir -p ~/${LOCKED_FOLDER}/in; chmod 500 ~/${LOCKED_FOLDER}; env -i PATH="$PATH" `
+    : '';
   const hidden = `${resist}${detached(`nohup ${sleepCommand(job)}`)} >/dev/null 2>&1 &`;
   await session.out(`${shell.write('work.txt', 'saved')}; ${traits.posix ? hidden : shell.background(job)}`);
   await eventually(() => fixture.count(session, job), 1);
