@@ -92,7 +92,9 @@ const bundles = {
   relay: node('relay', 'companion/rooms/relay/server.ts'),
   companion: node('companion', 'companion/server/main.ts', loadingLate),
   ...Object.fromEntries(LATE.map((name) => [name, node(`late/${fileOf(name)}`, name)])),
-  guest: node('guest', 'companion/guest/main.ts'),
+  guest: node('guest', 'companion/guest/main.ts', { minifySyntax: true }),
+  'guest-windows': node('guest-windows', 'companion/guest/windows/main.ts', { mainFields: ['main'] }),
+  'console-leader': node('console-leader', 'companion/guest/windows/leader.ts'),
   // They run in a project's own Node, which may be old.
   hooks: node('hooks', undefined, {
     entryPoints: HOOKS.map((name) => `./companion/guest/proof/hooks/${name}`),
@@ -125,7 +127,9 @@ const results = await Promise.allSettled(
 if (results.some(({ status }) => status === 'rejected')) process.exit(1);
 
 // People wait for these to load, and zod would be most of each.
-for (const name of ['exec', 'commands', 'guest', 'extension'].filter((name) => wanted.includes(name))) {
+for (const name of ['exec', 'commands', 'guest', 'guest-windows', 'extension'].filter((name) =>
+  wanted.includes(name),
+)) {
   if (!readFileSync(`dist/${name}.cjs`, 'utf8').includes('$ZodType')) continue;
   console.error(`dist/${name}.cjs holds zod. From a file that has schemas, import only types.`);
   process.exit(1);
@@ -138,3 +142,4 @@ for (const platform of ['linux-x64', 'linux-arm64', 'darwin-x64', 'darwin-arm64'
   cpSync(`node_modules/node-pty/prebuilds/${platform}`, `dist/prebuilds/${platform}`, { recursive: true });
   if (platform.startsWith('darwin')) chmodSync(`dist/prebuilds/${platform}/spawn-helper`, 0o755);
 }
+cpSync('node_modules/koffi/build/koffi/win32_x64/koffi.node', 'dist/prebuilds/win32-x64/koffi.node');

@@ -1,27 +1,24 @@
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
-import { dirname, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { messageOf } from '../protocol/errors';
 import type { agentMethods } from '../protocol/guest/agent';
 import type { Handlers } from '../protocol/link/methods';
-import { shellWord } from '../protocol/shell';
 import { CLIENT } from './agent-client';
 import type { GuestContext } from './context';
-import { helperNode } from './helper-node';
 
 export function agentHandlers(context: GuestContext): Handlers<typeof agentMethods> {
   // In host mode the home folder is the user's real one, which already holds their agent's settings.
   const dir = join((context.isolated && context.env.HOME) || context.privateDir, '.sandporch-agent');
-  let installed: Promise<void> | undefined;
+  let installed: Promise<string> | undefined;
   return {
     async 'agent.prepare'({ session, files }) {
       for (const [path, content] of Object.entries(files)) {
         mkdirSync(dirname(join(dir, path)), { recursive: true, mode: 0o700 });
         writeFileSync(join(dir, path), content, { mode: 0o600 });
       }
-      await (installed ??= installCommand(context, session));
-      return { dir, command: join(context.privateDir, 'bin', 'sandporch') };
+      return { dir, command: await (installed ??= installCommand(context, session)) };
     },
     'agent.saveAttachment'({ path: name, base64 }) {
       const path = join(dir, 'attachments', name);
@@ -32,17 +29,16 @@ export function agentHandlers(context: GuestContext): Handlers<typeof agentMetho
   };
 }
 
-async function installCommand(context: GuestContext, session: string): Promise<void> {
+async function installCommand(context: GuestContext, session: string): Promise<string> {
   const bin = join(context.privateDir, 'bin');
-  const [socket, client] = [join(context.privateDir, 'verbs'), join(context.privateDir, 'client.cjs')];
-  const line = [helperNode(), client, socket].map(shellWord).join(' ');
+  const socket = context.platform.socketPath(context.privateDir, 'verbs');
+  const client = join(context.privateDir, 'client.cjs');
   mkdirSync(bin, { recursive: true });
   writeFileSync(client, CLIENT);
-  writeFileSync(join(bin, 'sandporch'), `#!/bin/sh\nNODE_OPTIONS= ELECTRON_RUN_AS_NODE=1 exec ${line} "$@"\n`, {
-    mode: 0o755,
-  });
+  const command = context.platform.writeNodeLauncher(join(bin, 'sandporch'), [client, socket]);
   await once(createServer((caller) => serve(context, caller)).listen(socket), 'listening');
-  Object.assign(context.env, { SANDPORCH_SESSION: session, PATH: `${bin}:${context.env.PATH}` });
+  Object.assign(context.env, { SANDPORCH_SESSION: session, PATH: `${bin}${delimiter}${context.env.PATH}` });
+  return command;
 }
 
 function serve({ host }: GuestContext, caller: Socket): void {

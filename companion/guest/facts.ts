@@ -3,9 +3,9 @@ import { type } from 'node:os';
 import { delimiter, join } from 'node:path';
 import type { GuestFacts } from '../protocol/guest';
 
-const COMMON_TOOLS = 'git node npm pnpm yarn python3 pip uv cargo go java make cc curl rg'.split(' ');
+export const COMMON_TOOLS = 'git node npm pnpm yarn python3 pip uv cargo go java make cc curl rg'.split(' ');
 
-export function gatherFacts(env: Record<string, string>): GuestFacts {
+export function unixFacts(env: Record<string, string>): GuestFacts {
   const folders = (env.PATH ?? '').split(delimiter);
   return {
     system: `${systemName().slice(0, 150)}, ${process.arch}`,

@@ -65,11 +65,11 @@ export async function prepareSystemInstall(names, managers = Object.keys(MANAGER
   };
 }
 
-export function lacksCondaEnvironment(name, { program }) {
-  return !existsSync(join(devDir(name), 'bin', program));
+export function lacksCondaEnvironment(name, { program, platform }) {
+  return !existsSync(join(devDir(name), platform ? '' : 'bin', program));
 }
 
-export async function installCondaEnvironment(name, { packages }) {
+export async function installCondaEnvironment(name, { packages, platform }) {
   const micromamba = await ensureMicromamba();
   const dir = devDir(name);
   const clear = () => rmSync(dir, { recursive: true, force: true });
@@ -85,6 +85,7 @@ export async function installCondaEnvironment(name, { packages }) {
     '-c',
     'conda-forge',
     '--override-channels',
+    ...(platform ? ['--platform', platform] : []),
     ...packages,
   ]).catch((error) => {
     clear();

@@ -2,6 +2,8 @@
 import { findProgram } from './run.mjs';
 
 const forCluster = (table) => (process.env.TEST_CLUSTER ? table : {});
+/** Only `npm run test:all` has the files that need these. Wine runs x86-64 programs on that processor alone. */
+const forWindows = (table) => (process.env.TEST_ALL && process.arch === 'x64' ? table : {});
 
 /** Debian packages, each with the program on PATH, or the absolute path, that shows it is there. */
 export const DEBIAN = {
@@ -53,12 +55,27 @@ export const DEBIAN = {
     'containernetworking-plugins': '/usr/lib/cni/ptp',
     iptables: '/usr/sbin/iptables',
   }),
+  // It reads the answer file for Windows Setup.
+  'libxml2-utils': 'xmllint',
+  ...forWindows({
+    wine: 'wine',
+    wine64: '/usr/lib/wine/wine64',
+    // What `image build` needs for Windows.
+    ovmf: '/usr/share/OVMF',
+    '7zip': '7zz',
+    xorriso: 'xorriso',
+    // To make discs like Microsoft's, and a program that stands in for Setup.
+    wimtools: 'wimlib-imagex',
+    genisoimage: 'genisoimage',
+    mtools: 'mcopy',
+    'gnu-efi': '/usr/include/efi',
+  }),
   // For srt, the benchmarks' peer.
   socat: 'socat',
   ripgrep: 'rg',
 };
 
-/** conda-forge environments, each made in `devDir(name)`: the packages, and a program in its bin folder. */
+/** conda-forge environments, each made in `devDir(name)`: the packages, and a program in its bin folder (or, for Windows, at its top). */
 export const CONDA = {
   'code-server': { packages: ['code-server'], program: 'code-server' },
   actionlint: { packages: ['actionlint'], program: 'actionlint' },
@@ -79,6 +96,13 @@ export const CONDA = {
     },
   }),
   'node-24': { packages: ['nodejs=24'], program: 'node' },
+  ...forWindows({
+    windows: {
+      platform: 'win-64',
+      packages: ['nodejs=22', 'powershell', 'python=3.12', 'pytest'],
+      program: 'node.exe',
+    },
+  }),
   ...(findProgram('cargo') ? {} : { rust: { packages: ['rust'], program: 'cargo' } }),
   ...forCluster({
     kubernetes: {

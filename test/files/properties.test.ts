@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { editFile } from '../../companion/guest/files/edit';
 import { ProjectPaths } from '../../companion/guest/files/paths';
+import { unixFiles } from '../../companion/guest/files/unix-files';
 import { tempDir, writeFiles } from '../support/folders';
 
 const RUNS = { seed: 1, numRuns: 500 };
@@ -17,7 +18,7 @@ const ENCODINGS = [
 
 function editor() {
   const dir = tempDir();
-  const place = new ProjectPaths(dir, dir).locate('file');
+  const place = new ProjectPaths(dir, dir, unixFiles).locate('file');
   return (before: Buffer, old: string, fresh: string, replaceAll = false) => {
     writeFileSync(place.real, before);
     const writer = { replace: (_: unknown, bytes: Buffer) => writeFileSync(place.real, bytes) };
@@ -60,7 +61,7 @@ test('a path is accepted only if it ends inside the project, at the place where 
   writeFiles(outside, { 'copy/sub/deep/file': '', 'copy/..dots/file': '', 'copy-sibling/file': '' });
   const links = { up: '..', abs: outside, in: 'sub/deep', loop: 'loop', dangling: '../new', 'sub/back': '../../copy' };
   for (const [name, target] of Object.entries(links)) symlinkSync(target, join(root, name));
-  const paths = new ProjectPaths(root, root);
+  const paths = new ProjectPaths(root, root, unixFiles);
   const part = fc.constantFrom(
     ...'. .. .. sub deep file ..dots copy copy-sibling up abs in loop dangling back new'.split(' '),
     '',

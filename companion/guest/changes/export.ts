@@ -1,10 +1,11 @@
 import { createReadStream, openSync, realpathSync, statSync } from 'node:fs';
-import { relative, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { SandporchError } from '../../protocol/errors';
 import { listFolder } from '../../protocol/files/folders';
-import { childOf, decodePath, isWithin, onDisk } from '../../protocol/files/paths';
+import { childOf, decodePath, onDisk } from '../../protocol/files/paths';
 import { checkArtifactSize, type FileRecord, NO_CONTENT } from '../../protocol/files/records';
 import type { GuestConfig } from '../../protocol/guest';
+import { leadsOutside, relativePath } from '../relative-path';
 import { kindOfFile, READ_FLAGS } from './read';
 
 const PIECE_BYTES = 1 << 20;
@@ -15,6 +16,8 @@ interface Exported {
   realPath: string;
   size: number;
 }
+
+const isWithin = (path: string, folder: string): boolean => !leadsOutside(relativePath(folder, path));
 
 /** Expands paths to files. A symlink counts as its target, if that is in the project. */
 export function findExports({ root, dir }: GuestConfig, paths: string[]): Exported[] {
@@ -38,7 +41,7 @@ export function findExports({ root, dir }: GuestConfig, paths: string[]): Export
   };
   const found = paths.flatMap((path) => {
     const whole = resolve(dir, path);
-    const name = relative(isWithin(whole, dir) ? dir : root, whole);
+    const name = relativePath(isWithin(whole, dir) ? dir : root, whole);
     const files = isWithin(whole, root) ? filesAt(name, inside(whole), true) : [];
     if (files.length > 0) return files;
     throw new SandporchError(

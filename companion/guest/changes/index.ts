@@ -1,7 +1,5 @@
-import { relative } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { SandporchError } from '../../protocol/errors';
-import { placeFile, removeFile } from '../../protocol/files/place';
 import { decodeRecords, encodeRecords, type FileRecord } from '../../protocol/files/records';
 import type { changeMethods, WatchRules } from '../../protocol/guest/changes';
 import type { Channel } from '../../protocol/link/channel';
@@ -12,13 +10,14 @@ import { receiveHome, receiveTree } from './receive';
 import { type Baseline, Tracker } from './tracker';
 
 export function changeHandlers(context: GuestContext): Handlers<typeof changeMethods> {
-  const { root, dir, privateDir } = context;
+  const { root } = context;
+  const copy = context.platform.workingCopy(context);
   let tracker: Tracker | undefined;
   context.onExit(() => tracker?.close());
   context.isTracked = (path) => tracker?.isOriginal(path) ?? false;
   const newTracker = (rules: WatchRules): Tracker => {
     tracker?.close();
-    return (tracker = new Tracker(root, privateDir, rules));
+    return (tracker = new Tracker(root, copy.watch(), rules));
   };
   const tracking = (): Tracker => {
     if (tracker) return tracker;
@@ -27,11 +26,11 @@ export function changeHandlers(context: GuestContext): Handlers<typeof changeMet
 
   return {
     'changes.receiveCopy': async ({ channel }, call) => {
-      await receiveTree(root, call.acceptChannel(channel));
-      return {};
+      const leftOut = await receiveTree(copy, root, call.acceptChannel(channel));
+      return leftOut.length > 0 ? { leftOut } : {};
     },
     'changes.receiveHome': async ({ channel }, call) => {
-      await receiveHome(context, call.acceptChannel(channel));
+      await receiveHome(context, copy, call.acceptChannel(channel));
       return {};
     },
     'changes.begin': ({ channel, ...rules }, call) => {
@@ -40,19 +39,17 @@ export function changeHandlers(context: GuestContext): Handlers<typeof changeMet
     },
     'changes.resume': async ({ channel, ...rules }, call) => {
       const lists: unknown[] = [];
-      await receive(call, channel, ({ content }) => lists.push(JSON.parse(content.toString())));
+      await receive(call, channel, async (records) => {
+        for await (const { content } of records) lists.push(JSON.parse(content.toString()));
+      });
       newTracker(rules).resume(lists[0] as Baseline, lists[1] as string[], lists[2] as string[]);
       return {};
     },
     'changes.wait': async (_, { signal }) => (await tracking().watcher.activity(signal), {}),
     'changes.look': async ({ full }) => ({ found: await tracking().refresh(full) }),
-    'changes.send': ({ channel, inPieces }, call) => send(call, channel, tracking().drain(inPieces)),
+    'changes.send': ({ channel, inPieces }, call) => send(call, channel, copy.translate(tracking().drain(inPieces))),
     'changes.write': async ({ channel }, call) => {
-      await receive(call, channel, async ({ path, kind, content }) => {
-        if (kind === 'deleted') await removeFile(root, path, relative(root, dir));
-        else if (kind === 'file' || kind === 'executable' || kind === 'link')
-          await placeFile(root, path, kind, content);
-      });
+      await receive(call, channel, (records) => copy.apply(records));
       return {};
     },
     'changes.export': ({ channel, paths }, call) => send(call, channel, readExports(findExports(context, paths))),
@@ -68,10 +65,14 @@ async function send(
   return {};
 }
 
-async function receive(call: Call, id: number, use: (record: FileRecord) => unknown): Promise<void> {
+async function receive(
+  call: Call,
+  id: number,
+  use: (records: AsyncIterable<FileRecord>) => Promise<void>,
+): Promise<void> {
   const channel: Channel = call.acceptChannel(id).end();
   try {
-    for await (const record of decodeRecords(channel)) await use(record);
+    await use(decodeRecords(channel));
   } finally {
     channel.destroy();
   }

@@ -6,7 +6,7 @@ import type { WatchRules } from '../../protocol/guest/changes';
 import { LIMITS } from '../../protocol/limits';
 import { IGNORE_FILE, Ignores } from './ignores';
 import { isGone, readInPieces } from './read';
-import { Watcher } from './watcher';
+import type { ChangeWatcher } from './types';
 
 /** Each file of the untouched copy, with its signature. */
 export type Baseline = [path: string, signature: string][];
@@ -25,7 +25,6 @@ interface Folder {
 /** Tracks which files in the working copy differ from what the host last received. */
 export class Tracker {
   private readonly known = new Map<string, Folder>();
-  readonly watcher: Watcher;
   private readonly skip: Set<string>;
   private ignores: Ignores;
   /** The baseline's files and their folders, to which no ignore rule applies. Undefined while it is being taken. */
@@ -37,10 +36,9 @@ export class Tracker {
 
   constructor(
     private readonly root: string,
-    privateDir: string,
+    readonly watcher: ChangeWatcher,
     private readonly rules: WatchRules,
   ) {
-    this.watcher = new Watcher(root, privateDir);
     this.skip = new Set(rules.skip);
     this.ignores = new Ignores(root, rules.excludes);
   }
@@ -88,7 +86,9 @@ export class Tracker {
         ? [{ path, kind: 'unreadable', content: NO_CONTENT }]
         : readInPieces(this.root, path, largest, inPieces ? LIMITS.committedFileBytes : largest);
       for (const record of records) {
-        if (record.kind === 'deleted') this.known.get(parentOf(path))?.files.set(nameOf(path), UNKNOWN);
+        const mayUnlock = record.kind === 'unreadable' && this.watcher.retry !== undefined;
+        if (mayUnlock) this.watcher.retry?.(path);
+        if (record.kind === 'deleted' || mayUnlock) this.known.get(parentOf(path))?.files.set(nameOf(path), UNKNOWN);
         room -= record.content.length;
         yield record;
       }

@@ -3,12 +3,12 @@ import { type FSWatcher, mkdirSync, readFileSync, rmSync, watch, writeFileSync }
 import { join } from 'node:path';
 import { errnoOf } from '../../protocol/errors';
 import { childOf, decodePath, onDisk } from '../../protocol/files/paths';
+import type { ChangeWatcher } from './types';
 
 const MARKER_WAIT_MS = 1000;
 const DEFAULT_QUEUE_LENGTH = 16_384;
 
-/** Records which paths were touched, and detects when events may have been lost. */
-export class Watcher {
+export class Watcher implements ChangeWatcher {
   private readonly folders = new Map<string, FSWatcher>();
   private readonly markerDir: string;
   private readonly trustedEvents = queueLength() / 2;
@@ -35,7 +35,6 @@ export class Watcher {
     }
   }
 
-  /** Watches the folder now at this path, which may have replaced an earlier one. */
   add(folder: string): void {
     if (!this.working) return;
     const before = this.folders.get(folder);
@@ -59,12 +58,10 @@ export class Watcher {
     this.folders.delete(folder);
   }
 
-  /** Resolves once `take` may have something to give. */
   async activity(signal: AbortSignal): Promise<void> {
     if (this.working && this.events === 0) await once(this.waiters, 'activity', { signal });
   }
 
-  /** The paths touched since the last call. Undefined if the kernel's event queue may have overflowed. */
   async take(): Promise<Set<string> | undefined> {
     const complete = this.working && (await this.flush()) && this.events < this.trustedEvents;
     const { touched } = this;

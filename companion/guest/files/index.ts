@@ -13,8 +13,9 @@ import { Search } from './search';
 import { FileWriter } from './writer';
 
 export function fileHandlers(context: GuestContext): Handlers<typeof fileMethods> {
-  const paths = new ProjectPaths(context.root, context.dir);
-  const writer = new FileWriter(paths.root);
+  const rules = context.platform.files;
+  const paths = new ProjectPaths(context.root, context.dir, rules);
+  const writer = new FileWriter(paths.root, rules);
   context.onExit(() => writer.discardDrafts());
 
   async function at<T>(path: string, use: (place: Place) => T | Promise<T>, channel?: Channel): Promise<T> {
@@ -23,7 +24,7 @@ export function fileHandlers(context: GuestContext): Handlers<typeof fileMethods
     } catch (error) {
       // The answer goes first, so that the caller learns the cause and not only that the stream broke.
       if (channel) setImmediate(() => channel.destroy());
-      throw explained(error, path);
+      throw rules.explain?.(error, path) ?? explained(error, path);
     }
   }
 

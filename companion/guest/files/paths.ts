@@ -1,7 +1,9 @@
-import { readlinkSync, realpathSync } from 'node:fs';
-import { dirname, isAbsolute, join, relative } from 'node:path';
+import { realpathSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
+import { leadsOutside, relativePath, withSlashes } from '../relative-path';
+import type { FileRules } from './types';
 
 /** A place in the working copy. No part of `real` is a link. */
 export interface Place {
@@ -17,7 +19,11 @@ export class ProjectPaths {
   readonly root: string;
   readonly dir: string;
 
-  constructor(root: string, dir: string) {
+  constructor(
+    root: string,
+    dir: string,
+    private readonly rules: FileRules,
+  ) {
     this.root = realpathSync(root);
     this.dir = join(this.root, relative(root, dir));
   }
@@ -26,45 +32,17 @@ export class ProjectPaths {
     if (name.includes('\0') || name.length > LIMITS.pathBytes) {
       throw new SandporchError('invalid-arguments', `A path has at most ${LIMITS.pathBytes} characters, and no NUL.`);
     }
-    if (name.startsWith('~/')) {
+    if (withSlashes(name).startsWith('~/')) {
       throw new SandporchError('refused', `${name} is in the home folder. Use a path in the project, or a command.`);
     }
-    const real = followLinks(isAbsolute(name) ? name : `${this.dir}/${name}`, name);
-    const path = relative(this.root, real);
-    if (path === '..' || path.startsWith('../')) {
+    const real = this.rules.realPath(this.dir, name);
+    const path = relativePath(this.root, real);
+    if (leadsOutside(path)) {
       throw new SandporchError(
         'refused',
         `${name} leads outside the project. Use a path inside it, such as src/a.txt.`,
       );
     }
     return { real, path, name: name || '.' };
-  }
-}
-
-/** Like `realpath`, but the end need not exist, so it also tells where a dangling link leads. */
-function followLinks(absolute: string, name: string): string {
-  const ahead = absolute.split('/').reverse();
-  let here = '/';
-  let links = 0;
-  for (let part = ahead.pop(); part !== undefined; part = ahead.pop()) {
-    const next = part === '..' ? dirname(here) : join(here, part);
-    const target = linkTarget(next);
-    if (target === undefined) {
-      here = next;
-      continue;
-    }
-    if (++links > LIMITS.linksInPath)
-      throw new SandporchError('refused', `${name} is a loop of links. Remove one of them.`);
-    if (isAbsolute(target)) here = '/';
-    ahead.push(...target.split('/').reverse());
-  }
-  return here;
-}
-
-function linkTarget(path: string): string | undefined {
-  try {
-    return readlinkSync(path);
-  } catch {
-    return undefined;
   }
 }

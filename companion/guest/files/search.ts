@@ -1,6 +1,6 @@
 import { type Dirent, lstatSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { basename, join, relative } from 'node:path';
+import { basename, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createContext, Script } from 'node:vm';
 import ignore, { type Ignore } from 'ignore';
@@ -9,6 +9,7 @@ import type { GuestMethods } from '../../protocol/guest';
 import { LIMITS } from '../../protocol/limits';
 import type { Params, Result } from '../../protocol/link/methods';
 import type { GuestContext } from '../context';
+import { relativePath, withSlashes } from '../relative-path';
 import { decode, encodingOf } from './encoding';
 import { readWhole } from './open';
 import type { Place, ProjectPaths } from './paths';
@@ -86,15 +87,15 @@ export class Search {
 
   private wants(folder: string, entry: Dirent, rules: Rules[]): boolean {
     const real = join(folder, entry.name);
-    const isTracked = this.query.isTracked?.(relative(this.paths.root, real)) === true;
+    const isTracked = this.query.isTracked?.(relativePath(this.paths.root, real)) === true;
     if (entry.isDirectory()) return isTracked || !(NEVER_ENTERED.has(entry.name) || isIgnored(`${real}/`, rules));
     if (!entry.isFile() || (!isTracked && isIgnored(real, rules))) return false;
-    return this.glob?.([relative(this.start.real, real), relative(this.paths.dir, real)]) ?? true;
+    return this.glob?.([relativePath(this.start.real, real), relativePath(this.paths.dir, real)]) ?? true;
   }
 
   private searchFile(real: string): void {
     const { pattern, found } = this;
-    const path = relative(this.paths.dir, real);
+    const path = relativePath(this.paths.dir, real);
     const text = pattern ? readText(real) : '';
     const matches = pattern ? this.step(() => matchesIn(path, text ?? '', pattern, this.query.context)) : [{ path }];
     if ((text === undefined || !matches) && found.skipped.length < MOST_SKIPPED) found.skipped.push(path);
@@ -122,7 +123,7 @@ export class Search {
 
 function isIgnored(real: string, all: Rules[]): boolean {
   return all.reduce((ignoredSoFar, { folder, rules }) => {
-    const { ignored, unignored } = rules.test(real.slice(folder.length + 1));
+    const { ignored, unignored } = rules.test(withSlashes(real.slice(folder.length + 1)));
     return ignored || (ignoredSoFar && !unignored);
   }, false);
 }

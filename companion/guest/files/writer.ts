@@ -6,6 +6,8 @@ import { SandporchError } from '../../protocol/errors';
 import { decode, encode, type Encoding, encodingOf, HEAD_BYTES } from './encoding';
 import { type OpenFile, readAt, refuseUnlessRegular, withRegular } from './open';
 import type { Place } from './paths';
+import { withSlashes } from '../relative-path';
+import type { FileRules } from './types';
 
 const TAIL_BYTES = 256 * 1024;
 
@@ -13,13 +15,16 @@ const TAIL_BYTES = 256 * 1024;
 export class FileWriter {
   private readonly drafts = new Set<string>();
 
-  constructor(private readonly root: string) {}
+  constructor(
+    private readonly root: string,
+    private readonly rules: FileRules,
+  ) {}
 
   replace(place: Place, bytes: Buffer): void {
     const draft = this.startDraft(place);
     try {
       fs.writeFileSync(draft, bytes, { flag: 'wx' });
-      putInPlace(draft, place);
+      this.putInPlace(draft, place);
     } finally {
       this.discard(draft);
     }
@@ -31,7 +36,7 @@ export class FileWriter {
     try {
       const sink = fs.createWriteStream(draft, { fd: fs.openSync(draft, 'wx') });
       await pipeline(source, sink, { signal });
-      putInPlace(draft, place);
+      this.putInPlace(draft, place);
       return sink.bytesWritten;
     } finally {
       this.discard(draft);
@@ -69,6 +74,13 @@ export class FileWriter {
     return draft;
   }
 
+  private putInPlace(draft: string, place: Place): void {
+    const mode = writableMode(place);
+    if (mode === undefined) fs.mkdirSync(dirname(place.real), { recursive: true });
+    else fs.chmodSync(draft, mode);
+    this.rules.replace(draft, place.real);
+  }
+
   private discard(draft: string): void {
     this.drafts.delete(draft);
     fs.rmSync(draft, { force: true });
@@ -82,16 +94,10 @@ function withLineEndsOf(file: OpenFile, encoding: Encoding, text: string): strin
   return tail[tail.lastIndexOf('\n') - 1] === '\r' ? text.replaceAll('\n', '\r\n') : text;
 }
 
-function putInPlace(draft: string, place: Place): void {
-  const mode = writableMode(place);
-  if (mode === undefined) fs.mkdirSync(dirname(place.real), { recursive: true });
-  else fs.chmodSync(draft, mode);
-  fs.renameSync(draft, place.real);
-}
-
 /** The mode of the file that is there, if any. Throws unless a file may be written at this place. */
 function writableMode(place: Place): number | undefined {
-  if (place.name.endsWith('/')) throw new SandporchError('refused', `${place.name} names a folder. Add a file name.`);
+  if (withSlashes(place.name).endsWith('/'))
+    throw new SandporchError('refused', `${place.name} names a folder. Add a file name.`);
   const stats = fs.lstatSync(place.real, { throwIfNoEntry: false });
   if (!stats) return undefined;
   refuseUnlessRegular(stats, place);

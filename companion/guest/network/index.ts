@@ -8,7 +8,6 @@ import { connectToLoopback, listenOnLoopback, splice } from '../../protocol/link
 import type { GuestContext } from '../context';
 import { proxyVariables, trustVariables } from './environment';
 import { javaVariables } from './java';
-import { watchListeningPorts } from './port-watcher';
 
 /** Long enough for a lost first packet to be sent again. */
 const PROBE_MS = 1500;
@@ -29,7 +28,7 @@ export function networkHandlers(context: GuestContext): Handlers<typeof networkM
       const trust = trustVariables(context, certificates);
       const java = javaVariables(context, { address, port: proxyPort, credential }, trust.SSL_CERT_FILE, allowsHosts);
       Object.assign(context.env, proxyVariables(context, proxyUrl), trust, java, placeholders);
-      if (isMain) watchListeningPorts(context, { ignored: [proxyPort, ...relayed], ownerMark: credential });
+      if (isMain) context.platform.watchPorts(context, { ignored: [proxyPort, ...relayed], ownerMark: credential });
       return { credential };
     },
 

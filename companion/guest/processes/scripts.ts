@@ -52,6 +52,14 @@ export function interactiveShell(bash: string | undefined): string {
   return `${settings} exec ${quote(bash)} --norc -i`;
 }
 
+/** The loop lets a program open /dev/stdin again after the input has ended: opening a named pipe waits for a writer. */
+export function feedScript(path: string): string {
+  return `pipe=${quote(path)}
+mkfifo "$pipe" && echo "$pipe" || exit
+cat > "$pipe"
+while sleep 0.1 && [ -p "$pipe" ]; do : > "$pipe"; done`;
+}
+
 export function quote(text: string): string {
   return `'${text.replaceAll("'", "'\\''")}'`;
 }

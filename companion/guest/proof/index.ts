@@ -4,9 +4,8 @@ import { pipeline } from 'node:stream/promises';
 import { SandporchError } from '../../protocol/errors';
 import type { recordingMethods } from '../../protocol/guest/recording';
 import type { Handlers } from '../../protocol/link/methods';
-import { shellWord } from '../../protocol/shell';
 import type { GuestContext } from '../context';
-import { helperNode } from '../helper-node';
+import { withSlashes } from '../relative-path';
 import { javaHome } from '../stores';
 import { reportFiles } from './report-files';
 
@@ -22,6 +21,7 @@ export function recordingHandlers({
   privateDir,
   root,
   isolated,
+  platform,
 }: GuestContext): Handlers<typeof recordingMethods> {
   let active: ActiveRecording | undefined;
   return {
@@ -33,18 +33,19 @@ export function recordingHandlers({
       const dir = mkdtempSync(join(privateDir, 'hooks-'));
       const folders = (env.PATH ?? '').split(delimiter);
       for (const [name, text] of Object.entries(files)) write(join(dir, name), text);
-      for (const [name, text] of Object.entries(shims)) {
+      for (const [name, text] of Object.entries(platform.runsShellScripts ? shims : {})) {
         if (folders.some((folder) => existsSync(join(folder, name)))) write(join(dir, 'bin', name), text);
       }
-      const node = shellWord(helperNode());
-      write(join(dir, 'helper-node'), `#!/bin/sh\nNODE_OPTIONS= ELECTRON_RUN_AS_NODE=1 exec ${node} "$@"\n`);
+      if (platform.runsShellScripts) platform.writeNodeLauncher(join(dir, 'helper-node'), []);
       const home = [javaHome(), env.HOME ?? ''].find(isAbsolute) ?? dir;
       const gradleHome = env.GRADLE_USER_HOME || join(home, '.gradle');
       const initScript = join(gradleHome, 'init.d', `${basename(dir)}.gradle`);
       const hasInitScript = isolated && tryToWrite(initScript, files[gradleInitScript] ?? '');
       const before = { ...env };
       for (const { name, value, separator } of prepend) {
-        env[name] = value.replaceAll('{dir}', dir) + (env[name] ? separator + env[name] : '');
+        const rest = env[name] ? (separator === ':' ? delimiter : separator) + env[name] : '';
+        // In Node's and pytest's options, a backslash would be an escape.
+        env[name] = value.replaceAll('{dir}', withSlashes(dir)) + rest;
       }
       const logDir = join(dir, 'logs');
       mkdirSync(logDir);

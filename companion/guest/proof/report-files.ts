@@ -1,5 +1,6 @@
 import { type Dirent, readdirSync, readFileSync, type Stats, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { childOf } from '../../protocol/files/paths';
 import type { ReportFile } from '../../protocol/guest/recording';
 import { LIMITS } from '../../protocol/limits';
 
@@ -49,7 +50,8 @@ function* filesUnder(root: string, folder = ''): Iterable<string> {
     return;
   }
   for (const entry of entries) {
-    if (entry.isFile()) yield join(folder, entry.name);
-    else if (entry.isDirectory() && !NOT_SEARCHED.test(entry.name)) yield* filesUnder(root, join(folder, entry.name));
+    if (entry.isFile()) yield childOf(folder, entry.name);
+    else if (entry.isDirectory() && !NOT_SEARCHED.test(entry.name))
+      yield* filesUnder(root, childOf(folder, entry.name));
   }
 }

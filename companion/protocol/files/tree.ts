@@ -22,7 +22,7 @@ const NEWLINE = 0x0a;
 const PERMISSIONS = 0o777;
 
 /** A line of JSON. A file's bytes follow it. `time` is in seconds. */
-type Entry =
+export type TreeEntry =
   | { path: string; kind: 'folder' }
   | { path: string; kind: 'link'; time: number; target: string }
   | { path: string; kind: 'file'; time: number; mode: number; size: number };
@@ -69,7 +69,7 @@ function* packFolder(source: TreeSource, folder: string): Iterable<Buffer> {
   }
 }
 
-function lineOf(entry: Entry): Buffer {
+function lineOf(entry: TreeEntry): Buffer {
   return Buffer.from(`${JSON.stringify(entry)}\n`);
 }
 
@@ -88,16 +88,29 @@ function* contentOf(file: string | Buffer, size: number): Iterable<Buffer> {
   }
 }
 
-/** Fills `root`. A later source's file takes the place of an earlier one's. */
-export async function unpackTree(packed: AsyncIterable<Buffer>, root: string): Promise<void> {
+/**
+ * Fills `root`. A later source's file takes the place of an earlier one's. `choose` may leave an entry out, or call it
+ * `plain`: a link is then written as a file that holds its target.
+ */
+export async function unpackTree(
+  packed: AsyncIterable<Buffer>,
+  root: string,
+  choose?: (entry: TreeEntry) => 'skip' | 'plain',
+): Promise<void> {
   const reader = new ByteReader(packed);
   while (await reader.hasMore()) {
-    const entry = JSON.parse((await reader.takeUntil(NEWLINE)).toString()) as Entry;
+    const entry = JSON.parse((await reader.takeUntil(NEWLINE)).toString()) as TreeEntry;
     const file = onDisk(root, entry.path);
-    if (entry.kind === 'folder') {
+    const choice = choose?.(entry);
+    if (choice === 'skip') {
+      for (let left = entry.kind === 'file' ? entry.size : 0; left > 0; left -= PIECE_BYTES) {
+        await reader.take(Math.min(left, PIECE_BYTES));
+      }
+    } else if (entry.kind === 'folder') {
       mkdirSync(file, { recursive: true });
     } else if (entry.kind === 'link') {
-      symlinkSync(encodePath(entry.target), file);
+      if (choice === 'plain') writeFileSync(file, encodePath(entry.target));
+      else symlinkSync(encodePath(entry.target), file);
       lutimesSync(file, entry.time, entry.time);
     } else {
       const descriptor = openSync(file, 'w');

@@ -2,6 +2,8 @@ import { z } from 'zod';
 import { ChannelId, Nothing } from '../shapes';
 
 const OnChannel = z.object({ channel: ChannelId });
+/** `leftOut` are paths that the guest's disk cannot hold. */
+const Received = z.object({ leftOut: z.array(z.string().max(8192)).optional() });
 
 export const WatchRules = z.object({
   /** Paths that are never part of the work, such as copied dependencies. */
@@ -17,9 +19,9 @@ export type WatchRules = z.infer<typeof WatchRules>;
  */
 export const changeMethods = {
   /** Fills an empty project folder from a gzipped tree (see `files/tree.ts`). */
-  'changes.receiveCopy': { params: OnChannel, result: Nothing },
+  'changes.receiveCopy': { params: OnChannel, result: Received },
   /** Lays such a tree over the home folder. */
-  'changes.receiveHome': { params: OnChannel, result: Nothing },
+  'changes.receiveHome': { params: OnChannel, result: Received },
   /** Watches an untouched copy, and sends its baseline. */
   'changes.begin': { params: OnChannel.extend(WatchRules.shape), result: Nothing },
   /** Watches a used copy. It reads the baseline, the paths to report whatever their state, and those never to ignore. */

@@ -41,6 +41,11 @@ export const processMethods = {
     params: z.object({ command: z.string(), channel: ChannelId }),
     result: z.object({ exitCode: z.int(), errors: z.string().max(10_000) }),
   },
+  /**
+   * Makes a named pipe to give as an `inputFile`, and writes its path as a line on the channel. What arrives on the
+   * channel goes into it. It answers once the channel is closed and the pipe is gone.
+   */
+  'process.feed': { params: z.object({ channel: ChannelId }), result: Nothing },
   'process.resize': { params: Process.extend(Size), result: Nothing },
   'process.inputState': { params: Process, result: InputState },
   /** Answers once the process and all that it started are gone. */

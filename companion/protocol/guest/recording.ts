@@ -9,7 +9,10 @@ export const recordingMethods = {
       files: z.record(z.string(), z.string()),
       /** Scripts that stand before a program on PATH. Each is written only if there is such a program. */
       shims: z.record(z.string(), z.string()),
-      /** Each value goes before the variable's present one, with `separator` between. `{dir}` is the new folder. */
+      /**
+       * Each value goes before the variable's present one, with `separator` between. `{dir}` is the new folder, and a
+       * separator of `:` stands for the system's own in a list of paths.
+       */
       prepend: z.array(z.object({ name: z.string(), value: z.string(), separator: z.string() })),
       /** One of `files`. Gradle's wrapper takes one only from its home, so host mode goes without it. */
       gradleInitScript: z.string(),

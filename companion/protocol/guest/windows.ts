@@ -2,8 +2,10 @@
 // prelude are PowerShell there: `pwsh` if it is on PATH, and else Windows PowerShell.
 
 export const WINDOWS_BUNDLE = 'guest-windows.cjs';
+/** The first process on each command's console. */
+export const WINDOWS_LEADER = 'console-leader.cjs';
 /** The helper's files in `dist`. They keep these relative paths in the guest, and need only a node.exe, 20 or later. */
-export const WINDOWS_HELPER_FILES = [WINDOWS_BUNDLE, 'prebuilds/win32-x64/koffi.node'];
+export const WINDOWS_HELPER_FILES = [WINDOWS_BUNDLE, WINDOWS_LEADER, 'prebuilds/win32-x64/koffi.node'];
 
 /**
  * The arguments of node.exe, for a helper whose files are in `dir`. It must run elevated, since the virtio driver gives

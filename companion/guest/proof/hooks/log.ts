@@ -1,8 +1,9 @@
 // What every JavaScript hook shares: the settings that lie beside it, and the log that it writes.
 import * as fs from 'fs';
-import { basename, delimiter, isAbsolute, join, relative, resolve } from 'path';
+import { basename, delimiter, join, resolve } from 'path';
 import { fileURLToPath } from 'url';
 import type { HookRecord, HookSettings } from '../../../protocol/guest/recording';
+import { leadsOutside, relativePath } from '../../relative-path';
 
 export type TestRecord = Omit<Extract<HookRecord, { type: 'test' }>, 'type'>;
 
@@ -63,8 +64,8 @@ export function markChildrenAsNested(env = process.env): void {
 /** A path or file URL, relative to the repository's root. Undefined if it is outside, or in an installed package. */
 export function inProject(place: string | undefined): string | undefined {
   if (!place) return undefined;
-  const path = relative(root, resolve(place.startsWith('file:') ? fileURLToPath(place) : place));
-  return isAbsolute(path) || /^\.\.(\/|$)|(^|\/)node_modules\//.test(path) ? undefined : path || '.';
+  const path = relativePath(root, resolve(place.startsWith('file:') ? fileURLToPath(place) : place));
+  return leadsOutside(path) || /(^|\/)node_modules\//.test(path) ? undefined : path || '.';
 }
 
 const withoutExtension = (path: string): string => basename(path).replace(/\.\w+$/, '');

@@ -17,7 +17,8 @@ export function watchExits(): void {
 /** Libraries wrap `process.exit`, so the caller may be a few frames down. */
 function callerInProject(): { file: string; line: number } | undefined {
   for (const frame of (new Error().stack ?? '').split('\n')) {
-    const [, place, line] = /(?:\(|at (?:async )?)((?:file:\/\/)?\/.*):(\d+):\d+\)?$/.exec(frame) ?? [];
+    const [, place, line] =
+      /(?:\(|at (?:async )?)((?:(?:file:\/\/)?\/|[A-Za-z]:[\\/]).*):(\d+):\d+\)?$/.exec(frame) ?? [];
     const file = guarded(() => inProject(place));
     if (file) return { file, line: Number(line) };
   }

@@ -1,5 +1,6 @@
 // node:test. A reporter cannot be added without displacing the default one, so this follows the runner's own tests.
 import { AsyncResource } from 'async_hooks';
+import { withSlashes } from '../../../relative-path';
 import { guarded, inProject, isWanted, messageOf, readFileSync, UNFINISHED, writeTest, writeWholeFile } from '../log';
 import { claimProcess, isNamedAsTest, mainFile, mainPath } from './process';
 import { before } from './wrap';
@@ -87,7 +88,7 @@ function follow(root: Test): void {
 /** Gives the function that reports the file. */
 function followFile(test: Test): () => void {
   const path = test.name;
-  if (!isWanted(path) && !ENTRY_POINT.test(path)) return (test.fn = () => undefined);
+  if (!isWanted(path) && !ENTRY_POINT.test(withSlashes(path))) return (test.fn = () => undefined);
   let stderr = '';
   let hasTests = false;
   before(test, 'addToReport', (_test, args) => {

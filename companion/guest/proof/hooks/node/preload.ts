@@ -1,6 +1,7 @@
 // Loaded through NODE_OPTIONS into every Node process and thread under a check.
 import Module from 'module';
 import { isMainThread } from 'worker_threads';
+import { withSlashes } from '../../../relative-path';
 import { guarded, isNested, settings } from '../log';
 import { watchAssert } from './assertions';
 import { startCoverage } from './coverage';
@@ -42,7 +43,7 @@ function install(): void {
   if (isNested && !isWorker) return;
   if (isMainThread) watchExits();
   after(Module.prototype as Module & { load(): void }, 'load', ({ filename, exports }) => {
-    RUNNER_MODULES.find(([path]) => path.test(filename))?.[1](exports, finish);
+    RUNNER_MODULES.find(([path]) => path.test(withSlashes(filename)))?.[1](exports, finish);
   });
   if (isNested || !isMainThread) return;
   watchNodeTest();

@@ -1,7 +1,8 @@
+import { withSlashes } from '../../../relative-path';
 import { guarded, inProject, isNested, markChildrenAsNested, realpathSync } from '../log';
 
 /** The script that this process was started with. `node test` may mean `test.js`. */
-export const mainPath = guarded(() => realpathSync(require.resolve(process.argv[1] ?? ''))) ?? '';
+export const mainPath = guarded(() => withSlashes(realpathSync(require.resolve(process.argv[1] ?? '')))) ?? '';
 export const mainFile = inProject(mainPath);
 
 let owner: string | undefined;

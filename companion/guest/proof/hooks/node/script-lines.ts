@@ -3,6 +3,7 @@ import { eachMapping, TraceMap } from '@jridgewell/trace-mapping';
 import type { Profiler } from 'inspector';
 import { dirname, join, resolve } from 'path';
 import { pathToFileURL } from 'url';
+import { withSlashes } from '../../../relative-path';
 import { guarded, inProject, isBuildOutput, readFileSync, root, settings, write } from '../log';
 
 /** For each line that has code, whether any of it ran. */
@@ -22,7 +23,8 @@ export let hasSeenProject = false;
 
 export function reportScripts(scripts: Profiler.ScriptCoverage[], sourceOf: (id: string) => string | undefined): void {
   for (const script of scripts) {
-    const file = /^(file:|\/)/.test(script.url) && guarded(() => inProject(script.url.replace(/\?.*/, '')));
+    const file =
+      /^(file:|\/|[A-Za-z]:[\\/])/.test(script.url) && guarded(() => inProject(script.url.replace(/\?.*/, '')));
     if (!file) continue;
     hasSeenProject ||= wanted.has(file) || !/\.config\.|rc\.\w+$/.test(file);
     const origins = wanted.has(file) ? [file] : wantedSourcesOf(file);
@@ -113,7 +115,7 @@ function sourceMapOf(text: string, file: string): TraceMap | undefined {
 function vitestSourceMapOf(text: string, file: string): TraceMap | undefined {
   type Modules = { getModulesByFile(path: string): Iterable<{ meta?: { code?: string; sourceMap?: string } }> };
   const worker = (globalThis as { __vitest_worker__?: { evaluatedModules: Modules } }).__vitest_worker__;
-  const modules = [...(worker?.evaluatedModules.getModulesByFile(join(root, file)) ?? [])];
+  const modules = [...(worker?.evaluatedModules.getModulesByFile(withSlashes(join(root, file))) ?? [])];
   const json = modules.find(({ meta }) => meta?.code && text.includes(meta.code))?.meta?.sourceMap;
   return json ? new TraceMap(json, pathToFileURL(join(root, file)).href) : undefined;
 }

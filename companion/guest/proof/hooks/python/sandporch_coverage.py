@@ -97,7 +97,7 @@ def _note(file: str, line: int) -> None:
 def _wanted_file(path: str) -> str | None:
     if path not in _files_by_path:
         _files_by_path[path] = None
-        file = path.rpartition("/")[2] in _WANTED_NAMES and _find(path)
+        file = path.replace(os.sep, "/").rpartition("/")[2] in _WANTED_NAMES and _find(path)
         if file:
             _declare(file)
             _files_by_path[path] = file

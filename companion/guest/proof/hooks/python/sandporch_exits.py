@@ -29,8 +29,8 @@ def install() -> None:
         _note(sys._getframe(1), status)
         soft_exit(status)
 
-    # In `posix` too, where pickle looks it up.
-    os._exit = sys.modules["posix"]._exit = note_and_exit
+    # In `posix` or `nt` too, where pickle looks it up.
+    os._exit = sys.modules[os.name]._exit = note_and_exit
     sys.exit = note_and_raise
     atexit.register(_report_if_uncaught)
 

@@ -61,7 +61,11 @@ def in_project(path: str | None) -> str | None:
     """The path from the repository's root. None if it is outside, or in an installed package."""
     if not path or path.startswith("<"):
         return None
-    relative = relpath(realpath(path), ROOT)
+    try:
+        relative = relpath(realpath(path), ROOT).replace(os.sep, "/")
+    except ValueError:
+        # It is on another drive.
+        return None
     return None if {"..", "site-packages"} & set(relative.split("/")) else relative
 
 
@@ -86,7 +90,7 @@ def begin_tests() -> Callable[[], None]:
     # The shims leave PATH too, since a test may give its child that variable alone.
     if "PATH" in os.environ:
         shims = os.path.join(FOLDER, "bin")
-        os.environ["PATH"] = ":".join(folder for folder in os.environ["PATH"].split(":") if folder != shims)
+        os.environ["PATH"] = os.pathsep.join(folder for folder in os.environ["PATH"].split(os.pathsep) if folder != shims)
     drop_fallback_report()
 
     def end() -> None:
@@ -100,7 +104,7 @@ def begin_tests() -> Callable[[], None]:
 def drop_fallback_report() -> None:
     """These options are for a pytest that the hooks do not reach."""
     options = os.environ.get("PYTEST_ADDOPTS", "")
-    ours = SETTINGS["pytestFallback"].replace("{dir}", FOLDER)
+    ours = SETTINGS["pytestFallback"].replace("{dir}", FOLDER.replace(os.sep, "/"))
     if options == ours:
         del os.environ["PYTEST_ADDOPTS"]
     elif ours in options:
