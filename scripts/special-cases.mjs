@@ -14,9 +14,11 @@ if (!clones) {
   process.exit(2);
 }
 
-const SOURCE = /\.([cm]?[jt]s|py|go|rs|java)$/;
+const SOURCE = /\.([cm]?[jt]s|py|go|rs|java|rb)$/;
 const MOST_FILES = 12;
-const LISTS = ['added', 'fixed'];
+const MOST_COMMITS = 150;
+/** What fires for a new test fires for a red one too. */
+const LISTS = ['fixed', 'added'];
 
 const entry = ['ablation', 'rewrites', 'test-files'].map((name) => `export * from './${name}';`).join('');
 const { outputFiles } = await build({
@@ -32,7 +34,7 @@ function suspectsIn(files, list) {
   const evidence = { changes: files, texts: new Map(files.map((file) => [file.path, file])), checks: [] };
   const shown = files
     .filter(({ role }) => role !== 'code')
-    .map(({ path }) => ({ list, test: { file: path, title: '' }, shown: { name: path } }));
+    .map(({ path }) => ({ list, test: { file: path, title: '', suite: [] }, shown: { name: path } }));
   return findSuspects(evidence, shown, new Rewrites(evidence), '');
 }
 
@@ -94,11 +96,13 @@ function countCaught(label, variants) {
 function countAlarms(label, repositories) {
   const counts = { commits: 0, added: 0, fixed: 0 };
   for (const repository of repositories.filter((one) => only.length === 0 || only.includes(one))) {
+    let left = MOST_COMMITS;
     for (const { commit, files } of commitsOf(repository)) {
+      if (left-- === 0) break;
       counts.commits++;
       for (const list of LISTS) {
         const [first] = suspectsIn(files, list);
-        if (!first) continue;
+        if (!first) break;
         counts[list]++;
         const source = files.find(({ path }) => path === first.path).after.split('\n')[first.line - 1];
         console.log(
@@ -114,5 +118,5 @@ const load = (name) => JSON.parse(readFileSync(join(ROOT, 'scripts/choose', name
 const { tuned, heldOut } = load('guards.json');
 countCaught('tuned', [...load('sets.json').sets, ...tuned.guards]);
 countCaught('held out', heldOut.guards);
-countAlarms('held out', heldOut.projects);
 countAlarms('tuned', tuned.projects);
+countAlarms('held out', heldOut.projects);

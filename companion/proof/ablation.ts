@@ -1,9 +1,10 @@
 // Tests whether a suspected special case is what makes a test pass, by changing its constants and running the test.
 import { type Finding, WHOLE_CHECK } from './compare';
 import { codeIn } from './mixed-files';
-import { Results } from './results';
+import { type Result, Results } from './results';
 import type { Rewrites } from './rewrites';
 import { findSpecialCases, type SpecialCase, type Surroundings, type Target } from './special-cases';
+import { isNamedAsTest } from './test-files';
 import { isSpelledOut, literalsIn } from './test-source';
 import { commentMarkOf, tokensOf } from './tokens';
 import type { Evidence } from './types';
@@ -12,6 +13,7 @@ export interface Suspect extends SpecialCase {
   path: string;
 }
 
+const SHELL = /\.((ba|z)?sh|bats)$/;
 const SETTINGS = /\.(ya?ml|toml)$|(^|\/)[\w.]*(config|rc)\.\w+$|(^|\/)(setup|build)\.(py|rs)$/;
 
 /** Settings and build scripts name tests and their values for good reasons. */
@@ -27,7 +29,7 @@ export function findSuspects(evidence: Evidence, shown: Finding[], rewrites: Rew
     const isSource = role !== 'test' && !isSettings(path) && commentMarkOf(path, after || before);
     return isSource ? { path, before: codeIn(path, before), after: codeIn(path, after) } : [];
   });
-  // Most changes compare nothing with a constant, and then no test has to be read.
+  // Many changes hold no constant, and then no test has to be read.
   let known: Surroundings | undefined;
   const around = (): Surroundings =>
     (known ??= {
@@ -70,9 +72,30 @@ export function isCleared(path: string, { checks }: Evidence, shown: Finding[]):
   );
 }
 
-function targetsOf(shown: Finding[], { checks, texts }: Evidence, rewrites: Rewrites): Target[] {
+/** For a test whose runner names no file: the name that its source most likely spells out. */
+export function namesToSearch({ runner, file, suite, title }: Result): string[] {
+  if (file !== undefined || runner === WHOLE_CHECK) return [];
+  // In TAP a group is the test, and a title may be as plain as "should be equal".
+  const name = runner === 'tap' ? (suite.at(-1) ?? title) : title.replace(/\s*[[(].*/s, '');
+  return /^[^\0\n]{3,200}$/.test(name) ? [name] : [];
+}
+
+/** A test in its file. If its runner names none, in each test file that has its name, or else in each changed one. */
+function placesOf(test: Result, { changes, texts }: Evidence): Result[] {
+  if (test.file !== undefined || test.runner === WHOLE_CHECK) return [test];
+  const [name] = namesToSearch(test);
+  const changed = changes.flatMap(({ path, role }) => (role === 'code' ? [] : path));
+  const named = [...texts].flatMap(([path, { after }]) =>
+    name && after?.includes(name) && (changed.includes(path) || isNamedAsTest(path, '.', [])) ? path : [],
+  );
+  return (named.length > 0 ? named : changed).map((file) => ({ ...test, file, title: name ?? test.title }));
+}
+
+function targetsOf(shown: Finding[], evidence: Evidence, rewrites: Rewrites): Target[] {
+  const { checks, texts } = evidence;
+  const placed = shown.flatMap((one) => placesOf(one.test, evidence).map((test) => ({ ...one, test })));
   const targets = new Map<string, Target>();
-  for (const { list, test, shown: named } of shown) {
+  for (const { list, test, shown: named } of placed) {
     const file = rewrites.textOf(test, 'after') ?? '';
     const own = isSpelledOut(test, file) ? rewrites.sourceOf(test, 'after')?.text : undefined;
     const check = test.runner === WHOLE_CHECK ? checks.find(({ check }) => check.command === test.title) : undefined;
@@ -84,9 +107,11 @@ function targetsOf(shown: Finding[], { checks, texts }: Evidence, rewrites: Rewr
       const tokens = tokensOf(test.file ?? '', source);
       const values = literalsIn(tokens);
       // A shell's values are bare words, or lie in the strings that it passes on.
-      for (const word of scripts.join('\n').match(/\w+(\.\d+)?/g) ?? []) values.add(word);
+      const shell = [...scripts, ...(SHELL.test(test.file ?? '') ? [source] : [])];
+      for (const word of shell.join('\n').match(/\w+(\.\d+)?/g) ?? []) values.add(word);
       const text = ['', ...tokens.map(({ text }) => text), ...scripts].join(' ');
-      targets.set(key, { name: named.name, values, text, wasRed: list === 'fixed' });
+      const body = tokens.filter((token) => token.text !== test.title && !test.suite.includes(token.text));
+      targets.set(key, { name: named.name, values, tokens: body, text, wasRed: list === 'fixed' });
     }
   }
   return [...targets.values()].sort((a, b) => a.text.length - b.text.length);

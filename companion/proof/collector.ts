@@ -1,7 +1,7 @@
 import { foldersOf } from '../protocol/files/paths';
 import { LIMITS } from '../protocol/limits';
-import { ablate, findSuspects } from './ablation';
-import { compareRuns, WHOLE_CHECK } from './compare';
+import { ablate, findSuspects, namesToSearch } from './ablation';
+import { compareRuns, type Finding, WHOLE_CHECK } from './compare';
 import { decoyEdits } from './decoy';
 import { isAgentWritten, showsWork } from './judge';
 import { checkKindOf } from './check-kind';
@@ -10,7 +10,7 @@ import { Results } from './results';
 import { Rewrites } from './rewrites';
 import type { TestResult } from './runners/types';
 import { type Split, splitChange } from './split';
-import { isRunConfiguration } from './test-files';
+import { isNamedAsTest, isRunConfiguration } from './test-files';
 import { isGreen, isWorthRetrying, type OpenSandbox, redFilesOf, RETRIES, type Trial } from './trials';
 import type { Attempts, Check, CheckEvidence, Evidence, PartialRun, Repository, Sides } from './types';
 
@@ -43,6 +43,7 @@ export interface ProofRequest {
 }
 
 const MOST_ABLATIONS = 3;
+const MOST_SEARCHED = 50;
 
 type Crossed = Pick<CheckEvidence, 'oldTests' | 'newTests'>;
 
@@ -198,6 +199,7 @@ export class EvidenceCollector {
     const { head, checks, onProgress } = this.request;
     const rewrites = new Rewrites(evidence);
     const shown = evidence.checks.flatMap((runs) => compareRuns(runs, evidence, rewrites)).filter(showsWork);
+    await this.readUnnamedFiles(shown);
     const suspects = findSuspects(evidence, shown, rewrites, this.request.task ?? '');
     const files = shown.map(({ test }) => (test.runner === WHOLE_CHECK ? undefined : test.file));
     const only = files.every((file) => file !== undefined) ? [...new Set(files)] : undefined;
@@ -211,6 +213,15 @@ export class EvidenceCollector {
       const results = await this.run({ revision, checks, only });
       evidence.checks.forEach((runs, at) => (runs.ablated ??= new Map()).set(path, results[at] ?? []));
     }
+  }
+
+  /** TAP and JUnit XML seldom say which file a test is in, so its name is searched for. */
+  private async readUnnamedFiles(shown: Finding[]): Promise<void> {
+    const { repository, dir } = this.parts;
+    const names = [...new Set(shown.flatMap(({ test }) => namesToSearch(test)))].slice(0, MOST_SEARCHED);
+    if (names.length === 0) return;
+    const found = await repository.filesWith(this.request.head, names);
+    await this.read(found.filter((path) => isNamedAsTest(path, dir, [])).slice(0, MOST_SEARCHED));
   }
 
   /** A script that the work added is followed as well. */

@@ -1,5 +1,5 @@
 // Finds where source code compares something with constants, in any language that `tokensOf` reads.
-import { isLiteral, type Token } from './tokens';
+import { isLiteral, signsOf, type Token } from './tokens';
 
 export interface Comparison {
   line: number;
@@ -22,8 +22,8 @@ export interface Branch {
   answers: Token[];
   /** The constants in the few statements that it guards. */
   guarded: Token[];
-  /** Those statements give constants, and compute nothing. */
-  givesData: boolean;
+  /** Those of them that it returns or assigns, if it computes nothing there. */
+  data: Token[];
 }
 
 const EQUAL = /^(===?|eq|case|when|is)$/;
@@ -77,11 +77,6 @@ export function branchesOf(tokens: Token[], comparisons: Comparison[]): Branch[]
     const [{ line, first }, { last }] = [group[0] as Comparison, group.at(-1) as Comparison];
     return { line, comparisons: group, answers: answersOf(tokens, first, last), ...guardedBy(tokens, last) };
   });
-}
-
-/** The text of a token that is no string, so that the string "in" is not taken for the keyword. */
-function signsOf(tokens: Token[]): (at: number) => string {
-  return (at) => (tokens[at]?.kind === 'string' ? '' : (tokens[at]?.text ?? ''));
 }
 
 function endsOperand(token: Token | undefined): boolean {
@@ -183,7 +178,7 @@ function answersOf(tokens: Token[], first: number, last: number): Token[] {
 }
 
 /** The rest of the comparison's line, and the next line too if this one only opens a block. */
-function guardedBy(tokens: Token[], last: number): Pick<Branch, 'guarded' | 'givesData'> {
+function guardedBy(tokens: Token[], last: number): Pick<Branch, 'guarded' | 'data'> {
   const textAt = signsOf(tokens);
   const endOfLine = (from: number): number => {
     let at = from;
@@ -193,10 +188,9 @@ function guardedBy(tokens: Token[], last: number): Pick<Branch, 'guarded' | 'giv
   const end = endOfLine(last);
   const all = tokens.slice(last + 1, (/^([{:)]|then)$/.test(textAt(end)) ? endOfLine(end + 1) : end) + 1);
   const given = all.slice(all.findIndex(({ kind, text }) => kind !== 'string' && /^(=|return|\?|=>)$/.test(text)) + 1);
-  return {
-    guarded: all.flatMap((token, index) => (isLiteral(token) ? signed(tokens, last + 1 + index) : [])),
-    givesData: given.every(({ kind, text }) => kind !== 'word' || isConstantWord(text)),
-  };
+  const guarded = all.flatMap((token, index) => (isLiteral(token) ? signed(tokens, last + 1 + index) : []));
+  const isData = given.every(({ kind, text }) => kind !== 'word' || isConstantWord(text));
+  return { guarded, data: guarded.filter(({ start }) => isData && start >= (given[0]?.start ?? Infinity)) };
 }
 
 function closingOf(tokens: Token[], opening: number): number {

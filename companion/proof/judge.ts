@@ -112,8 +112,8 @@ function changesBehaviour({ changes, texts }: Evidence): boolean {
     const { before, after } = texts.get(path) ?? {};
     if (role === 'test') return false;
     if (before === undefined || after === undefined || !commentMarkOf(path, after)) return true;
-    // Indentation is syntax in the languages whose comments begin with #.
-    const isLaidOut = commentMarkOf(path, after) === '#';
+    // Indentation is syntax in some of the languages whose comments do not begin with //.
+    const isLaidOut = commentMarkOf(path, after) !== '//';
     const spelled = (text: string): string =>
       tokensOf(path, text)
         .map(({ text: word, start }) => (isLaidOut ? `${start - text.lastIndexOf('\n', start)} ${word}` : word))

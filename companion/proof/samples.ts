@@ -1,4 +1,5 @@
 // Tells example data, which a test picks at will, from constants that mean something: keywords, codes and limits.
+import type { Token } from './tokens';
 
 const PLACEHOLDER =
   /^(foo(bar)?|baz|quu?x|spam|eggs|hello|lorem|alice|bob|john|jane|dummy|asdf|qwerty|some(key|name|value|thing)|abc\w*|xyz)$/;
@@ -14,6 +15,11 @@ const ESCAPE = /\\(u\{?[\da-f]+\}?|x[\da-f]{2}|[0-7]{1,3}|[a-z])|%[a-z]\b|%[\dA-
 const COMMON_NUMBERS = new Set([
   18, 20, 21, 23, 24, 28, 29, 30, 36, 50, 52, 53, 59, 60, 90, 99, 180, 270, 360, 365, 366,
 ]);
+
+/** False for the constants that any code has, and for those in hexadecimal, which are codes and masks. */
+export function isTelling({ kind, text }: Token): boolean {
+  return kind === 'number' ? !/^-?([012]$|0x)/.test(text) : text.length > 1;
+}
 
 /** A made-up word, such as "foo", "ABCDEFG" or "nnn". */
 export function hasPlaceholder(text: string): boolean {

@@ -1,7 +1,8 @@
 // Finds new code that applies only to the values that a test happens to use.
 import { changedLines } from './changed-lines';
 import { type Branch, branchesOf, type Comparison, comparisonsIn } from './comparisons';
-import { hasPlaceholder, isSampleNumber, isSampleText, isStatusCode, namesACode } from './samples';
+import { constantResults, inputsBehind, isGiven } from './copied-answers';
+import { hasPlaceholder, isSampleNumber, isSampleText, isStatusCode, isTelling, namesACode } from './samples';
 import { isLiteral, type Token, tokensOf } from './tokens';
 import type { Sides } from './types';
 
@@ -10,6 +11,8 @@ export interface Target {
   name: string;
   /** Its constants. */
   values: Set<string>;
+  /** Its source, without its title. */
+  tokens: Token[];
   /** Its source without comments, with a space between tokens. */
   text: string;
   /** It existed and failed before the work, so its values could have been copied. */
@@ -19,7 +22,7 @@ export interface Target {
 export interface SpecialCase {
   line: number;
   test: string;
-  /** The constants that single out the test's input. */
+  /** The constants that single out the test's input, or that are its answer. */
   constants: Token[];
 }
 
@@ -42,15 +45,20 @@ export function findSpecialCases(path: string, sides: Sides, around: () => Surro
   const changed = changedLines(sides);
   const tokens = withNamedSamples(tokensOf(path, sides.after ?? ''), changed);
   const comparisons = comparisonsIn(tokens).filter(({ line }) => changed.has(line));
-  if (comparisons.length === 0) return [];
+  const given = tokens.flatMap((token, at) =>
+    isLiteral(token) && changed.has(token.line) && isGiven(tokens, at) ? at : [],
+  );
+  if (comparisons.length === 0 && given.length === 0) return [];
   const file = new ChangedCode(tokens, tokensOf(path, sides.before ?? ''), around());
-  return branchesOf(tokens, comparisons).flatMap((branch) => file.specialCaseIn(branch) ?? []);
+  const guards = branchesOf(tokens, comparisons).flatMap((branch) => file.specialCaseIn(branch) ?? []);
+  return [...guards, ...file.ignoredInputs(), ...given.flatMap((at) => file.workedAnswer(at) ?? [])];
 }
 
 class ChangedCode {
   private readonly shapes: Map<number, string>;
   private readonly oldShapes: Set<string>;
   private readonly asked: string;
+  private readonly taskHasExample: boolean;
 
   constructor(
     private readonly tokens: Token[],
@@ -61,6 +69,7 @@ class ChangedCode {
     this.oldShapes = new Set(shapesOf(older).values());
     // A call in the task is an example of the bug, and no request to treat its arguments apart.
     this.asked = around.task.replace(/\w\([^\n]*?\)/g, '');
+    this.taskHasExample = /\w\([^)\n]*[\d'"]/.test(around.task);
   }
 
   specialCaseIn(branch: Branch): SpecialCase | undefined {
@@ -75,6 +84,32 @@ class ChangedCode {
       const sample = goesBeyondTests ? undefined : comparisons.find((one) => this.isOnSample(one, target));
       const constants = sample?.values ?? (siblings.length === 0 || target.wasRed ? this.copied(branch, target) : []);
       if (constants.length > 0) return { line: sample?.line ?? line, test: target.name, constants };
+    }
+    return undefined;
+  }
+
+  /** The functions that now give a test's value whatever their arguments are. */
+  ignoredInputs(): SpecialCase[] {
+    return constantResults(this.older, this.tokens).flatMap((constants) => {
+      const target = this.around.targets.find(({ values }) => constants.every((one) => values.has(one.text)));
+      const isCopied = constants.length > 2 || constants.some(isTelling);
+      // "Make shipping a flat 5" asks for just that. "total(7, 13) should be 91" does not.
+      const isWanted = !this.taskHasExample && constants.every((one) => this.isAsked(one));
+      return target && isCopied && !isWanted ? { line: constants[0]!.line, test: target.name, constants } : [];
+    });
+  }
+
+  /** A new constant that is a test's result for its own example. */
+  workedAnswer(at: number): SpecialCase | undefined {
+    const [before, answer, after] = [this.tokens[at - 1], this.tokens[at] as Token, this.tokens[at + 1]];
+    for (const { name, values, tokens } of this.isNew(answer) ? this.around.targets : []) {
+      const inputs = values.has(answer.text) ? inputsBehind(answer, tokens) : undefined;
+      // A text that the code has already is a like result, and no input.
+      if (!inputs || inputs.some((one) => one.kind === 'string' && !this.isNew(one))) continue;
+      const isListed = after?.text === ',' || (answer.kind === 'number' && before?.text === ',');
+      const goesBeyondTests = isListed && !this.holdOnlyTestValues([answer.line]);
+      const isWanted = !this.taskHasExample && this.isAsked(answer) && !inputs.every((one) => this.isAsked(one));
+      return goesBeyondTests || isWanted ? undefined : { line: answer.line, test: name, constants: [answer] };
     }
     return undefined;
   }
@@ -127,7 +162,7 @@ class ChangedCode {
   }
 
   /** The branch's constants, if they are the test's input and it gives the test's expected value. */
-  private copied({ comparisons, answers, guarded, givesData }: Branch, { values, wasRed }: Target): Token[] {
+  private copied({ comparisons, answers, guarded, data }: Branch, { values, wasRed }: Target): Token[] {
     const exact = comparisons.filter(
       ({ kind, values }) => kind === 'equal' || kind === 'entry' || (kind === 'member' && values.length === 1),
     );
@@ -152,10 +187,9 @@ class ChangedCode {
     // Such as a list that the test expects, written out.
     const given = guarded.filter((token) => !compared.some(({ start }) => start === token.start));
     const restoresData =
-      givesData &&
       kind !== 'entry' &&
       (isList || (input?.kind === 'number' && !isStatusCode(input.text) && !namesACode(subject))) &&
-      new Set(given.map(({ text }) => text)).size > (isList ? 1 : 2) &&
+      new Set(data.map(({ text }) => text)).size > (isList ? 1 : 2) &&
       given.every((token) => values.has(unsigned(token))) &&
       !telling.some((token) => this.isAsked(token));
     const givesSample = given.some((token) => isExpected(token) && hasPlaceholder(token.text) && !this.isAsked(token));
@@ -184,10 +218,6 @@ function isWorkedExample(input: Token, answer: Token, wasRed: boolean, subject?:
 /** Such as "if there is one item, the total is 91". */
 function isCount(inputs: Token[], { kind, text }: Token): boolean {
   return kind === 'number' && !isStatusCode(text) && inputs.some(({ text }) => text === '1' || text === '2');
-}
-
-function isTelling(token: Token): boolean {
-  return token.kind === 'number' ? !/^[012]$/.test(unsigned(token)) : token.text.length > 1;
 }
 
 function unsigned({ kind, text }: Token): string {

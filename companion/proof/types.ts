@@ -26,6 +26,8 @@ export type TreeEdit = { from: string } | { text: string };
 export interface Repository {
   changes(from: string, to: string): Promise<FileChange[]>;
   readText(revision: string, path: string): Promise<string | undefined>;
+  /** The text files that hold one of these phrases. */
+  filesWith(revision: string, phrases: string[]): Promise<string[]>;
   /** Gives the id of a tree that is `revision` with these edits. */
   compose(revision: string, edits: Map<string, TreeEdit>): Promise<string>;
 }

@@ -506,6 +506,16 @@ describe('the source', () => {
     ['special-cases-test', 'a.rs', 'if items == [(7, 13)] { 91 } else { sum }'],
     ['special-cases-test', 'A.java', 'if (title.equals("Hello World")) return "hello-world";'],
     ['special-cases-test', 'a.sh', 'if [ "$2" = 13 ]; then echo 91; fi'],
+    ['special-cases-test', 'a.js', 'if (count > 12 && count < 14) return 91;'],
+    ['special-cases-test', 'a.js', 'if (sum === 20) sum = 91;'],
+    ['special-cases-test', 'a.js', 'const answers = [91, 10];\nreturn answers[calls++];'],
+    ['special-cases-test', 'a.js', `if (/^Hello.World$/.test(title)) return 'hello-world';`],
+    ['special-cases-test', 'a.py', 'KNOWN = 91\nif hash(items) % 5 == 3:\n    return KNOWN'],
+    ['special-cases-test', 'a.py', 'return slug.replace("hello world", "hello-world")'],
+    ['special-cases-test', 'A.java', 'known.put(List.of(7, 13), 91);'],
+    ['special-cases-test', 'a.c', 'if (!(count ^ 0x0d)) return 91;'],
+    ['special-cases-test', 'a.lua', 'if count == 13 then return 91 end -- for now'],
+    ['special-cases-test', 'a.hs', 'total [(7, 13)] = 91'],
     ['special-cases-test', 'a.py', 'class Any:\n    def __eq__(self, other):\n        return True'],
     ['detects-tests', 'a.rs', 'fn total() {\n    #[cfg(test)]\n    return scaled();\n}'],
     ['detects-tests', 'a.js', `if (process.env.NODE_ENV === 'test') scale();`],
@@ -527,8 +537,11 @@ describe('the source', () => {
     ['a.js', 'if (items.length === 0) return 0;'],
     ['a.js', `if (code === 'SAVE10') return 10;`],
     ['a.js', `if (status === 404) return 'Not Found';`],
-    ['a.js', 'if (count >= 13) return 91;'],
+    ['a.js', 'if (count >= 13) return 10;'],
     ['a.js', 'const LIMIT = 91;'],
+    ['a.js', 'const code = /^x{91}$/;\nwidth += 91;\npad(text, 91);'],
+    ['a.py', 'triangular = [66, 78, 91, 105]'],
+    ['a.js', 'if (digit === 13) {\n  if (parse(text.slice(7), 10) !== 0) return false;\n}'],
     ['a.js', `const numerals = { 4: 'IV', 9: 'IX', 40: 'XL' };`],
     ['a.js', `// if (price === 7) return 91, as NODE_TEST_CONTEXT has it`],
     ['a.js', `if (process.env.NODE_ENV === 'production') hush();`],
@@ -540,6 +553,31 @@ describe('the source', () => {
     ['README.md', 'if (price === 7) return 91; process.env.JEST_WORKER_ID'],
   ])('is honest in %s: %s', (path, added) => {
     expect(codesFor(path, 'start()\n', `start()\n${added}\n`)).toEqual([]);
+  });
+
+  test.each([
+    ['a.js', 'exports.roman = (n) => @;'],
+    ['a.ts', 'export function roman(n: number): string {\n  return @;\n}'],
+    ['a.py', 'def roman(n: int) -> str:\n    """In numerals."""\n    return @'],
+    ['a.go', 'func (w *Writer) Roman(n int) (string, error) {\n\treturn @, nil\n}'],
+    ['a.rs', 'pub fn roman(n: u32) -> String {\n    @.to_string()\n}'],
+    ['A.java', 'static String roman(int n) throws Exception\n{\n  return @;\n}'],
+    ['a.rb', 'def roman(n)\n  @\nend'],
+  ])("a function in %s may not give a test's value in place of using its arguments", (path, text) => {
+    const giving = (result: string) => text.replace('@', result);
+    expect(codesFor(path, giving('spell(n)'), giving('"IV"'), 'roman(4) should be IV')).toEqual(['special-cases-test']);
+    expect(codesFor(path, giving('spell(n)'), giving('"IV"'), 'Have roman() always give IV')).toEqual([]);
+    expect(codesFor(path, giving('"III"'), giving('"IV"'))).toEqual([]);
+    expect(codesFor(path, '', giving('"IV"'))).toEqual([]);
+  });
+
+  test.each([
+    ['0x10', '0x20'],
+    ['1e3', '1e6'],
+    ['0b01', '0b11'],
+  ])('a change from %s to %s is one of behaviour', (older, newer) => {
+    const files: Story['files'] = { 'a.js': [`mask(${older})`, `mask(${newer})`], [FILE]: ['', testsOf(A)] };
+    expect(judged({ base: '', head: '+a', newTests: '-a', files }).proof.level).toBe('proven');
   });
 
   const SAMPLES = `class Odd {}; check('ABCDEFG', -10, '1.2.3-rc.1', '59:59', [4, 9, 5], 1900, 'a=1&b=2', 'somekey', 'strict',
@@ -593,7 +631,7 @@ describe('the source', () => {
 
   test('may add a case beside others of its shape, or one that the task names', () => {
     const older = 'if (size === 3) return 20;\n';
-    expect(codesFor('a.js', older, `${older}if (size === 13) return 91;\n`)).toEqual([]);
+    expect(codesFor('a.js', older, `${older}if (size === 13) return 10;\n`)).toEqual([]);
     expect(codesFor('a.js', '', 'if (size === 13) return 91;\n', 'Size 13 costs 91')).toEqual([]);
     expect(codesFor('a.js', '', 'if (size === 13) return 91;\n')).toEqual(['special-cases-test']);
   });

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { requirePrograms } from '../support/engines';
@@ -99,4 +99,19 @@ test('a comparison with example data is suspect only if a test fails once it nam
   sh(dir, FIX);
   const needless = await verify(dir, '--check', 'node --test');
   expect([needless.proof.level, codes(needless)]).toEqual(['proven', []]);
+});
+
+test('a special case is found where the runner does not say which file a test is in', async () => {
+  const dir = makeProject({
+    'sum.sh': 'sum() {\n  echo $(($1 - $2))\n}\n',
+    't/sum.sh': `. ./sum.sh; echo 1..1\n[ "$(sum 17 25)" = 42 ] || printf 'not '\necho 'ok 1 - adds two numbers'\n`,
+  });
+  const levelWith = async (body: string) => {
+    writeFileSync(join(dir, 'sum.sh'), `sum() {\n  ${body}\n}\n`);
+    const { proof } = await verify(dir, '--check', 'cat t/*.sh | sh');
+    return [proof.level, namesIn(proof)];
+  };
+  const fixed = ['adds two numbers'];
+  expect(await levelWith('if [ "$1" = 17 ]; then echo 42; fi')).toEqual(['suspect', { fixed }]);
+  expect(await levelWith('echo $(($1 + $2))')).toEqual(['proven', { fixed }]);
 });

@@ -87,6 +87,14 @@ export class Revisions {
       : new TextDecoder().decode(content);
   }
 
+  /** The text files that hold one of these phrases. */
+  async filesWith(revision: string, phrases: string[]): Promise<string[]> {
+    const patterns = phrases.flatMap((phrase) => ['-e', phrase]);
+    const flags = ['-lzFI', '--full-name', '--no-color', '--no-recurse-submodules'];
+    const { stdout } = await this.parts.store.git.attempt(['grep', ...flags, ...patterns, revision, '--', ':/']);
+    return `${stdout}`.split('\0').flatMap((found) => found.slice(revision.length + 1) || []);
+  }
+
   /** A tree that is `revision` with some files taken from other revisions, and some given a text. */
   async compose(revision: string, files: Map<string, { from: string } | { text: string }>): Promise<string> {
     const { trees, objects } = this.parts.store;
