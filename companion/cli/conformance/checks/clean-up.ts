@@ -25,7 +25,7 @@ async function remains({ setting }: Fixture, job?: Job): Promise<string[]> {
 export const cleanUp: Check[] = [
   {
     name: 'A stop saves the work, and leaves nothing running on this machine',
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const client = await fixture.client();
       await client.request('session.stop', { session: fixture.main.id });
       await eventually(() => remains(fixture), []);
@@ -37,7 +37,7 @@ export const cleanUp: Check[] = [
   },
   {
     name: 'After a crash, the next companion saves the work, and leaves nothing running on this machine',
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const { session, job } = await busySession(fixture);
       const { client, companion } = await fixture.setting.connect();
       process.kill(companion.pid, 'SIGKILL');

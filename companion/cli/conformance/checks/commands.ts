@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { type Check, eventually, newJob } from '../fixture';
+import { type Check, eventually, type Fixture, newJob } from '../fixture';
 
 export const commands: Check[] = [
   {
     name: 'A command gives its output and exit status',
-    async run({ main, shell }) {
+    async run({ main, shell }: Fixture): Promise<void> {
       const { exitCode, output, timedOut } = await main.exec(shell.failLoudly('héllo 世界', 'err'));
       assert.deepEqual({ exitCode, output, timedOut }, { exitCode: 3, output: 'héllo 世界\nerr\n', timedOut: false });
     },
@@ -12,7 +12,7 @@ export const commands: Check[] = [
   {
     name: 'A killed command gives its signal, and a last line needs no line end',
     appliesTo: ({ posix }) => posix,
-    async run({ main }) {
+    async run({ main }: Fixture): Promise<void> {
       assert.equal((await main.exec('kill -9 $$')).exitCode, 137);
       assert.equal((await main.exec('printf last')).output, 'last');
     },
@@ -26,7 +26,7 @@ export const commands: Check[] = [
   },
   {
     name: 'Each command starts in the project, with nothing kept from the last but its files',
-    async run({ main: { out }, shell, traits }) {
+    async run({ main: { out }, shell, traits }: Fixture): Promise<void> {
       // In host mode the home folder is the user's own.
       const note = traits.isolated ? '~/note' : 'note';
       const first = await out(shell.folder);
@@ -37,14 +37,14 @@ export const commands: Check[] = [
   },
   {
     name: 'A flood of output keeps its head and its tail',
-    async run({ main, shell }) {
+    async run({ main, shell }: Fixture): Promise<void> {
       const { output, truncated } = await main.exec(shell.countTo(400_000));
       assert.deepEqual([truncated, output.slice(0, 4), output.slice(-7)], [true, '1\n2\n', '400000\n']);
     },
   },
   {
     name: 'A time-out ends all that the command started, and no earlier background job',
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const { main, shell, traits } = fixture;
       const [earlier, escaping] = [newJob(), newJob()];
       await main.out(shell.background(earlier));
@@ -59,7 +59,7 @@ export const commands: Check[] = [
   {
     name: 'git sees the history',
     needs: ['git'],
-    async run({ main }) {
+    async run({ main }: Fixture): Promise<void> {
       const found = await main.out('git --no-pager log --max-parents=0 --format=%s; git --no-pager show HEAD:a.txt');
       assert.equal(found, 'first\none');
     },
@@ -68,7 +68,7 @@ export const commands: Check[] = [
     name: 'git can commit in a new repository, and trusts a folder whoever seems to own it',
     appliesTo: ({ posix, isolated }) => posix && isolated,
     needs: ['git'],
-    async run({ main }) {
+    async run({ main }: Fixture): Promise<void> {
       const commit = 'git init -q && git commit -q --allow-empty -m x && git config safe.directory';
       assert.equal(await main.out(`cd "$(mktemp -d "\${TMPDIR:-/tmp}/XXXXXX")" && ${commit}`), '*');
     },

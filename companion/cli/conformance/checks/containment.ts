@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Check, eventually, newJob, pidsOnHost } from '../fixture';
+import { type Check, eventually, type Fixture, newJob, pidsOnHost } from '../fixture';
 import { sleepCommand } from '../shells';
 
 const ENGINE_SOCKETS = ['/run/docker.sock', '/run/podman/podman.sock'];
@@ -11,7 +11,7 @@ const ENGINE_SOCKETS = ['/run/docker.sock', '/run/podman/podman.sock'];
 export const capabilities: Check[] = [
   {
     name: "The project's path and the host's files are as the sandbox declares",
-    async run({ main, shell, setting, capabilities: { isolated, projectAtOwnPath } }) {
+    async run({ main, shell, setting, capabilities: { isolated, projectAtOwnPath } }: Fixture): Promise<void> {
       const found = {
         isolated: (await main.out(shell.existing(setting.privatePaths.slice(0, 1)))) === '',
         projectAtOwnPath: (await main.out(shell.folder)) === main.dir,
@@ -21,7 +21,7 @@ export const capabilities: Check[] = [
   },
   {
     name: "The host's processes are out of reach, unless the sandbox declares otherwise",
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const { main, shell, traits, capabilities } = fixture;
       const job = newJob();
       const [program, ...args] = sleepCommand(job).split(' ');
@@ -40,7 +40,7 @@ export const capabilities: Check[] = [
   {
     name: "The host's loopback is out of reach, unless the sandbox declares otherwise",
     needs: ['curl'],
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const server = await fixture.serve('host');
       const { exitCode } = await fixture.main.exec(fixture.shell.fetch(server.url, 'direct'));
       // 7 is curl's status for a connection that could not be made.
@@ -54,7 +54,7 @@ export const containment: Check[] = [
   {
     name: 'Commands have no capabilities and can gain none',
     appliesTo: ({ isolated, ownSystem, sharesSystem }) => isolated && !ownSystem && !sharesSystem,
-    async run({ main }) {
+    async run({ main }: Fixture): Promise<void> {
       const status = await main.out("grep -E '^(CapPrm|CapEff|NoNewPrivs)' /proc/self/status");
       assert.match(status, /^CapPrm:\s+0+\nCapEff:\s+0+\nNoNewPrivs:\s+1$/);
     },
@@ -62,7 +62,7 @@ export const containment: Check[] = [
   {
     name: "The system's files cannot be changed",
     appliesTo: ({ isolated, ownSystem }) => isolated && !ownSystem,
-    async run({ main }) {
+    async run({ main }: Fixture): Promise<void> {
       const plant = 'if touch $dir/.planted-$$ 2>/dev/null; then echo $dir; rm $dir/.planted-$$; fi';
       assert.equal(await main.out(`for dir in / /usr/bin /etc /.sandporch; do ${plant}; done`), '');
     },
@@ -70,7 +70,7 @@ export const containment: Check[] = [
   {
     name: "The user's files, Sandporch's state and the project's secrets are absent",
     appliesTo: ({ isolated }) => isolated,
-    async run({ main, shell, setting }) {
+    async run({ main, shell, setting }: Fixture): Promise<void> {
       const paths = [...setting.privatePaths, join(main.dir, '.env')];
       assert(paths.every(existsSync), 'The files to look for are not on the host.');
       assert.equal(await main.out(shell.existing([...paths, '.env', ...ENGINE_SOCKETS])), '');
@@ -79,7 +79,7 @@ export const containment: Check[] = [
   {
     name: "No process inside holds the caller's keys",
     appliesTo: ({ isolated }) => isolated,
-    async run({ main, shell, setting }) {
+    async run({ main, shell, setting }: Fixture): Promise<void> {
       const environments = await main.out(shell.environments);
       assert(/^PATH=/m.test(environments), 'No environment could be read.');
       assert(!environments.includes(setting.secret), 'A command could read the planted key.');
@@ -88,7 +88,7 @@ export const containment: Check[] = [
   {
     name: "Another session's files and processes are out of sight, and the user's files never change",
     appliesTo: ({ isolated }) => isolated,
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const { main, shell, traits } = fixture;
       const [other, job] = [await fixture.open({}, main.dir), newJob()];
       const temporary = traits.sharesSystem ? '$TMPDIR' : '/tmp /dev/shm';

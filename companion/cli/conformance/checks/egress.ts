@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
-import type { Check } from '../fixture';
+import type { Check, Fixture } from '../fixture';
 
 export const egress: Check[] = [
   {
     name: 'An empty allow-list allows nothing',
     needs: ['curl'],
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const server = await fixture.serve('host');
       assert.match(await fixture.main.out(fixture.shell.fetch(server.url, 'viaProxy')), / 403$/);
       assert.equal(server.requests(), 0);
@@ -14,7 +14,7 @@ export const egress: Check[] = [
   {
     name: 'An allowed host is reached, and a port is relayed each way',
     needs: ['curl'],
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const { shell } = fixture;
       const [allowed, relayed] = [await fixture.serve('allowed'), await fixture.serve('relayed')];
       const port = Number(new URL(relayed.url).port);

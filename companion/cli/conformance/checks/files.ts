@@ -1,14 +1,14 @@
 import assert from 'node:assert/strict';
 import { createHash, randomBytes } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
-import type { Check } from '../fixture';
+import type { Check, Fixture } from '../fixture';
 
 const sha256 = (bytes: Buffer | string): string => createHash('sha256').update(bytes).digest('hex');
 
 export const files: Check[] = [
   {
     name: 'Verbs and commands see the same files',
-    async run({ main: { call, out }, shell }) {
+    async run({ main: { call, out }, shell }: Fixture): Promise<void> {
       const path = 'new folder/é.txt';
       await call('write_file', { path, content: 'one\r\ntwo\r\n' });
       await call('edit_file', { path, old: 'two', new: 'three' });
@@ -19,7 +19,7 @@ export const files: Check[] = [
   },
   {
     name: "Any bytes go in and come out unchanged, an engine's detach keys among them",
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const { main, shell } = fixture;
       const [client, session, path] = [await fixture.client(), main.id, 'blob.bin'];
       const bytes = Buffer.concat([Buffer.from('\x10\x11\x04\x03\r\n~.'.repeat(9999)), randomBytes(4_000_000)]);
@@ -35,7 +35,7 @@ export const files: Check[] = [
   },
   {
     name: 'No path or link leads a verb out of the project',
-    async run({ main: { call, out }, traits }) {
+    async run({ main: { call, out }, traits }: Fixture): Promise<void> {
       await assert.rejects(call('write_file', { path: '../escaped', content: 'x' }), /outside/);
       if (!traits.posix) return;
       const target = await out('file=$(mktemp "${TMPDIR:-/tmp}/XXXXXX") && ln -s "$file" way-out && echo "$file"');

@@ -21,7 +21,7 @@ export const limits: Check[] = [
   {
     name: 'A runaway ends alone, and a memory limit holds or the session says that it does not',
     appliesTo,
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const session = await fixture.open({ limits: { memoryMb: 200, processes: 40, cpus: 1 } });
       const [bystander, forked] = [newJob(), newJob()];
       await session.out(fixture.shell.background(bystander));
@@ -41,7 +41,7 @@ export const limits: Check[] = [
     name: 'A busy command gets only its share of a processor, or the session says that it does not',
     appliesTo,
     needs: ['bash'],
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const session = await fixture.open({ limits: { cpus: 0.4 } });
       // A busy machine can only lower the share.
       const busy = '{ sh -c "while :; do :; done" & sleep 1; kill $!; wait; } 2>/dev/null';

@@ -16,7 +16,7 @@ async function waitFor(fixture: Fixture, pattern: string): Promise<void> {
 export const terminals: Check[] = [
   {
     name: "A person answers a command's prompt",
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const answered = waitFor(fixture, 'Name 42\\?').then(() => type(fixture, 'porch', 'Enter'));
       const [{ output }] = await Promise.all([fixture.main.exec(fixture.shell.ask), answered]);
       assert.match(output, /Hello, porch/);
@@ -24,7 +24,7 @@ export const terminals: Check[] = [
   },
   {
     name: 'Ctrl-C ends a command',
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const interrupted = waitFor(fixture, 'waiting 42').then(() => type(fixture, undefined, 'C-c'));
       const [{ exitCode }] = await Promise.all([fixture.main.exec(fixture.shell.wait), interrupted]);
       if (fixture.traits.posix) assert.equal(exitCode, 130);
@@ -33,7 +33,7 @@ export const terminals: Check[] = [
   },
   {
     name: "The people's shell is in the same sandbox",
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const { main, shell, traits } = fixture;
       const path = traits.isolated ? '~/between' : 'between';
       // The command that writes it is shown too, so it must not hold the text.

@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Check } from '../fixture';
+import type { Check, Fixture } from '../fixture';
 
 export const work: Check[] = [
   {
     name: "A scripted agent's task ends in a verified branch, with the user's files unchanged",
-    async run(fixture) {
+    async run(fixture: Fixture): Promise<void> {
       const { setting, shell } = fixture;
       const { file, broken, mended, checkFile, checkText, check } = shell.task;
       const calls = [
