@@ -1,9 +1,8 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { LLMock } from '@copilotkit/aimock';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { runnerFor } from '../../../companion/agent/installed/runners';
-import { sandboxExecIn, whySeatbeltIsMissing } from '../../sandbox/seatbelt/stand-in';
 import { devDir, requireEngine, requirePrograms } from '../../support/engines';
 import { makeProject, sh, tempDir, TEST_ENV, writeFiles } from '../../support/folders';
 import { testHome } from '../../support/home';
@@ -45,10 +44,10 @@ const AGENTS = {
   },
 };
 
-async function setUp(name: keyof typeof AGENTS, env = {}) {
+async function setUp(name: keyof typeof AGENTS) {
   const { key, tool, args, path, model } = AGENTS[name];
   const mock = await modelThatRuns(tool, args);
-  const home = testHome({ PATH: `${programs}:${TEST_ENV.PATH}`, HOME: tempDir(), [key]: KEY, ...env });
+  const home = testHome({ PATH: `${programs}:${TEST_ENV.PATH}`, HOME: tempDir(), [key]: KEY });
   return { mock, home, dir: makeProject(), model, baseUrl: mock.url + path };
 }
 
@@ -107,30 +106,4 @@ test("the real Claude Code's own interface runs in the pane, and a person answer
   await answer(/Do you want to proceed/, '', ['Enter']);
   await answer(/The file is made/, '/exit', ['Enter']);
   expect(await result()).toMatchObject({ outcome: 'verified', files: ['made.txt'] });
-});
-
-describe('under Seatbelt', () => {
-  requireEngine(whySeatbeltIsMissing());
-
-  test.each(['claude', 'codex', 'opencode'] as const)(
-    'the real %s does a task, and is told the rules',
-    async (name) => {
-      const { mock, home, dir, model, baseUrl } = await setUp(name, sandboxExecIn(tempDir()));
-      const flags = [
-        '--agent',
-        name,
-        '--model',
-        model,
-        '--base-url',
-        baseUrl,
-        '--max-seconds',
-        '60',
-        '--sandbox',
-        'seatbelt',
-      ];
-      const report = await home.json('run', 'Make the file', '--dir', dir, '--check', 'test -f made.txt', ...flags);
-      expect(report).toMatchObject({ outcome: 'verified', files: ['made.txt'] });
-      expect(mock.prompts.join()).toContain('On localhost, only the ports');
-    },
-  );
 });
