@@ -51,5 +51,5 @@ test('a step', async () => {
 
   const call = await medians({ ours: () => short.run('true'), srt: await srtWarm() }, { runs: 100, warmUps: 10 });
   const peer = { name: 'srt, warm library call', value: call.srt };
-  record({ what: 'a whole agent step, model time aside', value: call.ours, peer, goal: 0.5 });
+  record({ what: 'a whole agent step, model time aside', value: call.ours, peer, goal: 0.2 });
 });

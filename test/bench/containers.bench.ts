@@ -46,6 +46,6 @@ test('containers', async () => {
     { runs: 10 },
   );
   const peer = { name: 'podman run', value: start.peer };
-  record({ what: 'a container session starts', value: start.ours, peer, goal: 2 });
-  record({ what: 'a container session starts, from the command line', value: start.cli, peer, goal: 2 });
+  record({ what: 'a container session starts', value: start.ours, peer, goal: 1.5 });
+  record({ what: 'a container session starts, from the command line', value: start.cli, peer, goal: 1.5 });
 });

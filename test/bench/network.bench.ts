@@ -1,8 +1,9 @@
 import { Readable } from 'node:stream';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { startSite } from '../egress/support';
 import { requirePrograms } from '../support/engines';
-import { makeProject } from '../support/folders';
+import { makeProject, TEST_ENV } from '../support/folders';
 import { testHome } from '../support/home';
 import { median, memoryMb, record } from './support/measure';
 import { SRT_PROGRAMS, srtWarm } from './support/srt';
@@ -35,12 +36,15 @@ test('downloads through the proxy', async () => {
     `sleep 0.3; curl -fsSk --noproxy '' -o /dev/null -w '%{size_download} %{time_total}\\n' ${args}`;
 
   async function compare(what: string, url: string, bytes: number, goal?: number) {
-    const [ours, peer]: [number[], number[]] = [[], []];
+    const [ours, peer, direct]: [number[], number[], number[]] = [[], [], []];
     for (let round = 0; round < 7; round++) {
       ours.push(transferMs((await session.exec(curl(url))).output, bytes));
       peer.push(transferMs((await srt(curl(url))).stdout, bytes));
+      const { stdout } = await execa('sh', ['-c', curl(url)], { env: TEST_ENV, extendEnv: false });
+      direct.push(transferMs(stdout, bytes));
     }
-    record({ what, value: median(ours), peer: { name: "srt's proxy", value: median(peer) }, goal });
+    record({ what, value: median(ours), peer: { name: 'no proxy', value: median(direct) }, goal });
+    record({ what, value: median(ours), peer: { name: "srt's proxy", value: median(peer) } });
   }
 
   await session.exec(curl(site.http('localhost')));

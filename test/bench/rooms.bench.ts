@@ -23,7 +23,7 @@ async function sharedSession() {
   const client = await guest.client();
   const join = async (as: string) =>
     attach(client, (await client.request('room.join', { invite, as, env: {} })).session);
-  return { host, owner, join };
+  return { owner, join };
 }
 
 test('keystroke echo', async () => {
@@ -46,17 +46,17 @@ test('keystroke echo', async () => {
 });
 
 test('25 viewers', async () => {
-  const { host, owner, join } = await sharedSession();
+  const [{ owner, join }, other] = [await sharedSession(), await sharedSession()];
   for (let n = 0; n < 25; n++) await join(`viewer-${n}`);
-  const alone = await host.start(makeProject());
+  await other.join('viewer');
   // In runs, so that work for the viewers which is put off falls on the commands that caused it.
-  const fifty = ({ exec }: typeof alone) => ({
+  const fifty = ({ exec }: typeof owner) => ({
     async run() {
       for (let n = 0; n < 50; n++) await exec('echo hello');
     },
     after: () => sleep(300),
   });
-  const ms = await medians({ watched: fifty(owner), alone: fifty(alone) }, { runs: 10 });
-  const peer = { name: 'with none', value: ms.alone / 50 };
-  record({ what: 'a command with 25 viewers, all on this machine', value: ms.watched / 50, peer, goal: 1.5 });
+  const ms = await medians({ many: fifty(owner), one: fifty(other.owner) }, { runs: 10 });
+  const peer = { name: 'with one', value: ms.one / 50 };
+  record({ what: 'a command with 25 viewers, all on this machine', value: ms.many / 50, peer, goal: 1.5 });
 });

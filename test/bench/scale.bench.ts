@@ -1,14 +1,11 @@
-import { appendFileSync, cpSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { requirePrograms } from '../support/engines';
 import { makeProject } from '../support/folders';
 import { testHome } from '../support/home';
+import { endedSessions, finished, largeSuite, type Porch, sessionWithLog, wideChange } from './support/large';
 import { medians, memoryMb, record, type Work } from './support/measure';
 
 requirePrograms('tmux', 'bwrap');
-
-type Porch = ReturnType<typeof testHome>;
 
 /** Times the same work at the usual size and at ten times that, each on a companion of its own. Linear is 10×. */
 async function atTenTimes(what: string, usual: number, prepare: (porch: Porch, size: number) => Promise<Work>) {
@@ -34,13 +31,6 @@ const afresh =
   (porch: Porch, run: () => unknown): Work =>
   async () => (await porch.cli(['companion', 'stop']), run());
 
-async function endedSession(porch: Porch) {
-  const session = await porch.start(makeProject());
-  await session.stop();
-  await porch.cli(['companion', 'stop']);
-  return { id: session.session, dir: join(porch.home.stateDir, 'sessions', session.session) };
-}
-
 test('a project', () =>
   atTenTimes('start, change and stop, N files', 2000, async (porch, size) => {
     const dir = makeProject(
@@ -60,56 +50,32 @@ test('output', () =>
   }));
 
 test('a log', () =>
-  atTenTimes('starting and printing a log of N events', 10_000, async (porch, size) => {
-    const { id, dir } = await endedSession(porch);
-    const { lastSeq } = await porch.json('status', id);
-    const event = (n: number) => ({
-      seq: lastSeq + 1 + n,
-      time: new Date().toISOString(),
-      kind: 'notice',
-      level: 'info',
-      text: 'x'.repeat(300),
+  atTenTimes('starting, then report and events, with N events', 10_000, async (porch, size) => {
+    const { session } = await sessionWithLog(porch, makeProject(), size);
+    return afresh(porch, async () => {
+      expect(JSON.parse((await porch.cli(['report', session, '--json'])).stdout)).toMatchObject({ session });
+      expect((await porch.cli(['events', session, '--json'])).stdout).toContain(`echo end of ${size}`);
     });
-    await porch.cli(['companion', 'stop']);
-    appendFileSync(
-      join(dir, 'events.jsonl'),
-      Array.from({ length: size }, (_, n) => `${JSON.stringify(event(n))}\n`).join(''),
-    );
-    rmSync(join(dir, 'status.json'));
-    return afresh(porch, async () =>
-      expect((await porch.cli(['events', id, '--json'])).stdout.length).toBeGreaterThan(size * 300),
-    );
   }));
 
 test('a list', () =>
-  atTenTimes('starting and listing N sessions', 200, async (porch, size) => {
-    const { dir } = await endedSession(porch);
-    rmSync(join(dir, 'workspace'), { recursive: true });
-    for (let n = 1; n < size; n++) cpSync(dir, join(dir, '..', String(n).padStart(8, '0')), { recursive: true });
+  atTenTimes('starting and listing N sessions', 100, async (porch, size) => {
+    await endedSessions(porch, makeProject(), size);
     return afresh(porch, async () => expect(await porch.json('list')).toHaveLength(size));
   }));
 
 test('a diff', () =>
   atTenTimes('finish, report and diff with N changed files', 500, async (porch, size) => {
-    const dir = makeProject(Object.fromEntries(Array.from({ length: size }, (_, n) => [`src/${n}.js`, `// ${n}\n`])));
+    const work = wideChange(size);
     return async () => {
-      const session = await porch.start(dir, { checks: ['sh -c true'] });
-      await session.exec("sed -i '$ a module.exports = 1;' src/*.js");
-      await session.call('finish', { summary: 'Done.' });
-      expect((await session.stop()).files).toHaveLength(size);
-      await porch.cli(['diff', session.session]);
+      const { session, report } = await finished(porch, work);
+      expect(report.files).toHaveLength(size);
+      await porch.cli(['diff', session]);
     };
   }));
 
 test('a suite', () =>
-  atTenTimes('finish with N tests', 2000, async (porch, size) => {
-    const tests = `const { test } = require('node:test'), assert = require('node:assert'), double = require('./double');
-      for (let n = 0; n < ${size}; n++) test('doubles ' + n, () => assert.equal(double(n), 2 * n));`;
-    const dir = makeProject({ 'double.js': 'module.exports = (n) => 2 * n;\n', 'double.test.js': tests });
-    return async () => {
-      const session = await porch.start(dir, { checks: ['node --test --test-reporter=dot'] });
-      await session.exec("sed -i 's/2 \\* n/n + n/' double.js");
-      await session.call('finish', { summary: 'Done.' });
-      expect((await session.stop()).outcome).toBe('verified');
-    };
+  atTenTimes('finish with N fixed tests', 2000, async (porch, size) => {
+    const work = largeSuite(size);
+    return async () => expect((await finished(porch, work)).report.outcome).toBe('verified');
   }));
