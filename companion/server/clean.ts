@@ -5,7 +5,7 @@ import { sessionsDir } from '../session/log/storage';
 import { BUILD_CACHE } from '../session/sandboxes/build-cache';
 import { SETUP_CACHE } from '../session/sandboxes/project-setup';
 import { diskUse } from '../system/folder-size';
-import { removeTree } from '../system/remove';
+import { removeLarge } from '../system/trash';
 import { HISTORY_CACHE } from '../workspace';
 import type { Companion } from './companion';
 
@@ -16,29 +16,31 @@ export async function clean(companion: Companion, dryRun: boolean): Promise<Disk
   const { registry, groups, verifier } = companion;
   const { shared } = registry;
   const { spares, cacheDir, stateDir } = shared;
-  const rows: DiskUse[] = [{ name: 'spare copies', bytes: await diskUse([spares.dir, spares.trash.dir]), freed: true }];
-  if (!dryRun) await spares.clear();
-
-  for (const [name, folder] of Object.entries(CACHES)) {
+  const cleanSpares = async (): Promise<DiskUse> => {
+    const bytes = await diskUse([spares.dir, spares.trash.dir]);
+    if (!dryRun) await spares.clear();
+    return { name: 'spare copies', bytes, freed: true };
+  };
+  const cleanCache = async ([name, folder]: [string, string]): Promise<DiskUse> => {
     const dir = join(cacheDir, folder);
     const removed = `${dir}.removed`;
     const bytes = await diskUse([dir, removed]);
-    if (!dryRun) await removeTree(removed);
+    if (!dryRun) await removeLarge(removed);
     // A sandbox that starts while its cache is being deleted would get half of it.
     const freed = registry.active.length === 0 && !groups.isBusy && !verifier.isBusy;
     if (freed && !dryRun && existsSync(dir)) {
       renameSync(dir, removed);
-      await removeTree(removed);
+      await removeLarge(removed);
     }
-    rows.push({ name, bytes, freed, fix: freed ? undefined : 'In use. Stop the open sessions first.' });
-  }
-
+    return { name, bytes, freed, fix: freed ? undefined : 'In use. Stop the open sessions first.' };
+  };
   const kept = async (name: string, dir: string, command: string): Promise<DiskUse> => {
     return { name, bytes: await diskUse([dir]), freed: false, fix: `Free one with \`sandporch ${command}\`.` };
   };
-  return [
-    ...rows,
-    await kept('sessions', sessionsDir(shared), 'remove SESSION'),
-    await kept('images', join(stateDir, 'images'), 'image remove NAME'),
-  ];
+  return Promise.all([
+    cleanSpares(),
+    ...Object.entries(CACHES).map(cleanCache),
+    kept('sessions', sessionsDir(shared), 'remove SESSION'),
+    kept('images', join(stateDir, 'images'), 'image remove NAME'),
+  ]);
 }

@@ -7,9 +7,12 @@ import pLimit from 'p-limit';
 import { holdsManyFiles } from './folder-size';
 import { removeTree } from './remove';
 
+const AT_ONCE = 4;
+
 /** Deletes large folders in the background, since nobody should wait seconds for a `node_modules` to go. */
 export class Trash {
   private readonly queue = pLimit(1);
+  private readonly waiting = new Set<string>();
   private readonly stopping = new AbortController();
 
   /** `dir` must be on the same disk as what is thrown away. What an earlier process left there is deleted. */
@@ -41,6 +44,12 @@ export class Trash {
     return this.queue(() => undefined);
   }
 
+  /** The same for someone who waits: all is deleted side by side, and at full speed. */
+  async emptyNow(): Promise<void> {
+    await pLimit(AT_ONCE).map([...this.waiting], (path) => removeLarge(path, this.stopping.signal));
+    await this.emptied();
+  }
+
   /** The next process deletes the rest. */
   stop(): Promise<void> {
     this.stopping.abort();
@@ -50,12 +59,17 @@ export class Trash {
   /** For a path that `scratchPath` gave. */
   deleteLater(path: string): void {
     const { signal } = this.stopping;
-    this.queue(async () => {
-      if (signal.aborted) return;
-      // Node's own removal would keep the event loop busy. It takes over where `rm` cannot, in read-only folders.
-      if (holdsManyFiles([path]))
-        await promisify(execFile)('nice', ['rm', '-rf', '--', path], { signal }).catch(() => undefined);
-      if (!signal.aborted) await removeTree(path);
-    }).catch(console.error);
+    this.waiting.add(path);
+    this.queue(() => removeLarge(path, signal, ['nice']))
+      .catch(console.error)
+      .finally(() => this.waiting.delete(path));
   }
+}
+
+/** Node's own removal is slow and keeps the event loop busy. It takes over where `rm` cannot, in read-only folders. */
+export async function removeLarge(path: string, signal?: AbortSignal, wrapper: string[] = []): Promise<void> {
+  if (signal?.aborted) return;
+  const [program, ...args] = [...wrapper, 'rm', '-rf', '--', path];
+  if (holdsManyFiles([path])) await promisify(execFile)(program, args, { signal }).catch(() => undefined);
+  if (!signal?.aborted) await removeTree(path);
 }

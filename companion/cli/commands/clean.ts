@@ -1,7 +1,11 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
+import type { DiskUse } from '../../protocol/methods/companion';
 import { examples } from '../arguments';
 import type { Cli } from '../cli';
 import { table } from '../view/text';
+
+const PROGRESS_MS = 2000;
 
 export function addCleanCommand(program: Command, cli: Cli): void {
   program
@@ -10,8 +14,10 @@ export function addCleanCommand(program: Command, cli: Cli): void {
     .option('--dry-run', 'only show it')
     .addHelpText('after', examples('clean', 'clean --dry-run'))
     .action(async ({ dryRun = false }: { dryRun?: boolean }) => {
-      const items = await cli.request('companion.clean', { dryRun });
-      const freedBytes = items.reduce((sum, { bytes, freed }) => sum + (freed ? bytes : 0), 0);
+      const done = new AbortController();
+      if (!dryRun) tellWhatIsLeft(cli, done.signal).catch(() => undefined);
+      const items = await cli.request('companion.clean', { dryRun }).finally(() => done.abort());
+      const freedBytes = freeable(items);
       const did = dryRun ? 'can be freed' : 'freed';
       cli.out.result({ dryRun, freedBytes, items }, (style) => {
         const rows = items.map(({ name, bytes, freed, fix = '' }) => {
@@ -20,6 +26,18 @@ export function addCleanCommand(program: Command, cli: Cli): void {
         return `${table(rows)}\n${megabytes(freedBytes)} ${did}.`;
       });
     });
+}
+
+async function tellWhatIsLeft(cli: Cli, signal: AbortSignal): Promise<void> {
+  for (;;) {
+    await sleep(PROGRESS_MS, undefined, { signal });
+    const left = freeable(await cli.request('companion.clean', { dryRun: true }));
+    if (!signal.aborted) cli.out.note(`Deleting: ${megabytes(left)} left.`);
+  }
+}
+
+function freeable(items: DiskUse[]): number {
+  return items.reduce((sum, { bytes, freed }) => sum + (freed ? bytes : 0), 0);
 }
 
 function megabytes(bytes: number): string {

@@ -24,7 +24,7 @@ const DEFAULTS = {
   /** Longer than the coarsest tick of a change time. */
   settleMs: 1100,
   /** The next spare is begun this long after one was asked for, so that it does not slow that sandbox's start. */
-  quietMs: 250,
+  quietMs: 500,
 };
 const BLOCK_BYTES = 4096;
 /** Less than `settleMs`. */
@@ -104,7 +104,7 @@ export class SpareCopies {
   async clear(): Promise<void> {
     await this.stop();
     for (const entry of this.entries()) await this.discard(entry);
-    await this.trash.emptied();
+    await this.trash.emptyNow();
     this.lifetime = new AbortController();
   }
 
