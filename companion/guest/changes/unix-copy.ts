@@ -5,7 +5,7 @@ import type { GuestContext } from '../context';
 import type { WorkingCopy } from './types';
 import { Watcher } from './watcher';
 
-export function unixCopy({ root, dir, privateDir }: GuestContext): WorkingCopy {
+export function unixCopy({ root, dir }: GuestContext): WorkingCopy {
   return {
     unpack: (packed, folder) => unpackTree(packed, folder).then(() => []),
     async apply(records) {
@@ -16,6 +16,6 @@ export function unixCopy({ root, dir, privateDir }: GuestContext): WorkingCopy {
       }
     },
     translate: (records) => records,
-    watch: () => new Watcher(root, privateDir),
+    watch: () => new Watcher(root),
   };
 }
