@@ -52,17 +52,26 @@ test('a log', async () => {
 });
 
 test.each([
-  { what: 'changed files', usual: 500, make: wideChange, text: (size: string) => new RegExp(`${size} files`) },
-  { what: 'fixed tests', usual: 2000, make: largeSuite, text: (size: string) => new RegExp(`Fixed ${size} tests`) },
+  {
+    what: 'changed files',
+    usual: 500,
+    make: wideChange,
+    text: (size: number) => `${size.toLocaleString('en')} changed files`,
+  },
+  { what: 'tests', usual: 2000, make: largeSuite, text: (size: number) => `Fixed ${size / 100} tests` },
 ])('a result with many $what', async ({ what, usual, make, text }) => {
   const time = async (size: number) => {
     const work = make(size);
     const { name, report } = await finished(editor.home, work);
     expect(report.outcome).not.toBe('failed');
-    const digits = size.toLocaleString('en').replace(',', ',?');
-    return (await timeOpenings(work.dir, { one: { name, text: text(digits) } })).one;
+    return (await timeOpenings(work.dir, { one: { name, text: text(size) } })).one;
   };
   const peer = { name: `with ${usual.toLocaleString('en')}`, value: await time(usual) };
   const large = usual * 10;
-  record({ what: `opening a result of ${large.toLocaleString('en')} ${what}`, value: await time(large), peer, goal: 10 });
+  record({
+    what: `opening a result of ${large.toLocaleString('en')} ${what}`,
+    value: await time(large),
+    peer,
+    goal: 10,
+  });
 });

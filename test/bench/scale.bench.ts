@@ -75,7 +75,7 @@ test('a diff', () =>
   }));
 
 test('a suite', () =>
-  atTenTimes('finish with N fixed tests', 2000, async (porch, size) => {
+  atTenTimes('finish with N tests', 2000, async (porch, size) => {
     const work = largeSuite(size);
     return async () => expect((await finished(porch, work)).report.outcome).toBe('verified');
   }));

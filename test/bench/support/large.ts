@@ -48,14 +48,14 @@ export function wideChange(files: number) {
   };
 }
 
-/** The same for a change that makes that many tests pass. */
+/** The same for a suite of that many tests, of which the change fixes one in a hundred. */
 export function largeSuite(tests: number) {
   const suite = `const { test } = require('node:test'), assert = require('node:assert'), double = require('./double');
     for (let n = 1; n <= ${tests}; n++) test('doubles ' + n, () => assert.equal(double(n), 2 * n));`;
   return {
-    dir: makeProject({ 'double.js': 'module.exports = (n) => n;\n', 'double.test.js': suite }),
+    dir: makeProject({ 'double.js': 'module.exports = (n) => (n % 100 ? 2 * n : 0);\n', 'double.test.js': suite }),
     checks: ['node --test --test-reporter=dot'],
-    change: "sed -i 's/=> n/=> n + n/' double.js",
+    change: "echo 'module.exports = (n) => n + n;' >double.js",
   };
 }
 
