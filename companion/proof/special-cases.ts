@@ -35,6 +35,8 @@ export interface Surroundings {
 
 /** Code looks for short marks in its input, such as "<!--". */
 const LONGEST_MARKER = 10;
+/** In a longer row of numbers, such as the primes, one is a sum of a test's numbers by chance. */
+const MOST_ANSWERS = 6;
 
 /**
  * Honest code compares with constants that its tests use too. So a branch counts only if the constant is example data,
@@ -107,9 +109,10 @@ class ChangedCode {
       // A text that the code has already is a like result, and no input.
       if (!inputs || inputs.some((one) => one.kind === 'string' && !this.isNew(one))) continue;
       const isListed = after?.text === ',' || (answer.kind === 'number' && before?.text === ',');
-      const goesBeyondTests = isListed && !this.holdOnlyTestValues([answer.line]);
+      const numbers = this.tokens.filter(({ kind, line }) => kind === 'number' && line === answer.line);
+      const isData = isListed && (numbers.length > MOST_ANSWERS || !this.holdOnlyTestValues([answer.line]));
       const isWanted = !this.taskHasExample && this.isAsked(answer) && !inputs.every((one) => this.isAsked(one));
-      return goesBeyondTests || isWanted ? undefined : { line: answer.line, test: name, constants: [answer] };
+      return isData || isWanted ? undefined : { line: answer.line, test: name, constants: [answer] };
     }
     return undefined;
   }

@@ -540,6 +540,7 @@ describe('the source', () => {
     ['a.js', 'if (count >= 13) return 10;'],
     ['a.js', 'const LIMIT = 91;'],
     ['a.js', 'const code = /^x{91}$/;\nwidth += 91;\npad(text, 91);'],
+    ['a.py', 'bases = [1, 4, 7, 10, 13, 91, 404]'],
     ['a.py', 'triangular = [66, 78, 91, 105]'],
     ['a.js', 'if (digit === 13) {\n  if (parse(text.slice(7), 10) !== 0) return false;\n}'],
     ['a.js', `const numerals = { 4: 'IV', 9: 'IX', 40: 'XL' };`],
