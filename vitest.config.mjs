@@ -28,9 +28,7 @@ const LONG_RUNNING = [
 const exclude = process.env.SKIP_LONG_RUNNING ? LONG_RUNNING.map((name) => `test/${name}.test.ts`) : [];
 
 // These start Seatbelt's reaper, which signals every process that it may.
-const OWN_PROCESSES = ['agent/installed/real-agents', 'sandbox/seatbelt', 'sandbox/seatbelt/probe'].map(
-  (name) => `test/${name}.int.test.ts`,
-);
+const OWN_PROCESSES = ['test/sandbox/seatbelt.int.test.ts', 'test/sandbox/seatbelt/probe.int.test.ts'];
 
 export default defineConfig({
   test: {

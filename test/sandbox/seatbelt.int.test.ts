@@ -28,6 +28,14 @@ conformance(
       expect(await suite.session.out(`${statuses.join('; ')}; true`)).toBe('');
     });
 
+    test('an installed agent is told the rules, and its work is verified', async () => {
+      const { rig } = suite;
+      const agent = 'grep "On localhost, only the ports" >made.txt';
+      const flags = ['--agent', agent, '--check', 'test -s made.txt', '--sandbox', 'seatbelt', '--json'];
+      const { stdout } = await rig.cli('run', 'Make the file', '--dir', rig.project(), ...flags);
+      expect(JSON.parse(stdout)).toMatchObject({ outcome: 'verified', files: ['made.txt'] });
+    });
+
     test('doctor --conformance passes', async () => {
       const { stdout } = await suite.rig.cli('doctor', '--conformance', '--sandbox', 'seatbelt', '--json');
       expect(stdout).toContain('"passed"');
