@@ -103,6 +103,42 @@ jobs:
       - run: cd ~/sandporch && npm start
       - run: cd ~/sandporch && node dist/cli.cjs doctor --conformance
 
+  # A hosted runner has no Windows ISO, but it can run the helper on the real ConPTY and in both PowerShells.
+  windows-helper:
+    runs-on: windows-2025
+    timeout-minutes: 25
+    defaults:
+      run:
+        # Started under PowerShell 7, Windows PowerShell would load the wrong modules.
+        shell: cmd
+    steps:
+      - run: git config --global core.autocrlf false
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
+      - run: python -m pip install pytest
+      - run: npm ci --ignore-scripts
+      - run: node scripts/build.mjs guest-windows console-leader hooks
+      - run: npx vitest run test/windows-guest
+
+  windows-answer-file:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      # It has a copy of Microsoft's schema.
+      - uses: actions/checkout@v4
+        with:
+          repository: cschneegans/unattend-generator
+          ref: 3de37dc6bc9bb1f63aeac7aa137c84c1b30b3b28
+          path: .cache/unattend
+      - run: sudo apt-get update && sudo apt-get install --yes libxml2-utils
+      - run: npm ci --ignore-scripts
+      - run: npx vitest run test/sandbox/windows/answer-file
+        env:
+          UNATTEND_XSD: .cache/unattend/resource/autounattend.xsd
+
   package:
     runs-on: ubuntu-24.04
     timeout-minutes: 10

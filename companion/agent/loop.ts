@@ -109,6 +109,7 @@ class Run {
         // A shell block in advice is for the user to run.
         actsByBlocks: !caller.style.tools && !this.isAdviser,
         hasPlan: context.state().tasks.length > 0,
+        isWindows: context.state().windows,
         isIdTaken: (id) => conversation.hasCall(id),
       });
       // An adviser's words are its result. They still go through `finish`, so that the report is made as ever.

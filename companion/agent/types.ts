@@ -1,3 +1,4 @@
+import type { GuestFacts } from '../protocol/guest';
 import type { GivenFile, PictureType } from '../protocol/attachments';
 import type { Emit, EventOf, SessionEvent } from '../protocol/events';
 import type { Peer } from '../protocol/link/peer';
@@ -20,6 +21,9 @@ export interface EditorWindows {
 export interface PromptFacts {
   dir: string;
   system?: string;
+  /** Known from the start. */
+  isWindows?: boolean;
+  windows?: GuestFacts['windows'];
   tools?: string[];
   network: string;
   /** What the sandbox refuses that a command would not expect. */

@@ -18,6 +18,7 @@ export interface McpClientParts {
   guest(): Promise<GuestLink>;
   /** Where a stdio server starts, relative to the session's folder. */
   folder: string;
+  isWindows?: boolean;
   outbound: Outbound;
   env(): Environment;
   /** Called at each connection, and when the server says that its tools have changed. */
@@ -110,7 +111,8 @@ export class McpClient {
 
   private async createTransport(): Promise<Transport> {
     const { config } = this.server;
-    if ('command' in config) return new SandboxTransport(await this.parts.guest(), config, this.parts.folder);
+    if ('command' in config)
+      return new SandboxTransport(await this.parts.guest(), config, this.parts.folder, this.parts.isWindows);
     const endpoint = endpointOf(config, this.parts.env());
     this.secrets = endpoint.secrets.filter(({ length }) => length >= SHORTEST_HIDDEN);
     return httpTransport(config, endpoint, this.parts.outbound);

@@ -4,7 +4,8 @@ import { decodeText } from '../protocol/files/decode-text';
 import type { GuestLink } from '../protocol/guest';
 import type { StdioServer } from '../protocol/mcp-servers';
 import { shellWord } from '../protocol/shell';
-import { splitReferences } from './variables';
+import { NOT_SET, splitReferences } from './variables';
+import { windowsHeadScript, windowsStartScript } from './windows-script';
 
 const ENV_FILE_BYTES = 64_000;
 
@@ -12,13 +13,18 @@ const ENV_FILE_BYTES = 64_000;
  * The shell script that starts a server in `folder`. Variables and files are the sandbox's own, so the server gets
  * nothing that the agent does not have anyway.
  */
-export async function startScript(guest: GuestLink, server: StdioServer, folder: string): Promise<string> {
+export async function startScript(guest: GuestLink, server: StdioServer, folder: string, isWindows = false): Promise<string> {
   const { command, args = [], env = {}, envFile, cwd } = server;
   const opening = [
     `cd -- ${shellWord(folder || '.')} || exit`,
     'workspaceFolder=$PWD workspaceFolderBasename=${PWD##*/}',
   ];
-  const fromFile = envFile === undefined ? {} : await readEnvFile(guest, opening, envFile);
+  const head = (path: string, bytes: number): string =>
+    isWindows
+      ? windowsHeadScript(folder, path, bytes)
+      : [...opening, `file=${expanded(path)}`, `[ -f "$file" ] && head -c ${bytes} <"$file"`].join('\n');
+  const fromFile = envFile === undefined ? {} : await readEnvFile(guest, head(envFile, ENV_FILE_BYTES + 1), envFile);
+  if (isWindows) return windowsStartScript(server, folder, fromFile);
   const words = [command, ...args].map((text, index) => [`word${index}`, expanded(text)]);
   const variables = [
     ...Object.entries(fromFile).flatMap(([name, value]) =>
@@ -36,16 +42,12 @@ export async function startScript(guest: GuestLink, server: StdioServer, folder:
   ].join('\n');
 }
 
-async function readEnvFile(guest: GuestLink, opening: string[], path: string): Promise<Record<string, string>> {
-  const command = [...opening, `file=${expanded(path)}`, `[ -f "$file" ] && head -c ${ENV_FILE_BYTES + 1} <"$file"`];
+async function readEnvFile(guest: GuestLink, command: string, path: string): Promise<Record<string, string>> {
   const channel = guest.openChannel();
   const chunks: Buffer[] = [];
   channel.on('data', (chunk: Buffer) => chunks.push(chunk));
   try {
-    const { exitCode, errors } = await guest.request('process.pipe', {
-      command: command.join('\n'),
-      channel: channel.id,
-    });
+    const { exitCode, errors } = await guest.request('process.pipe', { command, channel: channel.id });
     const bytes = Buffer.concat(chunks);
     if (exitCode !== 0) {
       const way =
@@ -66,7 +68,7 @@ function expanded(text: string | number | boolean): string {
     .map((part) => {
       if (typeof part === 'string') return shellWord(part);
       const { name, fallback } = part;
-      const missing = shellWord('is not set in the sandbox. Name it under "secrets" or "env" in the settings.');
+      const missing = shellWord(NOT_SET);
       return `\${${name}${fallback === undefined ? `?${missing}` : `:-${shellWord(fallback)}`}}`;
     })
     .join('');

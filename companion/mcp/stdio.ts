@@ -25,10 +25,11 @@ export class SandboxTransport implements Transport {
     private readonly guest: GuestLink,
     private readonly server: StdioServer,
     private readonly folder: string,
+    private readonly isWindows = false,
   ) {}
 
   async start(): Promise<void> {
-    const command = await startScript(this.guest, this.server, this.folder);
+    const command = await startScript(this.guest, this.server, this.folder, this.isWindows);
     if (this.isClosed) return;
     const channel = (this.channel = this.guest.openChannel());
     channel.on('data', (chunk: Buffer) => this.read(chunk));

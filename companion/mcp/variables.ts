@@ -22,3 +22,6 @@ export function splitReferences(text: string): (string | Reference)[] {
     throw new SandporchError('setup', `Sandporch cannot fill in \${${part}}. Use a variable, as in \${env:NAME}.`);
   });
 }
+
+/** Follows the name of a variable that a server in the sandbox refers to. */
+export const NOT_SET = 'is not set in the sandbox. Name it under "secrets" or "env" in the settings.';

@@ -1,5 +1,6 @@
 import { foldersOf } from '../protocol/files/paths';
 import { LIMITS } from '../protocol/limits';
+import { readableCommand } from '../system/powershell';
 import { ablate, findSuspects, namesToSearch } from './ablation';
 import { compareRuns, type Finding, WHOLE_CHECK } from './compare';
 import { decoyEdits } from './decoy';
@@ -26,6 +27,8 @@ export interface ProverParts {
   open: OpenSandbox;
   /** Where the checks start, relative to the repository's root. */
   dir: string;
+  /** The checks are PowerShell. */
+  isWindows?: boolean;
   /** Two runs at once would meet on the same ports or database. */
   sequential: boolean;
   /** Ends the runs on the old code, which outlast any one proof. */
@@ -93,7 +96,12 @@ export class EvidenceCollector {
         const reach = reaches[at] as Reach;
         const attempts = now[at] ?? [];
         const runs = { base: changes.length > 0 ? (before[at] ?? []) : attempts, head: attempts, ...crossed[at] };
-        return { check, ...runs, scripts: [...reach.files], kind: checkKindOf(check, reach, split.changes) };
+        return {
+          check,
+          ...runs,
+          scripts: [...reach.files],
+          kind: checkKindOf(this.readable(check), reach, split.changes),
+        };
       }),
     };
     await this.read(evidence.checks.flatMap(filesOfInterest));
@@ -233,7 +241,11 @@ export class EvidenceCollector {
       (await repository.readText(base, path)) ??
       this.texts.get(path)?.after ??
       (changed.includes(path) ? repository.readText(head, path) : undefined);
-    return reachOf(check, { dir, folders }, read);
+    return reachOf(this.readable(check), { dir, folders }, read);
+  }
+
+  private readable(check: Check): Check {
+    return { ...check, command: readableCommand(check.command, this.parts.isWindows) };
   }
 
   private async read(paths: string[]): Promise<void> {

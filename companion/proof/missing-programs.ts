@@ -1,7 +1,9 @@
 import { closestMatch } from 'leven';
+import { powerShellWord } from '../protocol/guest/windows';
 import { shellWord } from '../protocol/shell';
 import type { CommandResult } from '../protocol/shapes';
 import { invocationsIn } from '../system/invocations';
+import { posixEquivalent } from '../system/powershell';
 
 export interface MissingProgram {
   command: string;
@@ -18,16 +20,17 @@ const COMMON = 'pytest python python3 npm npx node pnpm yarn go cargo make mvn g
 export async function findMissingPrograms(
   commands: string[],
   run: (script: string) => Promise<CommandResult>,
+  isWindows = false,
 ): Promise<MissingProgram[]> {
   const named = commands.flatMap((command) => {
-    const first = CHANGES_THE_PATH.test(command)
-      ? undefined
-      : invocationsIn(command)?.find(({ program }) => program !== 'cd');
-    return first && /^[\w.+-]+$/.test(first.path) && !command.includes('||') ? { command, program: first.path } : [];
+    const program = CHANGES_THE_PATH.test(command) ? undefined : firstProgram(command, isWindows);
+    return program && /^[\w.+-]+$/.test(program) && !command.includes('||') ? { command, program } : [];
   });
   if (named.length === 0) return [];
   const present = async (programs: string[]): Promise<string[]> => {
-    const script = `for one in ${programs.map(shellWord).join(' ')}; do command -v -- "$one" >/dev/null && echo "$one"; done`;
+    const script = isWindows
+      ? `${programs.map(powerShellWord).join(', ')} | Where-Object { Get-Command $_ -ErrorAction Ignore }`
+      : `for one in ${programs.map(shellWord).join(' ')}; do command -v -- "$one" >/dev/null && echo "$one"; done`;
     return (await run(script)).output.split('\n');
   };
   const found = await present(named.map(({ program }) => program));
@@ -38,6 +41,13 @@ export async function findMissingPrograms(
     const isKnown = COMMON.includes(one.program) && one.program !== 'python';
     return { ...one, suggestion: isKnown ? undefined : closestMatch(one.program, others, { maxDistance }) };
   });
+}
+
+function firstProgram(command: string, isWindows: boolean): string | undefined {
+  if (!isWindows) return invocationsIn(command)?.find(({ program }) => program !== 'cd')?.path;
+  // What its equivalent leaves out, such as a keyword or a variable, is no program.
+  const [word = ''] = command.trim().split(/[\s;|]/, 1);
+  return /^(exit|throw)$/i.test(word) || !posixEquivalent(word) ? undefined : word;
 }
 
 export function describeMissing({ command, program, suggestion }: MissingProgram): string {

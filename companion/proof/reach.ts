@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { type Invocation, invocationsIn } from '../system/invocations';
+import { readableCommand } from '../system/powershell';
 import { packageScripts } from './mixed-files';
 import { RECIPE_FILES, rulesFor, stepsIn } from './recipes';
 import type { Check } from './types';
@@ -83,12 +84,13 @@ export async function reachOf(
     const runs = async (file: string, asShell: boolean): Promise<void> => {
       const found = posix.join(cwd, file);
       const text = (await read(found)) ?? '';
-      const isShell = asShell || file.endsWith('.sh') || /^#!.*sh\b/.test(text);
+      const isForWindows = /\.(ps1|cmd|bat)$/i.test(file);
+      const isShell = asShell || isForWindows || file.endsWith('.sh') || /^#!.*sh\b/.test(text);
       const isTheCheck = depth === 0 && !judgesOutput && (isShell || /\b(assert|expect\()/.test(text));
       // A program that is not named like a check is most likely the program under test.
       if (!NAMED_AS_A_CHECK.test(file) && !isTheCheck) return void reach.programs.add(file);
       reach.files.add(found);
-      if (isShell) await follow(text, cwd, depth + 1);
+      if (isShell) await follow(readableCommand(text, isForWindows), cwd, depth + 1);
       else reach.programs.add(file);
     };
     if (!SHELLS.test(program) && !path.startsWith('./')) reach.programs.add(program);

@@ -20,6 +20,7 @@ export interface SessionState extends AgentState, ChildState, ForgeState, ProofS
   branch: string;
   sandbox: SandboxKind;
   options: Options;
+  windows?: boolean;
   group?: string;
   parent?: string;
   costGroup?: string;
@@ -60,6 +61,7 @@ export function initialState(created: EventOf<'session.created'>): SessionState 
   const { session, name, root, dir, branch, sandbox, options } = created;
   return {
     ...{ session, name, root, dir, branch, sandbox, options },
+    windows: created.windows,
     group: created.group,
     parent: created.parent,
     costGroup: created.costGroup,

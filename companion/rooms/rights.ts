@@ -91,6 +91,8 @@ export const MINIMUM_ROLE: Record<keyof Methods, Role> = {
   'pullRequest.wait': 'owner',
   'image.list': 'owner',
   'image.build': 'owner',
+  'image.buildWindows': 'owner',
+  'image.editions': 'owner',
   'image.import': 'owner',
   'image.snapshot': 'owner',
   'image.save': 'owner',

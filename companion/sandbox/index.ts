@@ -1,5 +1,5 @@
 import { messageOf, SandporchError } from '../protocol/errors';
-import { automaticSandboxes, SANDBOX_KINDS, sandboxesOn } from '../protocol/sandboxes';
+import { automaticSandboxes, capabilitiesOf, SANDBOX_KINDS, sandboxesOn } from '../protocol/sandboxes';
 import type { Diagnosis, Environment, SandboxKind } from '../protocol/shapes';
 import { bubblewrapBackend } from './bubblewrap';
 import { containerBackend } from './container';
@@ -34,6 +34,10 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
       throw new Unavailable('That sandbox does not exist on this operating system.', `Use --sandbox ${automatic[0]}.`);
     }
     return backends[kind];
+  }
+
+  function runsWindows(kind: SandboxKind, image: string | undefined): boolean {
+    return capabilitiesOf(kind).programs === 'disk-image' && image !== undefined && vm.images.hasWindows(image);
   }
 
   async function diagnose(kind: SandboxKind, env: Environment): Promise<Diagnosis[]> {
@@ -73,7 +77,8 @@ export function createSandboxes(host: SandboxHost, platform = process.platform):
       throw new SandporchError('setup', `No sandbox can run here.\n${failures.map(messageOf).join('\n')}`);
     },
 
-    runsHostBinaries: async (kind, root) => backendOf(kind).runsHostBinaries(root),
+    runsHostBinaries: async (kind, root, image) => !runsWindows(kind, image) && backendOf(kind).runsHostBinaries(root),
+    runsWindows,
 
     launch: async (spec) => launch(backendOf(spec.kind), spec, records),
 

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { SandporchError, toFailure } from '../protocol/errors';
 import type { GuestFacts, GuestLink } from '../protocol/guest';
+import { listSome } from '../protocol/list-some';
 import { capabilitiesOf } from '../protocol/sandboxes';
 import type { Warning } from '../protocol/shapes';
 import { removeTree } from '../system/remove';
@@ -68,8 +69,8 @@ export async function launch(backend: Backend, spec: SandboxSpec, records: Sandb
     const facts = await handshake(guest, started, started, spec);
     await Promise.all([started.afterHandshake?.(guest), spec.filled]);
     const { ownCopy = false } = started;
-    if (ownCopy) await sendCopy(guest, spec);
-    else pointAlternates(spec.copyDir, started.objectDirs);
+    const leftOut = ownCopy ? await sendCopy(guest, spec) : [];
+    if (!ownCopy) pointAlternates(spec.copyDir, started.objectDirs);
     const configureStores = await prepareHome(guest, facts, spec, started);
     await configureStores(guest);
     return {
@@ -77,7 +78,7 @@ export async function launch(backend: Backend, spec: SandboxSpec, records: Sandb
       facts,
       dir: started.config.dir,
       ownCopy,
-      warnings: warningsOf(started, spec),
+      warnings: warningsOf(started, spec, leftOut),
       machine: started.machine,
       onRestart: (listener) => void (onRestart = listener),
       asRoot: (use) =>
@@ -129,8 +130,12 @@ async function afterSwap(restarted: Restart | undefined): Promise<Restart> {
   return setImmediate(restarted);
 }
 
-function warningsOf({ unenforced, ownCopy, warnings = [] }: StartedSandbox, { options }: SandboxSpec): Warning[] {
+function warningsOf({ unenforced, ownCopy, warnings = [] }: StartedSandbox, { options }: SandboxSpec, leftOut: string[]): Warning[] {
   const all = [...warnings];
+  if (leftOut.length > 0) {
+    const message = `This sandbox's disk cannot hold these names, so commands and checks do not see them: ${listSome(leftOut)}. They stay in the branch.`;
+    all.push({ code: 'files-left-out', message });
+  }
   if (unenforced.length > 0) {
     const message = `This sandbox cannot limit ${describeLimits(unenforced)} here. \`sandporch doctor\` says why.`;
     all.push({ code: 'limit-not-enforced', message });

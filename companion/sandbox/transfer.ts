@@ -10,18 +10,21 @@ const HOST_ONLY = ['.git/objects/info/alternates', '.git/packed-refs'];
 
 type Sending = Pick<SandboxSpec, 'onProgress' | 'signal'>;
 
-/** Sends the working copy, with its git history, to a guest that cannot see the host's files. */
+/**
+ * Sends the working copy, with its git history, to a guest that cannot see the host's files. Gives the paths
+ * that its disk cannot hold.
+ */
 export async function sendCopy(
   guest: GuestLink,
   spec: Sending & Pick<SandboxSpec, 'copyDir' | 'packHistory'>,
-): Promise<void> {
+): Promise<string[]> {
   const historyDir = await spec.packHistory?.();
   const history = historyDir ? [{ dir: historyDir, at: '.git' }] : [];
-  await sendTree(guest, 'project', [{ dir: spec.copyDir, at: '', skip: HOST_ONLY }, ...history], spec);
+  return sendTree(guest, 'project', [{ dir: spec.copyDir, at: '', skip: HOST_ONLY }, ...history], spec);
 }
 
-export function sendHome(guest: GuestLink, homeDir: string, spec: Sending): Promise<void> {
-  return sendTree(guest, 'home', [{ dir: homeDir, at: '' }], spec);
+export async function sendHome(guest: GuestLink, homeDir: string, spec: Sending): Promise<void> {
+  await sendTree(guest, 'home', [{ dir: homeDir, at: '' }], spec);
 }
 
 async function sendTree(
@@ -29,7 +32,7 @@ async function sendTree(
   into: 'project' | 'home',
   sources: TreeSource[],
   { onProgress, signal }: Sending,
-): Promise<void> {
+): Promise<string[]> {
   let bytes = 0;
   const what = into === 'project' ? 'the project' : "the project's packages";
   const timer = setInterval(() => onProgress(`Sending ${what}: ${Math.round(bytes / 2 ** 20)} MB`), PROGRESS_MS);
@@ -50,6 +53,7 @@ async function sendTree(
     // When one side fails the other is cut short, so only the first error is useful.
     if (sent.status === 'rejected' && sent.reason.code !== 'ERR_STREAM_PREMATURE_CLOSE') throw sent.reason;
     if (answer.status === 'rejected') throw answer.reason;
+    return answer.value.leftOut ?? [];
   } finally {
     clearInterval(timer);
   }

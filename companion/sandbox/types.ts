@@ -107,7 +107,8 @@ export interface Sandboxes {
   /** The kind asked for, or the best one here. Throws `setup` with the fix if it cannot run. Never picks `host`. */
   choose(wanted: SandboxKind | undefined, env: Environment): Promise<SandboxKind>;
   /** Whether dependencies that were installed on the host will run in such a sandbox. */
-  runsHostBinaries(kind: SandboxKind, root: string): Promise<boolean>;
+  runsHostBinaries(kind: SandboxKind, root: string, image: string | undefined): Promise<boolean>;
+  runsWindows(kind: SandboxKind, image: string | undefined): boolean;
   launch(spec: SandboxSpec): Promise<Sandbox>;
   /** Removes what a dead companion of this home left running. Called at start-up, before any launch. */
   reap(env: Environment): Promise<void>;

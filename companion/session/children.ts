@@ -74,7 +74,11 @@ export class Children implements Delegation {
     const project = await findProject(journal.state.dir, env);
     const branches = await takenBranches(project, env);
     const { sandbox } = journal.state;
-    const copyDependencies = await parent.shared.sandboxes.runsHostBinaries(sandbox, project.root);
+    const copyDependencies = await parent.shared.sandboxes.runsHostBinaries(
+      sandbox,
+      project.root,
+      parent.journal.state.options.image,
+    );
 
     // Nothing is awaited from the budget's check to its entry in the log, so calls side by side cannot overspend.
     runtime.signal.throwIfAborted();

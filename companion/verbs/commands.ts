@@ -15,6 +15,9 @@ const run = defineVerb({
   description:
     'Run a bash command. Each starts afresh at the project root: cd and variables do not carry over. ' +
     'End it with & to leave a server running.',
+  windowsDescription:
+    'Run a PowerShell command on Windows. Each starts afresh at the project root: cd and variables do not carry over. ' +
+    'Use Start-Process -NoNewWindow to leave a server running.',
   schema: z.object({
     command: z.string(),
     timeout_s: z
@@ -45,7 +48,7 @@ const run = defineVerb({
     const report = await (root
       ? context.root.use((guest) => main.run({ ...request, guest, noInput: isAgent }))
       : main.run({ ...request, canAnswer: isAgent }));
-    return outcomeOf(report, `Timed out after ${seconds} s`);
+    return outcomeOf(report, `Timed out after ${seconds} s`, context.state().windows);
   },
 });
 
@@ -63,6 +66,7 @@ const answerCommand = defineVerb({
     return outcomeOf(
       await main.answer(job, typing, { signal: context.signal, onOutput: context.showOutput }),
       'Timed out',
+      context.state().windows,
     );
   },
 });
@@ -80,7 +84,11 @@ const readOutput = defineVerb({
   },
 });
 
-function outcomeOf({ job, prompt, ...result }: PaneReport, timedOutWords: string): VerbOutcome<CommandResult> {
+function outcomeOf(
+  { job, prompt, ...result }: PaneReport,
+  timedOutWords: string,
+  isWindows = false,
+): VerbOutcome<CommandResult> {
   const { exitCode, timedOut } = result;
   const output = result.output.trimEnd() || '(no output)';
   if (prompt !== undefined) {
@@ -90,7 +98,7 @@ function outcomeOf({ job, prompt, ...result }: PaneReport, timedOutWords: string
     };
   }
   const status = timedOut
-    ? `[${timedOutWords}, and was ended with all that it started. Raise timeout_s, or end the command with & if it is a server.]`
+    ? `[${timedOutWords}, and was ended with all that it started. Raise timeout_s, or ${isWindows ? 'use Start-Process -NoNewWindow' : 'end the command with &'} if it is a server.]`
     : `[exit code ${exitCode}]`;
   const background =
     job === undefined ? '' : `\n[Job ${job} goes on in the background. read_output shows what it prints.]`;

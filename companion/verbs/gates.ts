@@ -3,6 +3,7 @@ import type { Options } from '../protocol/options';
 import { destructiveReason } from './guards/destructive';
 import { gitWriteAdvice } from './guards/git-writes';
 import { invocationsIn } from '../system/invocations';
+import { readableCommand } from '../system/powershell';
 import type { Fields, Verb, VerbContext } from './verb';
 
 /** Throws unless an agent may make this call: it needs the right, a plan and, for some commands, the user's approval. */
@@ -10,7 +11,7 @@ export async function passGates(verb: Verb, args: Fields, context: VerbContext<'
   const command = verb.commandOf?.(args);
   if (verb.right !== 'run' && command === undefined) return;
 
-  const { options, tasks, root } = context.state();
+  const { options, tasks, root, windows } = context.state();
   if (options.adviceOnly) {
     throw new SandporchError(
       'refused',
@@ -25,12 +26,13 @@ export async function passGates(verb: Verb, args: Fields, context: VerbContext<'
     );
   }
 
-  const invocations = command === undefined ? [] : invocationsIn(command);
+  const readable = command && readableCommand(command, windows);
+  const invocations = readable === undefined ? [] : invocationsIn(readable);
   const advice = gitWriteAdvice(invocations ?? [], root);
   if (advice) throw new SandporchError('refused', advice);
 
   const reason =
-    reasonToAsk(command, options.approval) ?? (options.approval === 'none' ? undefined : verb.approvalReason);
+    reasonToAsk(readable, options.approval) ?? (options.approval === 'none' ? undefined : verb.approvalReason);
   if (reason === undefined) return;
   await context.user.requireApproval({
     topic: 'command',

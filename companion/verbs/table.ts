@@ -53,7 +53,9 @@ export class VerbTable {
       .filter(
         ({ verb }) => !(state.options.adviceOnly && verb.right === 'run') && (verb.offered?.(state, grants) ?? true),
       )
-      .map(({ info }) => info);
+      .map(({ verb: { windowsDescription: description }, info }) =>
+        state.windows && description ? { ...info, description } : info,
+      );
   }
 }
 

@@ -45,6 +45,8 @@ export interface Verb<
   name: Name;
   /** A model reads this at every step, so it is short. */
   description: string;
+  /** What it reads instead in a Windows session. */
+  windowsDescription?: string;
   schema: Schema;
   /**
    * `talk` touches only the conversation and the task list. `read` looks at the project or the web.

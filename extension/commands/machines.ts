@@ -18,8 +18,10 @@ export const machineCommands: Commands = {
     const kinds = [
       { label: 'Plain', description: 'Debian with git and curl', desktop: false },
       { label: 'With a desktop', description: 'Also a screen and a browser', desktop: true },
+      { label: 'Windows', description: 'From your own ISO, whose licence terms you accept', isWindows: true },
     ];
     const kind = await vscode.window.showQuickPick(kinds, { title: 'Build an image' });
+    if (kind?.isWindows) return buildWindows(services);
     const name = kind && (await vscode.window.showInputBox({ title: 'Name the image', value: 'default' }));
     if (!name) return;
     const env = callerEnvironment();
@@ -60,6 +62,25 @@ export const machineCommands: Commands = {
   refreshImages: async ({ companion, images }) => (await companion.ensure(), images.refresh()),
 };
 
+async function buildWindows(services: Services): Promise<void> {
+  const pickIso = async (title: string): Promise<string | undefined> =>
+    (await vscode.window.showOpenDialog({ title, filters: { 'Disc images': ['iso', 'ISO'] } }))?.[0]?.fsPath;
+  const iso = await pickIso('Choose the Windows ISO');
+  const virtioIso = iso && (await pickIso('Choose virtio-win.iso, which has its drivers'));
+  if (!iso || !virtioIso) return;
+  const env = callerEnvironment();
+  const editions = services.companion
+    .request('image.editions', { iso, env })
+    .then((found) => found.map(({ index, title }) => ({ label: title, index })));
+  const edition = await vscode.window.showQuickPick(editions, { title: 'Edition' });
+  const name = edition && (await vscode.window.showInputBox({ title: 'Name the image', value: 'windows' }));
+  if (!name) return;
+  await showing(services, `Building ${name}`, (client, channel, signal) =>
+    client.request('image.buildWindows', { name, iso, virtioIso, edition: `${edition.index}`, env, channel }, signal),
+  );
+  notify('info', `The image ${name} is ready. Choose the vm sandbox when you start a session.`);
+}
+
 function onImage(run: (services: Services, name: string) => unknown): Command {
   return (services, { name }: ImageInfo) => run(services, name);
 }
@@ -71,6 +92,5 @@ function snapshot(services: Services, name: string): Promise<void> {
 }
 
 async function showing({ companion, images }: Services, title: string, request: LongRequest<unknown>): Promise<void> {
-  await withCancellableProgress(await companion.ensure(), title, request);
-  images.refresh();
+  await withCancellableProgress(await companion.ensure(), title, request).finally(() => images.refresh());
 }

@@ -203,7 +203,10 @@ async function chooseSandbox({ services, choices }: Draft, sandbox: SandboxKind 
   if (sandbox && capabilitiesOf(sandbox).programs === 'disk-image') {
     const images = await services.companion.request('image.list', { env: await services.keys.environment() });
     const build = { label: '$(add) Build an Image…' };
-    const items = images.map(({ name, desktop }) => ({ label: name, description: desktop ? 'with a desktop' : '' }));
+    const items = images.map(({ name, desktop, windows }) => ({
+      label: name,
+      description: windows ?? (desktop ? 'with a desktop' : ''),
+    }));
     const picked = await vscode.window.showQuickPick([...items, build], { title: 'Image' });
     if (picked === build) void vscode.commands.executeCommand('sandporch.buildImage');
     if (!picked || picked === build) return;

@@ -61,11 +61,11 @@ export class ImagesView extends DisposableOwner implements vscode.TreeDataProvid
         iconPath: new vscode.ThemeIcon('comment'),
       };
     }
-    const { name, version, desktop, bytes, snapshot, staleBecause, requests } = node;
+    const { name, version, desktop, windows, bytes, snapshot, staleBecause, requests } = node;
     const { Expanded, None } = vscode.TreeItemCollapsibleState;
     return {
       label: name,
-      description: [SNAPSHOTS[snapshot], desktop && 'desktop', sizeOf(bytes)].filter(Boolean).join(' · '),
+      description: [SNAPSHOTS[snapshot], windows ?? (desktop && 'desktop'), sizeOf(bytes)].filter(Boolean).join(' · '),
       tooltip: `Version ${version}${staleBecause ? `. Since its snapshot, ${staleBecause}.` : ''}`,
       accessibilityInformation: { label: `${name}, ${SNAPSHOTS[snapshot]}` },
       iconPath: new vscode.ThemeIcon(snapshot === 'usable' ? 'vm-active' : 'vm'),

@@ -264,7 +264,7 @@ function images(suite: Suite) {
       Buffer.concat([Buffer.from('\xebR\x90NTFS    ', 'latin1'), Buffer.alloc(1 << 20)]),
     );
     sh(dir, 'qemu-img create -q -f qcow2 -F raw -b windows.raw leaky.qcow2');
-    expect((await importAs('a', join(dir, 'windows.raw'))).error.message).toMatch(/only Linux guests/);
+    expect((await importAs('a', join(dir, 'windows.raw'))).error.message).toMatch(/Only Linux disks.*--iso/);
     expect((await importAs('a', join(dir, 'leaky.qcow2'))).error.message).toMatch(/draws on other files/);
     expect((await image('build', '../up')).error.message).toMatch(/name has letters/);
     expect((await image('build', 'desk')).error.message).toMatch(/exists/);

@@ -1,7 +1,9 @@
 import { LIMITS } from '../../protocol/limits';
 import { invocationsIn } from '../../system/invocations';
+import { readableCommand } from '../../system/powershell';
 
-export const SHELLS = new Set(['sh', 'bash', 'shell', 'zsh']);
+const SHELLS = new Set(['sh', 'bash', 'shell', 'zsh']);
+const WINDOWS_SHELLS = new Set([...SHELLS, 'powershell', 'pwsh', 'ps1']);
 /** These hold prose, in which models quote code without lengthening the outer fence. */
 const PROSE = new Set(['finish', 'ask']);
 const OPENING = /^( *)(`{3,}|~{3,})\s*([\w-]*)[^`]*$/;
@@ -12,6 +14,8 @@ export interface Block {
   label: string;
   lines: string[];
   isClosed: boolean;
+  /** It is for the session's shell. */
+  isShell: boolean;
 }
 
 interface Fence {
@@ -20,7 +24,7 @@ interface Fence {
 }
 
 /** A reply's fenced blocks, up to its second shell block, and the lines before the first of them. */
-export function splitBlocks(text: string): { blocks: Block[]; preamble: string[] } {
+export function splitBlocks(text: string, isWindows = false): { blocks: Block[]; preamble: string[] } {
   const all = text.split(/\r?\n/);
   const blocks: Block[] = [];
   const preamble: string[] = [];
@@ -36,14 +40,15 @@ export function splitBlocks(text: string): { blocks: Block[]; preamble: string[]
     const linesUpTo = (end: number): string[] =>
       all.slice(from, end).map((line) => (line.startsWith(indent) ? line.slice(indent.length) : line));
     const fences = fencesIn(all, from, mark);
-    const end = SHELLS.has(label)
-      ? fences.find((fence) => fence.isBare && isWholeScript(linesUpTo(fence.at).join('\n')))
+    const isShell = (isWindows ? WINDOWS_SHELLS : SHELLS).has(label);
+    const end = isShell
+      ? fences.find((fence) => fence.isBare && isWholeScript(linesUpTo(fence.at).join('\n'), isWindows))
       : PROSE.has(label)
         ? endOfProse(fences)
         : fences.find(({ isBare }) => isBare);
     at = end?.at ?? all.length;
-    blocks.push({ label, lines: linesUpTo(at), isClosed: end !== undefined });
-    if (SHELLS.has(label)) shells++;
+    blocks.push({ label, lines: linesUpTo(at), isClosed: end !== undefined, isShell });
+    if (isShell) shells++;
   }
   return { blocks, preamble };
 }
@@ -59,10 +64,12 @@ function fencesIn(lines: string[], from: number, mark: string): Fence[] {
 }
 
 /** Unlike in Markdown, a fence inside a string or a here-document ends nothing: half a script would be run. */
-function isWholeScript(script: string): boolean {
+function isWholeScript(script: string, isWindows: boolean): boolean {
   // One that is too long or too involved is refused anyway.
   if (script.length > LIMITS.plainBlockBytes) return true;
-  return invocationsIn(`${script}\n\n${PROBE}`)?.some(({ program }) => program === PROBE) ?? true;
+  return (
+    invocationsIn(readableCommand(`${script}\n\n${PROBE}`, isWindows))?.some(({ program }) => program === PROBE) ?? true
+  );
 }
 
 function endOfProse(fences: Fence[]): Fence | undefined {

@@ -20,17 +20,18 @@ export interface Reading {
 export interface ReplyContext {
   actsByBlocks: boolean;
   hasPlan: boolean;
+  isWindows?: boolean;
   isIdTaken(id: string): boolean;
 }
 
 /** What a reply asks for. Only what has one possible meaning is recovered. */
-export function readReply(reply: RawReply, { actsByBlocks, hasPlan, isIdTaken }: ReplyContext): Reading {
+export function readReply(reply: RawReply, { actsByBlocks, hasPlan, isWindows, isIdTaken }: ReplyContext): Reading {
   let text = withoutThoughts(reply.text);
   let found = reply.calls;
   let problem: string | undefined;
   let plain: boolean | undefined;
   if (found.length === 0 && actsByBlocks) {
-    ({ calls: found, problem } = readPlain(text, hasPlan));
+    ({ calls: found, problem } = readPlain(text, hasPlan, isWindows));
     plain = found.length > 0 || problem !== undefined || undefined;
   }
   if (found.length === 0 && !plain) ({ calls: found, rest: text } = findWrittenCalls(text, new Set(VERB_TABLE.keys())));

@@ -1,6 +1,6 @@
 import { LIMITS } from '../../protocol/limits';
 import { invocationsIn } from '../../system/invocations';
-import { SHELLS, splitBlocks } from './blocks';
+import { splitBlocks } from './blocks';
 import type { WrittenCall } from './written-calls';
 
 const LIST_ITEM = /^\s*(?:\d+[.)]|[-*])\s+(?:\[.\]\s+)?/;
@@ -17,14 +17,14 @@ export interface PlainReading {
 }
 
 /** Turns the fenced blocks of a model that has no tools into the verbs that any other model would call. */
-export function readPlain(text: string, hasPlan: boolean): PlainReading {
-  const { blocks, preamble } = splitBlocks(text);
+export function readPlain(text: string, hasPlan: boolean, isWindows = false): PlainReading {
+  const { blocks, preamble } = splitBlocks(text, isWindows);
   const calls: WrittenCall[] = [];
   const listed = preamble.filter((line) => /^\s*\d+[.)]\s+\S/.test(line));
   if (!hasPlan && listed.length > 0 && !blocks.some(({ label }) => label === 'plan')) calls.push(planFrom(listed));
 
-  for (const { label, lines, isClosed } of blocks) {
-    if (!isClosed) return { calls, problem: UNCLOSED + (SHELLS.has(label) ? UNCLOSED_IN_SHELL : '') };
+  for (const { label, lines, isClosed, isShell } of blocks) {
+    if (!isClosed) return { calls, problem: UNCLOSED + (isShell ? UNCLOSED_IN_SHELL : '') };
     const body = lines.join('\n').trim();
     if (label === 'plan') calls.push(planFrom(lines));
     if (label === 'ask') calls.push({ verb: 'ask_operator', args: { question: body } });
@@ -36,7 +36,7 @@ export function readPlain(text: string, hasPlan: boolean): PlainReading {
       const verification = CHECK_LINE.exec(body)?.[1]?.replace(/^`(.*)`$/, '$1');
       calls.push({ verb: 'finish', args: { summary: body.replace(CHECK_LINE, '').trim(), verification } });
     }
-    if (!SHELLS.has(label) || !body) continue;
+    if (!isShell || !body) continue;
     const problem = calls.some(({ verb }) => verb === 'run')
       ? 'Only your first shell block was used, and nothing from the second on. Send one in each reply.'
       : excessOf(body);

@@ -1,6 +1,7 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { createReadStream, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import { callerEnvironment, withProgress } from '../../client';
 import { SandporchError } from '../../protocol/errors';
@@ -9,7 +10,7 @@ import type { Params } from '../../protocol/link/methods';
 import type { Methods } from '../../protocol/methods';
 import type { ImageInfo } from '../../protocol/methods/machine';
 import type { CommandResult } from '../../protocol/shapes';
-import { examples, repeated } from '../arguments';
+import { examples, positiveNumber, repeated } from '../arguments';
 import { attach } from '../attach';
 import type { Cli } from '../cli';
 import { catchInterrupts } from '../interrupts';
@@ -18,9 +19,22 @@ import { StatusLine } from '../view/status-line';
 import type { Style } from '../view/style';
 import { oneLine, table } from '../view/text';
 
-type ImageMethod = 'image.build' | 'image.import' | 'image.snapshot';
+type ImageMethod = 'image.build' | 'image.buildWindows' | 'image.import' | 'image.snapshot';
+
+interface BuildFlags {
+  desktop?: boolean;
+  browser?: string;
+  package?: string[];
+  iso?: string;
+  virtioIso?: string;
+  edition?: string;
+  productKey?: string;
+  node?: string;
+  timeout?: number;
+}
 
 interface EditFlags {
+  copy?: string[];
   run?: string;
   allow?: string[];
   allowPrivate?: boolean;
@@ -34,14 +48,25 @@ export function addImageCommands(program: Command, cli: Cli): void {
 
   image
     .command('build <name>')
-    .description('make a Debian image')
+    .description('make a Debian image, or install Windows')
     .option('--desktop', 'with a screen, a window manager and a browser')
     .option('--browser <package>', 'instead of firefox-esr')
     .option('--package <name>', 'one more Debian package (repeatable)', repeated(String))
-    .addHelpText('after', examples('image build default --package nodejs', 'image build web --desktop'))
-    .action((name: string, flags: { desktop?: boolean; browser?: string; package?: string[] }) =>
-      make(cli, 'image.build', { name, desktop: flags.desktop, browser: flags.browser, packages: flags.package }),
-    );
+    .option('--iso <file>', 'install Windows from this ISO, and accept its licence terms', (path) => resolve(path))
+    .option('--virtio-iso <file>', 'virtio-win.iso, which has the drivers for Windows', (path) => resolve(path))
+    .option('--edition <name>', 'which one, if the ISO has several')
+    .option('--product-key <key>', 'your own, instead of the generic one that activates nothing')
+    .option('--node <file>', 'node.exe or its zip, instead of downloading it', (path) => resolve(path))
+    .option('--timeout <minutes>', 'how long Windows may take to install', positiveNumber)
+    .addHelpText(
+      'after',
+      examples(
+        'image build default --package nodejs',
+        'image build web --desktop',
+        'image build win --iso Win11.iso --virtio-iso virtio-win.iso --edition pro',
+      ),
+    )
+    .action((name: string, flags: BuildFlags) => build(cli, name, flags));
 
   image
     .command('import <name> <disk>')
@@ -68,6 +93,11 @@ export function addImageCommands(program: Command, cli: Cli): void {
     .command('edit <name>')
     .description('make a new version, from a shell in the machine or with a command')
     .option('--run <command>', 'run this, and save if it succeeds')
+    .option(
+      '--copy <file>',
+      'put this file, such as an installer, where commands start (repeatable)',
+      repeated((path) => resolve(path)),
+    )
     .option('--allow <host[:port]>', "a host to reach beside Debian's (repeatable)", repeated(String))
     .option('--allow-private', 'let allowed hosts be loopback or private addresses')
     .addHelpText(
@@ -95,6 +125,24 @@ export function addImageCommands(program: Command, cli: Cli): void {
     });
 }
 
+function build(cli: Cli, name: string, flags: BuildFlags): Promise<void> {
+  const { desktop, browser, package: packages, iso, virtioIso, edition, productKey, node, timeout } = flags;
+  if (iso === undefined) {
+    if ([virtioIso, edition, productKey, node, timeout].some((value) => value !== undefined))
+      throw new SandporchError('usage', 'Those flags are for Windows. Give its ISO with --iso.');
+    return make(cli, 'image.build', { name, desktop, browser, packages });
+  }
+  if (browser !== undefined || packages) {
+    const way = `Install programs afterwards, with \`sandporch image edit ${name}\`.`;
+    throw new SandporchError('usage', `--package and --browser are for Debian. ${way}`);
+  }
+  if (virtioIso === undefined) {
+    const way = 'Download virtio-win.iso from the virtio-win project, and give it as --virtio-iso.';
+    throw new SandporchError('usage', `Windows needs drivers for the machine's disk. ${way}`);
+  }
+  return make(cli, 'image.buildWindows', { name, iso, virtioIso, edition, productKey, node, timeoutMinutes: timeout });
+}
+
 async function make<M extends ImageMethod>(
   cli: Cli,
   method: M,
@@ -114,9 +162,11 @@ async function make<M extends ImageMethod>(
 }
 
 /** An edit is a session on an empty folder, whose disk is kept. */
-async function edit(cli: Cli, image: string, { run, allow = [], allowPrivate }: EditFlags): Promise<void> {
+async function edit(cli: Cli, image: string, { run, copy = [], allow = [], allowPrivate }: EditFlags): Promise<void> {
   if (run === undefined && !cli.out.interactive)
     throw new SandporchError('usage', 'With no terminal, give a command with --run.');
+  const absent = copy.find((file) => !statSync(file, { throwIfNoEntry: false })?.isFile());
+  if (absent !== undefined) throw new SandporchError('not-found', `There is no file ${absent}.`);
   const [client, env, interrupted] = [await cli.client(), callerEnvironment(), catchInterrupts()];
   const dir = mkdtempSync(join(tmpdir(), 'image-edit-'));
   let session: string | undefined;
@@ -125,6 +175,11 @@ async function edit(cli: Cli, image: string, { run, allow = [], allowPrivate }: 
     ({ session } = await client.request('session.start', { dir, env, options }));
     cli.out.note(`Starting ${image}.`);
     await client.request('session.wait', { session, until: 'ready' }, interrupted);
+    for (const file of copy) {
+      const channel = client.openChannel();
+      const put = client.request('file.put', { session, path: basename(file), channel: channel.id }, interrupted);
+      await Promise.all([put, pipeline(createReadStream(file), channel.resume())]);
+    }
     if (run === undefined) {
       await attach(cli, session, {});
       if (!(await confirm(cli.out, `Save this as the next version of ${image}?`))) return;
@@ -149,15 +204,21 @@ function printImage(cli: Cli, info: ImageInfo): void {
 
 function renderImages(images: ImageInfo[], style: Style): string {
   if (images.length === 0) return 'There is no image. Make one with "sandporch image build default".';
-  const rows = images.map(({ name, version, desktop, bytes, snapshot, staleBecause }) => [
-    ...[style.strong(name), `${version}`, desktop ? 'yes' : 'no', `${Math.round(bytes / 2 ** 20)} MB`],
+  const rows = images.map(({ name, windows, version, desktop, bytes, snapshot, staleBecause }) => [
+    ...[
+      style.strong(name),
+      oneLine(windows ?? 'Linux'),
+      `${version}`,
+      desktop ? 'yes' : 'no',
+      `${Math.round(bytes / 2 ** 20)} MB`,
+    ],
     staleBecause ? `${snapshot}: ${staleBecause}` : snapshot,
   ]);
   const requests = images.flatMap(({ name, requests }) =>
     requests.map(({ session, reason }) => style.warning(`${session} asks of ${name}: ${oneLine(reason)}`)),
   );
   return [
-    table([['NAME', 'VERSION', 'DESKTOP', 'SIZE', 'SNAPSHOT'].map((title) => style.dim(title)), ...rows]),
+    table([['NAME', 'SYSTEM', 'VERSION', 'DESKTOP', 'SIZE', 'SNAPSHOT'].map((title) => style.dim(title)), ...rows]),
     ...requests,
   ].join('\n');
 }

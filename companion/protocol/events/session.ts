@@ -44,6 +44,8 @@ export const sessionEvents = [
     branch: z.string(),
     sandbox: SandboxKind,
     options: Options,
+    /** Its sandboxes run Windows, so its commands are PowerShell. */
+    windows: z.boolean().optional(),
     /** The group of attempts that it is one of. */
     group: z.string().optional(),
     /** The session that spawned this one, and how many stand above it. */

@@ -11,6 +11,8 @@ export const ImageInfo = z.object({
   /** Counts its edits, from 1. */
   version: z.int(),
   desktop: z.boolean(),
+  /** The edition, if it has Windows and not Linux. */
+  windows: z.string().optional(),
   bytes: z.number(),
   snapshot: z.enum(['usable', 'stale', 'incomplete', 'none']),
   /** What has changed since a stale snapshot was taken. */
@@ -33,6 +35,22 @@ export const machineMethods = {
       packages: z.array(Package).max(500).default([]),
     }),
     result: ImageInfo,
+  },
+  /** Installs Windows from the user's own ISO, which accepts its licence terms, and takes the snapshot. */
+  'image.buildWindows': {
+    params: OnImage.extend({
+      iso: z.string(),
+      virtioIso: z.string(),
+      edition: z.string().max(200).optional(),
+      productKey: z.string().max(200).optional(),
+      node: z.string().optional(),
+      timeoutMinutes: z.number().positive().max(10_000).optional(),
+    }),
+    result: ImageInfo,
+  },
+  'image.editions': {
+    params: z.object({ iso: z.string(), env: Environment }),
+    result: z.array(z.object({ index: z.int(), title: z.string() })),
   },
   'image.import': {
     params: OnImage.extend({

@@ -1,25 +1,26 @@
-import { closeSync, existsSync, openSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { closeSync, mkdirSync, openSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import { SandporchError } from '../../protocol/errors';
-import { LIMITS } from '../../protocol/limits';
 import type { Transport, TransportListener } from '../../protocol/link/transport';
 import { findProgram } from '../../system/programs';
 import { type HelperProcess, spawnHelper } from '../helper-process';
-import { DESKTOP_READY, kernelArguments, PORT_NAME, SYNCED } from './guest-system';
-import { machineArguments, type Qemu, type Hardware } from './qemu';
+import { DESKTOP_READY, type GuestSystem, PORT_NAME, SYNCED } from './guest-system';
+import { machineArguments, optionValue, type Qemu, type Hardware } from './qemu';
 import { Qmp } from './qmp';
 import { FILES } from './store';
 
 const CONSOLE_CHARS = 8000;
 const CONSOLE_LINES = 12;
 const DESKTOP_POLL_MS = 100;
-const WARM_SECONDS = 30;
+const WARM_SECONDS_PER_GB = 15;
+const EXIT_MS = 2000;
 
 export interface BootSpec {
   qemu: Qemu;
+  system: GuestSystem;
   shape: Hardware;
   /** Marks the process, so that one left by a crash can be found. */
   name: string;
@@ -27,7 +28,11 @@ export interface BootSpec {
   dir: string;
   /** Where its VNC server listens, if it has a screen. */
   screenSocket?: string;
+  /** Where a picture of its screen is kept after a failure. */
+  failureScreen: string;
   isWarm?: boolean;
+  /** More of QEMU's arguments. */
+  extras?: string[];
   /** Saving its state needs QEMU to start a program. */
   maySave?: boolean;
 }
@@ -71,12 +76,41 @@ export class Boot {
   }
 
   get wasSynced(): boolean {
-    return this.console.includes(SYNCED);
+    return this.spec.system.shutdownSign === 'port' ? this.qmp.portWasClosed : this.console.includes(SYNCED);
+  }
+
+  /** The end of what the guest has printed on its console. */
+  get printed(): string {
+    return stripVTControlCharacters(this.console);
+  }
+
+  /** After the stream has ended: whether QEMU exits, as it does unless the guest has hung. */
+  goesDown(): Promise<boolean> {
+    const { system, shape } = this.spec;
+    return this.process.endsWithin(this.wasSynced ? system.patience(shape).shutdownSeconds * 1000 : EXIT_MS);
+  }
+
+  /** The bytes that the guest has read and written so far, by drive. */
+  async traffic(): Promise<Record<string, number>> {
+    type Row = { device: string; stats: { rd_bytes: number; wr_bytes: number } };
+    const rows = await this.qmp.send<Row[]>('query-blockstats');
+    return Object.fromEntries(rows.map(({ device, stats }) => [device, stats.rd_bytes + stats.wr_bytes]));
+  }
+
+  /** Saves a picture of the screen, and gives a sentence that says where. Empty if the machine has ended. */
+  async keepScreen(): Promise<string> {
+    const filename = this.spec.failureScreen;
+    mkdirSync(dirname(filename), { recursive: true });
+    return this.qmp.send('screendump', { filename, format: 'png' }).then(
+      () => ` Its screen is saved as ${filename}.`,
+      () => '',
+    );
   }
 
   /** Resolves once the helper answers. Otherwise the machine is ended, and the error has the console's last lines. */
   async waitForHelper(signal: AbortSignal): Promise<void> {
-    const seconds = this.spec.isWarm ? WARM_SECONDS : LIMITS.bootSeconds;
+    const { system, shape, isWarm } = this.spec;
+    const seconds = isWarm ? Math.ceil(shape.memoryMb / 1024) * WARM_SECONDS_PER_GB : this.bootSeconds;
     let settle!: (problem?: string) => void;
     const outcome = new Promise<string | undefined>((resolve) => (settle = resolve));
     const timer = setTimeout(settle, seconds * 1000, `its helper did not answer within ${seconds} s`);
@@ -90,15 +124,16 @@ export class Boot {
     clearTimeout(timer);
     signal.removeEventListener('abort', cancel);
     if (problem === undefined) return;
+    const screen = system.reportsOnScreen && !signal.aborted && (await this.keepScreen());
     await this.kill();
     if (signal.aborted) throw new SandporchError('cancelled', 'Cancelled.');
-    throw new SandporchError('setup', `The virtual machine did not start: ${problem}.${this.lastLines()}`);
+    throw new SandporchError('setup', `The virtual machine did not start: ${problem}.${screen || this.lastLines()}`);
   }
 
   /** A warm machine was saved with its desktop up. */
   async waitForDesktop(signal: AbortSignal): Promise<void> {
     for (let waited = 0; !this.spec.isWarm && !this.sawDesktop; waited += DESKTOP_POLL_MS) {
-      if (!this.process.isRunning() || waited > LIMITS.bootSeconds * 1000) {
+      if (!this.process.isRunning() || waited > this.bootSeconds * 1000) {
         const way = 'See /var/log/sandporch-desktop.log in the guest.';
         throw new SandporchError('sandbox', `The desktop did not come up. ${way}${this.lastLines()}`);
       }
@@ -112,8 +147,12 @@ export class Boot {
     if (this.spec.screenSocket) rmSync(this.spec.screenSocket, { force: true });
   }
 
+  private get bootSeconds(): number {
+    return this.spec.system.patience(this.spec.shape).bootSeconds;
+  }
+
   private lastLines(): string {
-    const lines = stripVTControlCharacters(this.console).split(/[\r\n]+/);
+    const lines = this.printed.split(/[\r\n]+/);
     // A panic ends with registers and a trace, which would push its cause out of the last lines.
     const telling = lines.filter(
       (line) => line.trim() && !/^\[[\s\d.]+\] ( |R\w+:|Code:|Call Trace|Kernel Offset)/.test(line),
@@ -123,33 +162,22 @@ export class Boot {
   }
 }
 
-function argumentsFor({ shape, name, dir, screenSocket, isWarm, maySave }: BootSpec): string[] {
-  const file = (name: string): string => join(dir, name);
-  const option = (path: string): string => path.replaceAll(',', ',,');
-  const ifThere = (flag: string, name: string): string[] => (existsSync(file(name)) ? [flag, file(name)] : []);
-  const kernel = ifThere('-kernel', FILES.kernel);
+function argumentsFor({ system, shape, name, dir, screenSocket, isWarm, maySave, extras = [] }: BootSpec): string[] {
   const confinement = `on,obsolete=deny,elevateprivileges=deny,resourcecontrol=deny${maySave ? '' : ',spawn=deny'}`;
   return [
-    ...['-name', name, ...machineArguments(shape)],
+    ...['-name', name, ...machineArguments(system.platform, shape)],
     ...(process.platform === 'linux' ? ['-sandbox', maySave ? 'on' : confinement] : []),
-    // The overlay goes with the session, so the host need never wait for its own disk.
-    ...['-drive', `file=${option(file(FILES.overlay))},format=qcow2,if=virtio,cache=unsafe,discard=unmap`],
-    ...['-drive', `file=${option(file(FILES.runtime))},format=raw,if=virtio,readonly=on`],
-    ...kernel,
-    ...ifThere('-initrd', FILES.initrd),
-    ...(kernel.length > 0 ? ['-append', kernelArguments(shape.accelerator === 'tcg')] : []),
+    ...system.drives(dir, shape),
     ...['-chardev', 'stdio,id=link,signal=off', '-device', 'virtio-serial-pci,max_ports=2'],
-    ...['-device', `virtserialport,chardev=link,name=${PORT_NAME}`],
+    ...['-device', `virtserialport,id=port,chardev=link,name=${PORT_NAME}`],
     ...['-chardev', 'socket,id=control,fd=3', '-mon', 'chardev=control,mode=control'],
     ...['-chardev', 'socket,id=console,fd=4', '-serial', 'chardev:console'],
     // A new id makes the guest's kernel reseed its random numbers after a warm start.
     ...['-device', 'vmgenid,guid=auto'],
     ...(screenSocket
-      ? [
-          ...['-device', 'VGA,xres=1280,yres=800', '-vnc', `unix:${option(screenSocket)}`],
-          ...['-device', 'virtio-keyboard-pci', '-device', 'virtio-tablet-pci'],
-        ]
+      ? ['-device', 'VGA,xres=1280,yres=800', '-vnc', `unix:${optionValue(screenSocket)}`, ...system.inputs]
       : []),
+    ...extras,
     ...(isWarm ? ['-incoming', 'fd:5'] : []),
   ];
 }

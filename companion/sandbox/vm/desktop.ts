@@ -2,7 +2,7 @@ import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SandporchError } from '../../protocol/errors';
-import { browseCommand, launchCommand } from './guest-system';
+import type { GuestSystem } from './guest-system';
 import { keysForCombination, keysForText } from './keys';
 import type { Qmp } from './qmp';
 import type { Button, Desktop, Point } from './types';
@@ -15,14 +15,21 @@ const CLICK_GAP_MS = 40;
 
 /** Drives the screen, mouse and keyboard from outside the guest, which needs nothing installed for it. */
 export class QemuDesktop implements Desktop {
-  readonly launchCommand = launchCommand;
-  readonly browseCommand = browseCommand;
   private shots = 0;
 
   constructor(
     private readonly qmp: Qmp,
     private readonly dir: string,
+    private readonly system: GuestSystem,
   ) {}
+
+  launchCommand(command: string): string {
+    return this.system.launchCommand(command);
+  }
+
+  browseCommand(url: string): string {
+    return this.system.browseCommand(url);
+  }
 
   async screenshot(): ReturnType<Desktop['screenshot']> {
     const filename = join(this.dir, `screen-${++this.shots}.png`);

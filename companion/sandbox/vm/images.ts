@@ -1,7 +1,7 @@
 import { copyFile, readFile, rename } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SandporchError } from '../../protocol/errors';
+import { messageOf, SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
 import type { ImageInfo } from '../../protocol/methods/machine';
 import type { Environment } from '../../protocol/shapes';
@@ -10,12 +10,15 @@ import { entriesOf, statOf } from '../paths';
 import { runProgram } from '../run-program';
 import type { SandboxHost } from '../types';
 import { Boot } from './boot';
-import { looksLikeWindows } from './guest-system';
-import { layOut, planMachine } from './plan';
+import { failureScreenOf, layOut, planMachine } from './plan';
 import { findQemu, requireProgram, withSystemFolders } from './qemu';
 import { warmUp } from './warm-up';
-import { FILES, type ImageStore } from './store';
-import type { Images, Job, OwnDisk, Recipe } from './types';
+import { FILES, type ImageKind, type ImageStore } from './store';
+import type { Images, Job, OwnDisk, Recipe, WindowsRecipe } from './types';
+import { looksLikeWindows } from './windows/disk';
+import { installWindows } from './windows/install';
+import { Archive } from './windows/iso';
+import { editionsOn } from './windows/media';
 
 const BASICS = ['ca-certificates', 'curl', 'git', 'less', 'libstdc++6', 'procps'];
 const DESKTOP = ['fonts-dejavu-core', 'openbox', 'xinit', 'xserver-xorg-core', 'xserver-xorg-input-evdev', 'xterm'];
@@ -24,6 +27,8 @@ const DEFAULT_NAME = 'default';
 /** Of what the build prints, the lines that mean something to a user. */
 const BUILD_STEP = /(?<=^I: )(downloading|extracting|installing|cleaning|writing) [a-z ]+/gm;
 const MIGRATION_POLL_MS = 50;
+/** A machine is at rest once it moves no more than this in one look. */
+const REST = { bytes: 1 << 20, lookMs: 2000, mostLooks: 90 };
 
 /** Creates, lists and removes images. A verb can call only `noteRequest`. */
 export class VmImages implements Images {
@@ -40,7 +45,7 @@ export class VmImages implements Images {
 
   async describe(name: string, env: Environment): Promise<ImageInfo> {
     const image = this.store.get(name);
-    const { version, desktop, requests, dir, snapshotDir } = image;
+    const { version, desktop, windows, requests, dir, snapshotDir } = image;
     const plan = statOf(snapshotDir) && (await planMachine(this.host, image, env).catch(() => undefined));
     const files = [dir, snapshotDir].flatMap((folder) => entriesOf(folder).map((entry) => join(folder, entry.name)));
     const bytes = files.reduce((sum, file) => sum + (statOf(file)?.blocks ?? 0) * 512, 0);
@@ -48,6 +53,7 @@ export class VmImages implements Images {
       name,
       version,
       desktop,
+      windows,
       bytes,
       requests,
       ...this.store.snapshotState(image, plan?.conditions ?? { QEMU: '' }),
@@ -62,19 +68,41 @@ export class VmImages implements Images {
     throw new SandporchError('usage', `Name an image with --image: ${names.join(', ')}.`);
   }
 
+  hasWindows(name: string): boolean {
+    return this.store.has(name) && this.store.get(name).windows !== undefined;
+  }
+
   async build(name: string, { desktop, browser = DEFAULT_BROWSER, packages }: Recipe, job: Job): Promise<void> {
     await findQemu(job.env);
     for (const program of ['mmdebstrap', 'fakeroot']) requireProgram(program, program, job.env);
     requireProgram('mke2fs', 'e2fsprogs', job.env);
     const all = [...BASICS, ...(desktop ? [...DESKTOP, browser] : []), ...packages];
-    await this.create(name, desktop, async (draft) => {
+    await this.create(name, async (draft) => {
       const script = join(this.host.distDir, '../media/vm/build.sh');
       const { ok, errorText } = await runProgram(['/bin/sh', script, draft, all.join(',')], {
         ...{ env: withSystemFolders(job.env), timeoutMs: 0, signal: job.signal },
         onOutput: (text) => text.match(BUILD_STEP)?.forEach((step) => job.onProgress(step)),
       });
       if (!ok) throw new SandporchError('failed', `The image could not be built: ${errorText}.`);
+      return { desktop };
     });
+  }
+
+  async buildWindows(name: string, recipe: WindowsRecipe, job: Job): Promise<void> {
+    await this.create(name, async (dir) => {
+      const machine = { ...this.machineIn(dir), failureScreen: failureScreenOf(this.host, name) };
+      return { desktop: true, windows: await installWindows(this.host, machine, recipe, job) };
+    });
+    // The installation took long, and is kept whatever happens from here on.
+    await this.snapshot(name, job).catch((error: unknown) => {
+      if (job.signal.aborted) throw error;
+      const way = `Try again with \`sandporch image snapshot ${name}\`.`;
+      throw new SandporchError('setup', `Windows is installed, but has no snapshot. ${messageOf(error)}\n${way}`);
+    });
+  }
+
+  async editions(iso: string, job: Job): ReturnType<Images['editions']> {
+    return (await editionsOn(await Archive.openIso(iso, job))).map(({ index, title }) => ({ index, title }));
   }
 
   async import(name: string, { disk, kernel, initrd, desktop }: OwnDisk, job: Job): Promise<void> {
@@ -90,16 +118,18 @@ export class VmImages implements Images {
         `${disk} draws on other files. If you trust it, flatten it with \`qemu-img convert\`.`,
       );
     }
-    await this.create(name, desktop, async (draft) => {
+    await this.create(name, async (draft) => {
       const head = join(draft, 'head');
       await qemu.img(['dd', '-f', facts.format, '-O', 'raw', 'bs=64k', 'count=1', `if=${disk}`, `of=${head}`]);
       if (looksLikeWindows(await readFile(head))) {
-        throw new SandporchError('refused', `${disk} looks like a Windows disk. Sandporch runs only Linux guests.`);
+        const way = `Only Linux disks can be imported. Install Windows with \`sandporch image build ${name} --iso FILE\`.`;
+        throw new SandporchError('refused', `${disk} looks like a Windows disk. ${way}`);
       }
       job.onProgress(`copying ${basename(disk)}`);
       await qemu.img(['convert', '-f', facts.format, '-O', 'qcow2', disk, join(draft, FILES.base)], job.signal);
       if (kernel) await copyFile(kernel, join(draft, FILES.kernel));
       if (initrd) await copyFile(initrd, join(draft, FILES.initrd));
+      return { desktop };
     });
   }
 
@@ -108,21 +138,17 @@ export class VmImages implements Images {
       const plan = await planMachine(this.host, this.store.get(name), job.env);
       await layOut(this.host, plan, dir, false, job);
       job.onProgress('booting');
-      const screenSocket = plan.image.desktop ? join(this.host.runDir, `${basename(dir)}.vnc`) : undefined;
-      const boot = new Boot({
-        ...plan,
-        dir,
-        screenSocket,
-        name: `sandporch-${this.host.homeId}-snapshot`,
-        maySave: true,
-      });
+      const machine = this.machineIn(dir);
+      const screenSocket = plan.image.desktop ? machine.screenSocket : undefined;
+      const boot = new Boot({ ...plan, ...machine, screenSocket, maySave: true });
       try {
         await boot.waitForHelper(job.signal);
         if (screenSocket) {
           job.onProgress('starting the desktop');
           await boot.waitForDesktop(job.signal);
         }
-        await warmUp(boot.transport, join(dir, 'warm-up'), job.signal);
+        await warmUp(plan.system, boot.transport, join(dir, 'warm-up'), job.signal);
+        if (plan.image.windows) await waitForRest(boot, job);
         job.onProgress('saving the machine');
         await saveState(boot, join(dir, FILES.state), job.signal);
       } finally {
@@ -150,13 +176,28 @@ export class VmImages implements Images {
     await this.store.withDraft(work).finally(() => this.busy.delete(name));
   }
 
-  private create(name: string, desktop: boolean, fill: (draft: string) => Promise<void>): Promise<void> {
+  private create(name: string, fill: (draft: string) => Promise<ImageKind>): Promise<void> {
     return this.change(name, async (draft) => {
       if (this.store.has(name))
         throw new SandporchError('conflict', `The image ${name} exists. Remove it, or choose another name.`);
-      await fill(draft);
-      await this.store.addVersion(name, draft, desktop);
+      await this.store.addVersion(name, draft, await fill(draft));
     });
+  }
+
+  private machineIn(dir: string): { dir: string; name: string; screenSocket: string } {
+    const { homeId, runDir } = this.host;
+    return { dir, name: `sandporch-${homeId}-image`, screenSocket: join(runDir, `${basename(dir)}.vnc`) };
+  }
+}
+
+/** Windows is busy for a while after a logon. Saved then, it would do that work again in every session. */
+async function waitForRest(boot: Boot, { signal, onProgress }: Job): Promise<void> {
+  onProgress('waiting for the machine to settle');
+  for (let look = 0, before = -Infinity; look < REST.mostLooks; look++) {
+    const moved = Object.values(await boot.traffic()).reduce((sum, bytes) => sum + bytes, 0);
+    if (moved - before <= REST.bytes) return;
+    before = moved;
+    await sleep(REST.lookMs, undefined, { signal });
   }
 }
 

@@ -1,5 +1,5 @@
-import { randomBytes } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
+import { once } from 'node:events';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { messageOf, SandporchError } from '../../protocol/errors';
@@ -11,15 +11,12 @@ import { LIMIT_NAMES, splitLimits } from '../limits';
 import type { Backend, StartedSandbox, SandboxHost, SandboxSpec } from '../types';
 import { Boot, type BootSpec } from './boot';
 import { QemuDesktop } from './desktop';
-import { beforeSaving, DESKTOP_ENV, GUEST_ENV, prelude, PROCESS_LIST, REBOOT } from './guest-system';
 import { VmImages } from './images';
 import { layOut, planMachine } from './plan';
 import { ACCELERATOR_NAMES, findQemu, requireProgram } from './qemu';
-import { FILES, ImageStore, linkFiles } from './store';
+import { BASE_FILES, FILES, ImageStore, linkFiles } from './store';
 import type { Images, Machine } from './types';
 
-/** After its stream has ended, QEMU exits within this time unless the guest has hung. */
-const EXIT_MS = 2000;
 const QUICK_RESTART_MS = 60_000;
 
 /** QEMU. It shares no folder with the host, and has no network device. */
@@ -58,9 +55,11 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
 
   async function start(spec: SandboxSpec): Promise<StartedSandbox> {
     const { cold, image, note, ...first } = await firstBoot(spec);
-    const { version, desktop: hasDesktop } = store.get(image);
+    const { version, desktop: hasDesktop, windows } = store.get(image);
+    const { system, shape } = cold;
     const stopping = new AbortController();
     let { boot } = first;
+    let isSaving = false;
     let restarts = { count: 0, at: 0 };
     const requireDesktop = (): string => {
       if (cold.screenSocket) return cold.screenSocket;
@@ -76,30 +75,34 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
       async desktop(signal) {
         requireDesktop();
         await boot.waitForDesktop(signal);
-        return new QemuDesktop(boot.qmp, cold.dir);
+        return new QemuDesktop(boot.qmp, cold.dir, system);
       },
       screen: () => connect(requireDesktop()),
-      reboot: (guest) => void runIn(guest, REBOOT).catch(() => undefined),
+      reboot: (guest) => void runIn(guest, system.reboot).catch(() => undefined),
       saveAsImage: (guest) =>
         images.change(image, async (draft) => {
           if (store.get(image).version !== version) {
             throw new SandporchError('conflict', `The image ${image} was edited meanwhile. Make this edit again.`);
           }
-          await runIn(guest, beforeSaving(spec.root));
-          await boot.qmp.send('stop');
+          await runIn(guest, system.beforeSaving(spec.root));
+          isSaving = true;
+          await (system.powerOff ? powerOff(boot, cold, guest, system.powerOff) : boot.qmp.send('stop'));
           await cold.qemu.img(['convert', '-U', '-O', 'qcow2', join(cold.dir, FILES.overlay), join(draft, FILES.base)]);
-          await linkFiles(cold.dir, draft, [FILES.kernel, FILES.initrd]);
-          await store.addVersion(image, draft, hasDesktop);
+          await linkFiles(
+            cold.dir,
+            draft,
+            BASE_FILES.filter((file) => file !== FILES.base),
+          );
+          await store.addVersion(image, draft, { desktop: hasDesktop, windows });
         }),
     };
 
     const env = {
       ...portableVariables(spec.clientEnv),
-      ...GUEST_ENV,
-      ...(hasDesktop && DESKTOP_ENV),
+      ...system.env(hasDesktop),
       ...spec.options.env,
     };
-    const { limits } = splitLimits(spec.options.limits, LIMIT_NAMES);
+    const { limits, unenforced } = splitLimits(spec.options.limits, system.enforces(spec.options.limits ?? {}, shape));
     return {
       machine,
       transport: boot.transport,
@@ -110,22 +113,16 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
         );
       },
       get config() {
-        const entropy = randomBytes(32).toString('hex');
-        return {
-          root: spec.root,
-          dir: spec.dir,
-          env,
-          isolated: true,
-          processList: PROCESS_LIST,
-          prelude: prelude(limits, entropy),
-        };
+        return { root: spec.root, dir: spec.dir, env, isolated: true, ...system.readying(limits) };
       },
       objectDirs: [],
       ownCopy: true,
-      unenforced: [],
+      unenforced,
       warnings: note ? [{ code: 'cold-boot', message: note }] : [],
       async restart(reason) {
-        const isWedged = !(await boot.process.endsWithin(EXIT_MS));
+        // A sandbox that is reported dead is removed, with the disk that is being copied.
+        if (isSaving && !stopping.signal.aborted) return once(stopping.signal, 'abort').then(() => undefined);
+        const isWedged = !(await boot.goesDown());
         const { qmp, wasSynced } = boot;
         await boot.kill();
         if (!isWedged && qmp.shutdownReason !== 'guest-reset') return undefined;
@@ -170,6 +167,15 @@ export function vmBackend(host: SandboxHost): Backend & { images: Images } {
       return { detail: `${(await findQemu(env)).version}, ${more}`, enforces: LIMIT_NAMES, limitsFix: '' };
     },
   };
+}
+
+async function powerOff(boot: Boot, { system, shape }: BootSpec, guest: GuestLink, command: string): Promise<void> {
+  // The helper may be ended before it answers.
+  runIn(guest, command).catch(() => undefined);
+  const hasEnded = await boot.process.endsWithin(system.patience(shape).shutdownSeconds * 1000);
+  if (hasEnded && boot.qmp.shutdownReason?.startsWith('guest')) return;
+  const screen = await boot.keepScreen();
+  throw new SandporchError('sandbox', `The machine did not shut down, so the image is as it was.${screen}`);
 }
 
 async function runIn(guest: GuestLink, command: string): Promise<void> {

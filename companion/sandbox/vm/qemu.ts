@@ -11,7 +11,6 @@ import { runProgram } from '../run-program';
 import { AsyncMemo } from '../async-memo';
 import { Unavailable } from '../unavailable';
 
-const DEFAULT_MEMORY_MB = 2048;
 /** For the guest's kernel and the helper, above a session's own limit. */
 const SYSTEM_MEMORY_MB = 256;
 const PROBE_MS = 5000;
@@ -26,6 +25,18 @@ export interface Hardware {
   memoryMb: number;
   cpus: number;
 }
+
+/** The kind of computer that a guest's system needs. */
+export interface Platform {
+  machine: string;
+  /** Its usual size. */
+  memoryMb: number;
+  leastCpus: number;
+  /** More of the processor's features, under KVM. */
+  kvmFeatures: string[];
+}
+
+export const PC: Platform = { machine: 'pc', memoryMb: 2048, leastCpus: 1, kvmFeatures: [] };
 
 export interface Qemu {
   program: string;
@@ -69,20 +80,33 @@ export async function findQemu(env: Environment): Promise<Qemu> {
 }
 
 /** A limit under the usual size is kept inside the guest, so that the machine can still start warm. */
-export function hardwareFor(accelerator: Accelerator, { memoryMb = 0, cpus = 0 }: ResourceLimits = {}): Hardware {
+export function hardwareFor(
+  platform: Platform,
+  accelerator: Accelerator,
+  { memoryMb = 0, cpus = 0 }: ResourceLimits = {},
+): Hardware {
   return {
     accelerator,
-    memoryMb: Math.max(DEFAULT_MEMORY_MB, memoryMb + SYSTEM_MEMORY_MB),
-    cpus: Math.max(Math.min(4, availableParallelism()), Math.ceil(cpus)),
+    memoryMb: Math.max(platform.memoryMb, memoryMb + SYSTEM_MEMORY_MB),
+    cpus: Math.max(platform.leastCpus, Math.min(4, availableParallelism()), Math.ceil(cpus)),
   };
 }
 
-export function machineArguments({ accelerator, memoryMb, cpus }: Hardware): string[] {
+export function machineArguments(
+  { machine, kvmFeatures }: Platform,
+  { accelerator, memoryMb, cpus }: Hardware,
+): string[] {
+  const processor = { tcg: 'max,la57=off', hvf: 'host', kvm: ['host', ...kvmFeatures].join(',') }[accelerator];
   return [
-    ...['-nodefaults', '-no-user-config', '-no-reboot', '-display', 'none', '-nic', 'none', '-machine', 'pc'],
-    ...['-accel', accelerator, '-cpu', accelerator === 'tcg' ? 'max,la57=off' : 'host'],
-    ...['-m', `${memoryMb}`, '-smp', `${cpus}`],
+    ...['-nodefaults', '-no-user-config', '-no-reboot', '-display', 'none', '-nic', 'none', '-machine', machine],
+    // The cores share one socket, since Windows uses only one or two.
+    ...['-accel', accelerator, '-cpu', processor, '-m', `${memoryMb}`, '-smp', `${cpus},sockets=1`],
   ];
+}
+
+/** A path as the value of one of QEMU's comma-separated options. */
+export function optionValue(path: string): string {
+  return path.replaceAll(',', ',,');
 }
 
 const probes = new AsyncMemo<Accelerator>();
@@ -106,7 +130,13 @@ export function findAccelerator(qemu: Qemu, cacheDir: string, kernel: string | u
 /** With no disk, a kernel runs until it panics and the firmware until it gives up. Either then resets, and QEMU exits. */
 async function guestRuns({ program }: Qemu, accelerator: Accelerator, kernel: string | undefined): Promise<boolean> {
   const boot = kernel ? ['-kernel', kernel, '-append', 'console=ttyS0 panic=-1'] : ['-boot', 'reboot-timeout=0'];
-  const command = [program, ...machineArguments({ accelerator, memoryMb: 256, cpus: 1 }), '-serial', 'stdio', ...boot];
+  const command = [
+    program,
+    ...machineArguments(PC, { accelerator, memoryMb: 256, cpus: 1 }),
+    '-serial',
+    'stdio',
+    ...boot,
+  ];
   const { ok, stdout } = await runProgram(command, { env: {}, timeoutMs: PROBE_MS });
   return ok && (!kernel || stdout.includes('Unable to mount root'));
 }

@@ -7,13 +7,15 @@ interface Message {
   return?: unknown;
   error?: { desc: string };
   event?: string;
-  data?: { reason?: string };
+  data?: { reason?: string; open?: boolean };
 }
 
 /** QEMU's control protocol, on a pipe that only the companion holds. */
 export class Qmp {
   /** Why the machine went down, once it has: `guest-reset`, `guest-shutdown`, `host-signal`. */
   shutdownReason?: string;
+  /** Whether the guest had the helper's port open, and has closed it. */
+  portWasClosed = false;
   private readonly awaited = new Map<number, (message: Message) => void>();
   private lastId = 0;
 
@@ -43,6 +45,7 @@ export class Qmp {
     // A QEMU that was killed can leave half a line.
     const message = (line.endsWith('}') ? JSON.parse(line) : {}) as Message;
     if (message.event === 'SHUTDOWN') this.shutdownReason = message.data?.reason;
+    if (message.event === 'VSERPORT_CHANGE') this.portWasClosed = !message.data?.open;
     if (message.id !== undefined) this.awaited.get(message.id)?.(message);
   }
 }

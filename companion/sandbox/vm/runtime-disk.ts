@@ -1,3 +1,4 @@
+// The disk that brings the helper into a Linux guest.
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { cp, writeFile } from 'node:fs/promises';
@@ -8,16 +9,32 @@ import { Engines } from '../container/engine';
 import { Images } from '../container/images';
 import { HELPER_BUNDLE } from '../helper-process';
 import { runProgram } from '../run-program';
-import { cachedFolder, guestRuntime, localNode, type NodeSource } from '../runtime';
+import { cachedFolder, guestRuntime, HELPER_COMMAND, localNode, type NodeSource } from '../runtime';
 import type { SandboxHost } from '../types';
-import { BOOT_SCRIPT } from './guest-system';
+import { PORT_NAME, SYNCED } from './guest-system';
 import { requireProgram } from './qemu';
 import { FILES } from './store';
 import type { Job } from './types';
 
+/** The guest's init runs this from the runtime's disk. Writes reach the disk within a second, in case of a reset. */
+const BOOT_SCRIPT = `#!/bin/sh
+PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+trap '' TERM
+modprobe virtio_console
+echo 50 >/proc/sys/vm/dirty_expire_centisecs
+echo 50 >/proc/sys/vm/dirty_writeback_centisecs
+until port=$(grep -ls ${PORT_NAME} /sys/class/virtio-ports/*/name); do sleep 0.1; done
+port=\${port%/name}
+bash -c 'git --version; date; mkdir -p /' >/dev/null 2>&1 &
+(trap - TERM; exec ${HELPER_COMMAND.join(' ')} 0<>"/dev/\${port##*/}" >&0)
+sync
+echo ${SYNCED} >/dev/console
+sleep 2
+reboot -f
+`;
+
 const digests = new Map<string, string>();
 
-/** Differs whenever the helper does. A snapshot holds a running one. */
 export function helperDigest({ distDir }: SandboxHost): string {
   const digest =
     digests.get(distDir) ??
@@ -29,7 +46,6 @@ export function helperDigest({ distDir }: SandboxHost): string {
   return digest;
 }
 
-/** Gives a folder with the read-only disk that brings the helper and its Node, so that an image needs neither. */
 export async function runtimeDisk(host: SandboxHost, job: Job): Promise<string> {
   const mke2fs = requireProgram('mke2fs', 'e2fsprogs', job.env);
   const runtime = await guestRuntime(host, (await localNode('x64', job.env)) ?? (await nodeOfContainers(host, job)));

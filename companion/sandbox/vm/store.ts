@@ -12,19 +12,26 @@ export const FILES = {
   base: 'disk.qcow2',
   kernel: 'kernel',
   initrd: 'initrd',
+  firmware: 'firmware.fd',
+  /** The firmware's variables. Each machine writes to a copy. */
+  variables: 'variables.fd',
+  ownVariables: 'own-variables.fd',
+  node: 'node.exe',
   runtime: 'runtime.img',
   booted: 'booted.qcow2',
   state: 'state',
   overlay: 'overlay.qcow2',
 };
-export const BASE_FILES = [FILES.base, FILES.kernel, FILES.initrd];
+export const BASE_FILES = [FILES.base, FILES.kernel, FILES.initrd, FILES.firmware, FILES.variables, FILES.node];
 export const SNAPSHOT_FILES = [FILES.booted, FILES.state, FILES.runtime];
 
 const FORMAT = 1;
+/** A release that knows only Linux refuses this one, instead of booting it on the wrong hardware. */
+const WINDOWS_FORMAT = 2;
 const DRAFT = '.draft-';
 
-const ImageRecord = ImageInfo.pick({ version: true, desktop: true, requests: true }).extend({
-  format: z.literal(FORMAT),
+const ImageRecord = ImageInfo.pick({ version: true, desktop: true, requests: true, windows: true }).extend({
+  format: z.literal([FORMAT, WINDOWS_FORMAT]),
 });
 
 /** The machine's configuration at the snapshot, and the files' sizes, which reveal a truncated copy. */
@@ -41,6 +48,9 @@ export interface StoredImage extends z.infer<typeof ImageRecord> {
   dir: string;
   snapshotDir: string;
 }
+
+/** What stays the same from one version of an image to the next. */
+export type ImageKind = Pick<StoredImage, 'desktop' | 'windows'>;
 
 /** `NAME/image.json` names the present version, whose files are in `NAME/VERSION`. */
 export class ImageStore {
@@ -87,19 +97,26 @@ export class ImageStore {
   }
 
   /** Makes the files in a draft the image's next version. Running machines hold their own links to the last. */
-  async addVersion(name: string, draft: string, desktop: boolean): Promise<void> {
+  async addVersion(name: string, draft: string, kind: ImageKind): Promise<void> {
     const last = this.has(name) ? this.get(name) : undefined;
     const version = (last?.version ?? 0) + 1;
     const dir = join(this.root, name, String(version));
     await removeTree(dir);
     mkdirSync(dir, { recursive: true });
     for (const file of BASE_FILES) if (statOf(join(draft, file))) freeze(join(draft, file), join(dir, file));
-    writeJson(this.recordFile(name), { format: FORMAT, version, desktop, requests: [] });
+    this.setRequests({ ...kind, name, version }, []);
     if (last) await removeTree(last.dir);
   }
 
-  setRequests({ name, version, desktop }: StoredImage, requests: StoredImage['requests']): void {
-    writeJson(this.recordFile(name), { format: FORMAT, version, desktop, requests });
+  setRequests(image: ImageKind & Pick<StoredImage, 'name' | 'version'>, requests: StoredImage['requests']): void {
+    const { name, version, desktop, windows } = image;
+    writeJson(this.recordFile(name), {
+      format: windows ? WINDOWS_FORMAT : FORMAT,
+      version,
+      desktop,
+      windows,
+      requests,
+    });
   }
 
   async addSnapshot({ snapshotDir }: StoredImage, draft: string, conditions: Conditions): Promise<void> {

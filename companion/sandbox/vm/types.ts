@@ -49,6 +49,16 @@ export interface Recipe {
   packages: string[];
 }
 
+export interface WindowsRecipe {
+  iso: string;
+  virtioIso: string;
+  edition?: string;
+  productKey?: string;
+  /** node.exe, or the zip that has it. */
+  node?: string;
+  timeoutMinutes?: number;
+}
+
 export interface OwnDisk {
   disk: string;
   kernel?: string;
@@ -61,7 +71,11 @@ export interface Images {
   describe(name: string, env: Environment): Promise<ImageInfo>;
   /** The name of the image that a session would use. Throws `setup` if there is none. */
   choose(wanted: string | undefined): string;
+  hasWindows(name: string): boolean;
   build(name: string, recipe: Recipe, job: Job): Promise<void>;
+  /** Installs Windows, and takes the snapshot. */
+  buildWindows(name: string, recipe: WindowsRecipe, job: Job): Promise<void>;
+  editions(iso: string, job: Job): Promise<{ index: number; title: string }[]>;
   import(name: string, own: OwnDisk, job: Job): Promise<void>;
   snapshot(name: string, job: Job): Promise<void>;
   remove(name: string): Promise<void>;

@@ -31,6 +31,9 @@ export function machineHandlers({ registry }: Companion): Handlers<typeof machin
   return {
     'image.list': ({ env }) => images.list(env),
     'image.build': (params, call) => withProgress(params, call, (job) => images.build(params.name, params, job)),
+    'image.buildWindows': (params, call) =>
+      withProgress(params, call, (job) => images.buildWindows(params.name, params, job)),
+    'image.editions': ({ iso, env }, { signal }) => images.editions(iso, { env, signal, onProgress: () => undefined }),
     'image.import': (params, call) => withProgress(params, call, (job) => images.import(params.name, params, job)),
     'image.snapshot': (params, call) => withProgress(params, call, (job) => images.snapshot(params.name, job)),
     async 'image.save'({ session: wanted, env }, { signal }) {

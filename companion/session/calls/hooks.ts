@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { SandporchError } from '../../protocol/errors';
+import { powerShellWord, toWindowsPath } from '../../protocol/guest/windows';
 import { type Hook, hooksAt } from '../../protocol/hooks';
 import { LIMITS } from '../../protocol/limits';
 import type { FileChange } from '../../protocol/shapes';
@@ -57,6 +58,7 @@ async function runAll(
 ): Promise<{ report: string; passed: boolean }> {
   const { box, workspace } = await runtime.ready(signal);
   const { root, dir } = journal.state;
+  const drive = box.facts.windows?.dir.slice(0, 2);
   const paths = changes.filter(({ status }) => status !== 'deleted').map(({ path }) => path);
   const before = workspace.snapshot;
   const lines: string[] = [];
@@ -64,10 +66,12 @@ async function runAll(
   for (const { command, files, timeoutSeconds = LIMITS.commandDefaultSeconds } of hooks) {
     const chosen = files ? paths.filter((path) => matches(path, [files])) : paths;
     // With no arguments, a formatter would take the whole project.
-    if (chosen.length === 0 && (files || /\$\{?[@*1]/.test(command))) continue;
-    const words = chosen.map((path) => shellWord(posix.join(box.dir, posix.relative(dir, root), path)));
+    if (chosen.length === 0 && (files || /\$\{?[@*1]|[$@]args\b/.test(command))) continue;
+    const words = chosen.map((path) => posix.join(box.dir, posix.relative(dir, root), path));
     const { exitCode, output } = await runCommand(box.guest, {
-      command: `set -- ${words.join(' ')}; ${command}`,
+      command: drive
+        ? `$args = @(${words.map((path) => powerShellWord(toWindowsPath(path, drive))).join(', ')})\n${command}`
+        : `set -- ${words.map(shellWord).join(' ')}; ${command}`,
       ...{ timeoutMs: timeoutSeconds * 1000, signal, noInput: true },
     });
     const printed = cutMiddle(output.trim(), OUTPUT_BYTES);

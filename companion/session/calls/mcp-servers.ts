@@ -64,6 +64,7 @@ export class McpServers {
     const client: McpClient = new McpClient(server, {
       guest: async () => (await runtime.ready()).box.guest,
       folder: posix.relative(journal.state.dir, server.folder ?? journal.state.dir),
+      isWindows: journal.state.windows,
       outbound: runtime.egress.outbound,
       env,
       onTools: (tools) => this.setTools(client, tools),

@@ -17,7 +17,7 @@ export async function describeSyntaxError(
   path: string,
   snapshot: string,
 ): Promise<string | undefined> {
-  const check = syntaxCheckerFor(path);
+  const check = syntaxCheckerFor(path, journal.state.windows);
   if (!check) return undefined;
   const { root, dir } = journal.state;
   const request = { path: posix.relative(dir, posix.join(root, path)), offset: 0, size: LARGEST_FILE };

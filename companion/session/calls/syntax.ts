@@ -14,11 +14,15 @@ const PYTHON = `python3 -I -S -c 'import ast, sys
 try: ast.parse(sys.stdin.buffer.read())
 except SyntaxError as e: sys.exit("line %s: %s" % (e.lineno, e.msg))'`;
 
-const CHECKERS: [RegExp, Checker][] = [
+const PARSERS: [RegExp, Checker][] = [
   [/\.[cm]?[jt]sx?$/, checkJavaScript],
   [/\.jsonc?$/, checkJson],
   [/\.ya?ml$/, checkYaml],
   [/\.toml$/, checkToml],
+];
+
+/** These are run by a Unix shell. */
+const PROGRAMS: [RegExp, Checker][] = [
   [/\.pyi?$/, program(PYTHON)],
   [/\.(ba)?sh$/, program('bash -n')],
   [/\.go$/, program('gofmt -e')],
@@ -27,8 +31,10 @@ const CHECKERS: [RegExp, Checker][] = [
 ];
 
 /** Undefined for a language that has none. */
-export function syntaxCheckerFor(path: string): Checker | undefined {
-  return CHECKERS.find(([name]) => name.test(posix.basename(path).toLowerCase()))?.[1];
+export function syntaxCheckerFor(path: string, isWindows = false): Checker | undefined {
+  return [...PARSERS, ...(isWindows ? [] : PROGRAMS)].find(([name]) =>
+    name.test(posix.basename(path).toLowerCase()),
+  )?.[1];
 }
 
 async function checkJavaScript(source: string, path: string): Promise<string | undefined> {

@@ -57,6 +57,7 @@ export function agentContextOf(
       const box = open?.runtime.now?.box;
       return {
         dir: box?.dir ?? dir,
+        isWindows: journal.state.windows,
         ...box?.facts,
         network: open?.runtime.egress.describe() ?? '',
         instructions: instructions.opening,

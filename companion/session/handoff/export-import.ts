@@ -84,7 +84,7 @@ export function importSession(
       takenBranches(project, env),
     ]);
     const sandbox = await shared.sandboxes.choose(options.sandbox, env);
-    const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root);
+    const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root, options.image);
     const isTaken = (one: string): boolean => registry.isTaken(one) || branches.has(branchOf(one));
     const name = request.name
       ? chooseName(registry, request, project, branches)

@@ -1,5 +1,6 @@
 import { checkModelChoice } from '../../agent';
 import { SandporchError } from '../../protocol/errors';
+import { toWindowsPath } from '../../protocol/guest/windows';
 import type { Options } from '../../protocol/options';
 import { installedAgentOf } from '../../protocol/agent-choice';
 import type { Actor, Environment, SandboxKind } from '../../protocol/shapes';
@@ -43,6 +44,7 @@ export function openSession(registry: Registry, opening: Opening): Session {
   try {
     const journal = session.create(createdEvent(session, opening));
     session.env = opening.env;
+    if (journal.state.windows) journal.notice('info', windowsNotice(opening.project.dir));
     opening.onCreated?.(session);
     const onWithheld = (paths: string[]): void => journal.notice('warning', withheldNotice(paths));
     const open = session.begin(opening.keepOpen, (signal, onPlaced) =>
@@ -60,6 +62,11 @@ export function openSession(registry: Registry, opening: Opening): Session {
   }
 }
 
+/** An MCP client is told the notices of a start, and may have listed the verbs before there was a session. */
+function windowsNotice(dir: string): string {
+  return `This session runs on Windows, in ${toWindowsPath(dir)}. Its commands are PowerShell, not bash.`;
+}
+
 export function withheldNotice(paths: string[]): string {
   return (
     `The sandbox has git's version of ${listSome(paths)}, without the edits that you keep local. ` +
@@ -68,7 +75,7 @@ export function withheldNotice(paths: string[]): string {
 }
 
 export function createdEvent(
-  { id }: Session,
+  { id, shared }: Session,
   { name, project, sandbox, options, costGroup, group, family }: Settled,
 ): Created {
   const { root, dir } = project;
@@ -82,6 +89,7 @@ export function createdEvent(
     branch: branchOf(name),
     sandbox,
     options,
+    windows: shared.sandboxes.runsWindows(sandbox, options.image) || undefined,
     costGroup,
     group,
     ...family,

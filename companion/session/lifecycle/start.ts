@@ -75,7 +75,13 @@ export async function settleStart<T>(
   }
   // A later sandbox of the session must not pick another.
   if (capabilitiesOf(sandbox).programs === 'disk-image') options.image = shared.sandboxes.images.choose(options.image);
-  const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root);
+  if (installedAgentOf(options) && shared.sandboxes.runsWindows(sandbox, options.image)) {
+    throw new SandporchError(
+      'usage',
+      'An installed agent cannot run in Windows. Use the built-in one, or `sandporch mcp`.',
+    );
+  }
+  const copyDependencies = await shared.sandboxes.runsHostBinaries(sandbox, project.root, options.image);
 
   const name = chooseName(registry, { name: request.name, task: fromForge?.task ?? task }, project, branches);
   const earlierStorageDirs = project.isRepository ? [] : earlierStorageOf(registry, project);

@@ -16,14 +16,15 @@ export type WithGuest = <T>(use: (guest: GuestLink) => Promise<T>) => Promise<T>
 
 /** What works for the user and will not in their sandboxes, each with its fix. A sandbox is asked what it can see. */
 export async function describeGaps(
-  { root, dir, options, sandbox }: SessionState,
+  { root, dir, options, sandbox, windows }: SessionState,
   workspace: Workspace,
   withGuest: WithGuest,
   signal: AbortSignal,
 ): Promise<string[]> {
   const gaps = await workspace.findGaps(capabilitiesOf(sandbox).isolated);
   const probes = gaps.flatMap(({ paths }, index) =>
-    paths ? [`${paths.map((path) => `test -e ${shellWord(path)}`).join(' && ')} && echo ${index}`] : [],
+    // A Windows machine has none of the host's files.
+    paths && !windows ? [`${paths.map((path) => `test -e ${shellWord(path)}`).join(' && ')} && echo ${index}`] : [],
   );
   const command = [`cd ${shellWord(relative(dir, root) || '.')}`, ...probes].join('\n');
   const probed =

@@ -4,6 +4,7 @@ import type { GuestLink } from '../../protocol/guest';
 import { LIMITS } from '../../protocol/limits';
 import type { Service } from '../../protocol/options';
 import type { CommandResult } from '../../protocol/shapes';
+import { EXIT_IF_FAILED, startInBackground } from '../../system/powershell-jobs';
 import type { Workspace } from '../../workspace/types';
 import type { SessionSandbox } from './launcher';
 import type { Journal } from '../log/journal';
@@ -24,7 +25,8 @@ export async function runSetup(box: SessionSandbox, steps: SetupStep[], run: Run
 /** Starts each service in the background and waits until it is ready. */
 export async function startServices(box: SessionSandbox, services: Service[], run: Run): Promise<void> {
   for (const service of services) {
-    const result = await run(box.guest, serviceScript(service), service.timeoutSeconds ?? LIMITS.serviceDefaultSeconds);
+    const script = box.facts.windows ? windowsServiceScript(service) : serviceScript(service);
+    const result = await run(box.guest, script, service.timeoutSeconds ?? LIMITS.serviceDefaultSeconds);
     if (result.exitCode !== 0) throw failure(`The service \`${service.command}\``, result);
   }
 }
@@ -51,6 +53,16 @@ function serviceScript({ command, ready }: Service): string {
 function listensOn(port: number): string {
   const hex = port.toString(16).toUpperCase().padStart(4, '0');
   return `grep -qs ':${hex} 0*:0000 0A' /proc/net/tcp /proc/net/tcp6 || : </dev/tcp/127.0.0.1/${port}`;
+}
+
+function windowsServiceScript({ command, ready }: Service): string {
+  const start = startInBackground(command);
+  if (ready === undefined) return start;
+  const probe =
+    typeof ready === 'number'
+      ? `$isReady = [Net.NetworkInformation.IPGlobalProperties]::GetIPGlobalProperties().GetActiveTcpListeners().Port -contains ${ready}`
+      : `try { . {\n${ready}\n$isReady = $? } >$null } catch { $isReady = $false }`;
+  return `${start}\nwhile ($true) {\n${probe}\nif ($isReady) { exit 0 }\n${EXIT_IF_FAILED}\nStart-Sleep -Milliseconds 100\n}`;
 }
 
 function failure(what: string, { timedOut, exitCode, output }: CommandResult, note?: string): SandporchError {

@@ -18,7 +18,14 @@ export function sessionlessLauncher(
   shared: SharedResources,
   { env, temporaryDir, onBlocked, ...created }: Sessionless,
 ): { journal: Journal; egress: Egress; launcher: SandboxLauncher } {
-  const journal = journalInMemory({ kind: 'session.created', version: LOG_VERSION, name: created.session, ...created });
+  const windows = shared.sandboxes.runsWindows(created.sandbox, created.options.image);
+  const journal = journalInMemory({
+    kind: 'session.created',
+    version: LOG_VERSION,
+    name: created.session,
+    windows,
+    ...created,
+  });
   journal.listen((update) => {
     if ('seq' in update && update.kind === 'network.decision' && !update.allowed)
       onBlocked(`Blocked ${update.host}:${update.port}: ${update.reason}`);

@@ -16,8 +16,10 @@ export async function inspectChecks(
   signal: AbortSignal,
 ): Promise<SandporchError | undefined> {
   const { checks = [], allow = [], setup } = journal.state.options;
-  const missing = await findMissingPrograms(checks, (command) =>
-    runCommand(guest, { command, signal, timeoutMs: LOOK_TIMEOUT_MS, noInput: true }),
+  const missing = await findMissingPrograms(
+    checks,
+    (command) => runCommand(guest, { command, signal, timeoutMs: LOOK_TIMEOUT_MS, noInput: true }),
+    journal.state.windows,
   );
   for (const one of missing) journal.emit({ kind: 'check.unusable', command: one.command, text: describeMissing(one) });
   const mayBeInstalled = allow.length > 0 || setup !== undefined;

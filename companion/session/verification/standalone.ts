@@ -97,7 +97,7 @@ export class StandaloneVerifier {
         branch: `sandporch/verify-${session}`,
         storageDir: join(storageDir, 'workspace'),
         include: options.include ?? [],
-        copyDependencies: await shared.sandboxes.runsHostBinaries(sandbox, root),
+        copyDependencies: await shared.sandboxes.runsHostBinaries(sandbox, root, options.image),
         hiddenPaths: [shared.stateDir, shared.cacheDir, shared.runDir],
         cacheDir: shared.cacheDir,
         spares: shared.spares,
@@ -139,7 +139,10 @@ async function prove(parts: CleanSandboxParts, request: ProofRequest): Promise<V
   const open: OpenSandbox = async (revision, isWork, signal) => {
     const sandbox = await openClean(revision, isWork, signal);
     const commands = isWork ? request.checks.map(({ command }) => command) : [];
-    missing = [...missing, ...(await findMissingPrograms(commands, sandbox.run).catch(() => []))];
+    missing = [
+      ...missing,
+      ...(await findMissingPrograms(commands, sandbox.run, journal.state.windows).catch(() => [])),
+    ];
     return sandbox;
   };
   const ending = new AbortController();
@@ -148,6 +151,7 @@ async function prove(parts: CleanSandboxParts, request: ProofRequest): Promise<V
     repository,
     open,
     dir: posix.relative(root, dir) || '.',
+    isWindows: journal.state.windows,
     sequential: sharesHostPorts(journal),
     signal: ending.signal,
   });

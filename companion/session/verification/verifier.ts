@@ -243,6 +243,7 @@ export class Verifier {
         open: group?.queued(open) ?? open,
         shared: setupSteps.length === 0 ? group : undefined,
         dir,
+        isWindows: journal.state.windows,
         sequential: sharesHostPorts(journal),
         signal: runtime.signal,
       });
