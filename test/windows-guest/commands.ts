@@ -161,6 +161,12 @@ export function describeCommands(windows: () => Windows, shell: 'pwsh' | 'powers
       expect((await program.ended).exitCode).toBe(4);
     });
 
+    it('ends a shell whose exit was typed before its prompt', async () => {
+      const { program } = rig.start(undefined, { interactive: true });
+      program.type('exit\r');
+      expect(await program.ended).toEqual({ exitCode: 0, background: false });
+    });
+
     it('pipes bytes to and from a program, and ends its tree with the channel', async () => {
       const channel = rig.guest.openChannel();
       const command = 'node orphan.js piped.port; node -e "process.stdin.pipe(process.stdout); process.exitCode = 9"';

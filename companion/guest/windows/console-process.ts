@@ -129,9 +129,13 @@ export class ConsoleProcess implements Terminal {
     // With nothing left, the end of the console's output tells that all of it has come.
     if (this.job.size === 0) this.closeConsole();
     else if (this.hasExitTitle || this.quietPolls > QUIET_POLLS) this.reportExit();
+    // That end never comes if a process outside the job holds the console or its pipe.
+    if (this.isClosing && this.quietPolls > 2 * QUIET_POLLS) this.console.output.destroy();
   }
 
   private closeConsole(): void {
+    if (this.isClosing) return;
+    this.quietPolls = 0;
     this.job.close();
     this.console.close();
     // Closing waits for a reader, on one of the few threads of Node's pool. What is left is little.
