@@ -14,6 +14,10 @@ export function environmentWith(own: Environment): Environment {
     HOME: process.env.USERPROFILE ?? '',
     // Python would write the legacy code page into a pipe, which PowerShell is told to read as UTF-8.
     PYTHONIOENCODING: 'utf-8',
+    // Otherwise each command would call Microsoft, and the user would be asked about that request.
+    POWERSHELL_TELEMETRY_OPTOUT: '1',
+    POWERSHELL_UPDATECHECK: 'Off',
+    DOTNET_CLI_TELEMETRY_OPTOUT: '1',
     ...withUpperCasePath(process.env as Environment),
   };
   return layOver(base, withUpperCasePath(own));

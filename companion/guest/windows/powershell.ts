@@ -19,6 +19,9 @@ if ($PSVersionTable.PSVersion.Major -lt 6) {
   $PSDefaultParameterValues['Out-File:Encoding'] = $PSDefaultParameterValues['Get-Content:Encoding'] = 'utf8'
 }`;
 
+/** PowerShell silently starts elsewhere if it does not know the drive, and 5.1 also if the path has brackets. */
+const ENTER_FOLDER = 'Set-Location -ErrorAction Stop -LiteralPath ([Environment]::CurrentDirectory)';
+
 /**
  * Follows the command in its file, since only there does `$?` tell how the last statement went. The semicolon keeps an
  * unfinished statement from taking this for its end. It is not reached after `exit` or `return`.
@@ -84,7 +87,7 @@ export function invocationOf(
     ...(mayPrompt ? [] : ['-NonInteractive']),
   ];
   return {
-    argv: [shellOf(env).path, ...flags, '-Command', `${UTF8}\n${command === undefined ? PROMPT : running(file)}`],
+    argv: [shellOf(env).path, ...flags, '-Command', `${UTF8}\n${ENTER_FOLDER}\n${command === undefined ? PROMPT : running(file)}`],
     wasCutShort: () => existsSync(file),
     removeFiles: () => rmSync(file, { force: true }),
   };

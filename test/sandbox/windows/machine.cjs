@@ -14,16 +14,12 @@ const power = join(drive, 'power');
 const monitor = `${configFile}.${process.pid}`;
 const onZ = (path) => `Z:${path.replaceAll('/', '\\')}`;
 
+/** Under a lock, since a machine whose letter another took would work on Z:, in the test's own project. */
 function mountDrive() {
-  for (const letter of 'efghijklmnopqrstuvwxy') {
-    const link = join(env.WINEPREFIX, 'dosdevices', `${letter}:`);
-    if (!fs.existsSync(link)) fs.rmSync(link, { force: true });
-    try {
-      return fs.symlinkSync(drive, link);
-    } catch {
-      // Another machine has that letter.
-    }
-  }
+  const script = `for letter in e f g h i j k l m n o p q r s t u v w x y; do
+    [ -e $letter: ] || exec ln -sfn "$0" $letter:
+  done; exit 1`;
+  execFileSync('flock', ['.', 'sh', '-c', script, drive], { cwd: join(env.WINEPREFIX, 'dosdevices'), env });
 }
 
 if (!fs.existsSync(drive)) {

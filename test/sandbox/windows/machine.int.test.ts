@@ -120,6 +120,8 @@ describe('sessions', LONG, () => {
     expect(JSON.stringify(messages.slice(1))).toMatch(/win32[^]*git_commit verb[^]*hooked 35/);
     expect(messages[0]!.content).toMatch(/Folder: \w:\\tmp\\.*\nSystem: .*Windows.*\nShell: PowerShell 7/);
     expect(tools!.find((tool) => tool.function.name === 'run')!.function.description).toMatch(/^Run a PowerShell/);
+    // PowerShell must not call its makers.
+    expect(JSON.stringify(messages)).not.toContain('is not on the allow-list');
     expect(report).toMatchObject({ outcome: 'verified', files: ['run.sh', 'sum.js'] });
     expect(sh(dir, `git diff --summary main ${session.branch}; git show ${session.branch}:sum.js | od -c`)).toMatch(
       /^0000000 [^]*\\r {2}\\n/,
