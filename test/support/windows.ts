@@ -13,7 +13,7 @@ import { type Defer, DIST_DIR, REPO_DIR } from './folders';
 export const IS_WINE = process.platform !== 'win32';
 /** conda-forge's win-64 builds of Node, PowerShell 7, Python and pytest. */
 const PROGRAMS = devDir('windows');
-const WINE_SERVER = '/usr/lib/wine/wineserver';
+export const WINE_SERVER = '/usr/lib/wine/wineserver';
 
 /** For `requireEngine`. */
 export function missingWindows(): string | false {
@@ -48,7 +48,7 @@ export async function startWindows(defer: Defer): Promise<Windows> {
       await once(server, 'listening');
       const { port } = server.address() as AddressInfo;
       const log = join(dir, `helper-${port}.log`);
-      const [bridge, ...files] = [join(REPO_DIR, 'test/support/windows-port.cjs'), join(DIST_DIR, WINDOWS_BUNDLE), log];
+      const [bridge, ...files] = [join(REPO_DIR, 'test/support/windows-port.mjs'), join(DIST_DIR, WINDOWS_BUNDLE), log];
       const args = [...node.slice(1), windowsPath(bridge), String(port), ...files.map(windowsPath)];
       const child = spawn(node[0]!, args, { cwd: dir, env, stdio: 'ignore' });
       const exited = once(child, 'exit').then(() => (existsSync(log) ? readFileSync(log, 'utf8') : ''));

@@ -36,7 +36,7 @@ export async function planMachine(
   const system = image.windows ? WINDOWS : LINUX;
   const shape = hardwareFor(
     system.platform,
-    await findAccelerator(qemu, host.cacheDir, statOf(kernel) && kernel),
+    await findAccelerator(qemu, system.platform, host.cacheDir, statOf(kernel) && kernel),
     limits,
   );
   const conditions = {

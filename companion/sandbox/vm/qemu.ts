@@ -111,16 +111,19 @@ export function optionValue(path: string): string {
 
 const probes = new AsyncMemo<Accelerator>();
 
-/** Hardware support counts only once a guest has been seen to run on it: the device can exist and still hang. */
-export function findAccelerator(qemu: Qemu, cacheDir: string, kernel: string | undefined): Promise<Accelerator> {
+/**
+ * Hardware support counts only once a guest has been seen to run on it: the device can exist and still hang, or lack
+ * the features that the platform asks for.
+ */
+export function findAccelerator(qemu: Qemu, platform: Platform, cacheDir: string, kernel?: string): Promise<Accelerator> {
   const hardware = process.platform === 'darwin' ? 'hvf' : canOpen('/dev/kvm') ? 'kvm' : undefined;
   if (!hardware || process.arch !== 'x64') return Promise.resolve('tcg');
-  const file = join(cacheDir, `accelerator-v1-${kernel ? 'kernel' : 'firmware'}`);
+  const file = join(cacheDir, `accelerator-v2-${platform.machine.split(',')[0]}-${kernel ? 'kernel' : 'firmware'}`);
   const key = `${qemu.version} on ${release()}: `;
   return probes.get(file + key, async () => {
     const known = textOf(file);
     if (known.startsWith(key)) return known.endsWith(hardware) ? hardware : 'tcg';
-    const found = (await guestRuns(qemu, hardware, kernel)) ? hardware : 'tcg';
+    const found = (await guestRuns(qemu, platform, hardware, kernel)) ? hardware : 'tcg';
     mkdirSync(cacheDir, { recursive: true });
     writeFileSync(file, key + found);
     return found;
@@ -128,11 +131,11 @@ export function findAccelerator(qemu: Qemu, cacheDir: string, kernel: string | u
 }
 
 /** With no disk, a kernel runs until it panics and the firmware until it gives up. Either then resets, and QEMU exits. */
-async function guestRuns({ program }: Qemu, accelerator: Accelerator, kernel: string | undefined): Promise<boolean> {
+async function guestRuns({ program }: Qemu, platform: Platform, accelerator: Accelerator, kernel: string | undefined): Promise<boolean> {
   const boot = kernel ? ['-kernel', kernel, '-append', 'console=ttyS0 panic=-1'] : ['-boot', 'reboot-timeout=0'];
   const command = [
     program,
-    ...machineArguments(PC, { accelerator, memoryMb: 256, cpus: 1 }),
+    ...machineArguments(platform, { accelerator, memoryMb: 256, cpus: 1 }),
     '-serial',
     'stdio',
     ...boot,

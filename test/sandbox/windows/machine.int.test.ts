@@ -1,4 +1,4 @@
-// No Windows takes part. setup.c stands in for its disc, and machine.cjs for the running system.
+// No Windows takes part. setup.c stands in for its disc, and machine.mjs for the running system.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync, rmSync, symlinkSync } from 'node:fs';
@@ -25,6 +25,7 @@ beforeAll(async () => {
   if (missing) return;
   rig = await windowsRig(defer);
   built = await rig.home.cli(rig.building('win', 'works'));
+  if (!built.stdout.includes('usable')) throw new Error(built.stderr);
   // Nothing may need the ISO afterwards.
   rmSync(join(rig.discs, 'win.iso'));
 });
@@ -122,7 +123,7 @@ describe('sessions', LONG, () => {
     expect(tools!.find((tool) => tool.function.name === 'run')!.function.description).toMatch(/^Run a PowerShell/);
     // PowerShell must not call its makers.
     expect(JSON.stringify(messages)).not.toContain('is not on the allow-list');
-    expect(report).toMatchObject({ outcome: 'verified', files: ['run.sh', 'sum.js'] });
+    expect(report, JSON.stringify(messages.slice(-7))).toMatchObject({ outcome: 'verified', files: ['run.sh', 'sum.js'] });
     expect(sh(dir, `git diff --summary main ${session.branch}; git show ${session.branch}:sum.js | od -c`)).toMatch(
       /^0000000 [^]*\\r {2}\\n/,
     );

@@ -1,10 +1,11 @@
+import { spawnSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { shellWord } from '../../../companion/protocol/shell';
 import { devDir, hasProgram } from '../../support/engines';
 import { type Defer, REPO_DIR, sh, tempDir, TEST_ENV, writeFiles } from '../../support/folders';
 import { testHome } from '../../support/home';
-import { missingWindows, startWindows } from '../../support/windows';
+import { missingWindows, startWindows, WINE_SERVER } from '../../support/windows';
 import { CONSUMER, DISC_PROGRAMS, virtioIso, windowsIso } from './discs';
 
 export function lacksWindowsRig() {
@@ -12,13 +13,16 @@ export function lacksWindowsRig() {
   return missingWindows() || (absent.length > 0 && `${absent.join(', ')} not installed`);
 }
 
-/** A home whose QEMU is real, and has machine.cjs beside it whenever it is not installing. */
+/** A home whose QEMU is real, and has machine.mjs beside it whenever it is not installing. */
 export async function windowsRig(defer: Defer) {
   const dir = tempDir(defer);
   const wine = await startWindows(defer);
+  // Wine lists only the drives that had a link when its server started, and PowerShell knows no others.
+  sh(join(wine.env.WINEPREFIX!, 'dosdevices'), 'for letter in {e..y}; do ln -s /nonexistent $letter:; done');
+  spawnSync(WINE_SERVER, ['-w'], { env: wine.env });
   const qemu = sh('/', 'command -v qemu-system-x86_64');
-  const config = { qemu, env: wine.env, bridge: join(REPO_DIR, 'test/support/windows-port.cjs') };
-  const machine = [process.execPath, join(REPO_DIR, 'test/sandbox/windows/machine.cjs'), join(dir, 'machine.json')];
+  const config = { qemu, env: wine.env, bridge: join(REPO_DIR, 'test/support/windows-port.mjs') };
+  const machine = [process.execPath, join(REPO_DIR, 'test/sandbox/windows/machine.mjs'), join(dir, 'machine.json')];
   writeFiles(dir, {
     'machine.json': JSON.stringify(config),
     'bin/qemu-system-x86_64': `#!/bin/sh

@@ -58,7 +58,7 @@ export async function installWindows(
   await writeFile(join(dir, FILES.firmware), await readFile(firmware.code));
   await writeFile(join(dir, FILES.ownVariables), await readFile(firmware.variables));
   await qemu.img(['create', '-q', '-f', 'qcow2', join(dir, FILES.overlay), DISK_SIZE]);
-  const shape = hardwareFor(WINDOWS.platform, await findAccelerator(qemu, host.cacheDir, undefined));
+  const shape = hardwareFor(WINDOWS.platform, await findAccelerator(qemu, WINDOWS.platform, host.cacheDir));
   const outlook = shape.accelerator === 'tcg' ? ', which takes hours' : '';
   job.onProgress(`installing ${edition.title} with ${ACCELERATOR_NAMES[shape.accelerator]}${outlook}`);
   await runSetup({ ...place, qemu, shape, system: WINDOWS }, recipe, job);

@@ -1,8 +1,8 @@
-// Stands in for the virtio port: `windows-port.cjs TCP_PORT BUNDLE LOG` starts the helper on a named pipe, and joins
+// Stands in for the virtio port: `windows-port.mjs TCP_PORT BUNDLE LOG` starts the helper on a named pipe, and joins
 // that to the test's socket. Under Wine, Node cannot use a Unix pipe as its standard input or output.
-const { spawn } = require('node:child_process');
-const { openSync } = require('node:fs');
-const { connect, createServer } = require('node:net');
+import { spawn } from 'node:child_process';
+import { openSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 
 const [port, bundle, log] = process.argv.slice(2);
 const pipe = `\\\\.\\pipe\\sandporch-test-port-${port}`;

@@ -1,10 +1,10 @@
-// Stands in for Windows inside a machine: `machine.cjs CONFIG QEMU_ARGUMENTS…`. The real QEMU runs setup.c on the real
+// Stands in for Windows inside a machine: `machine.mjs CONFIG QEMU_ARGUMENTS…`. The real QEMU runs setup.c on the real
 // disks, and has the screen, the keyboard and the snapshot. The helper, taken from the machine's own disc, runs under
 // Wine beside it, on a drive that belongs to this machine. So what commands write is not in QEMU's disk.
-const { execFileSync, spawn } = require('node:child_process');
-const fs = require('node:fs');
-const { connect, createServer } = require('node:net');
-const { dirname, join } = require('node:path');
+import { execFileSync, spawn } from 'node:child_process';
+import fs from 'node:fs';
+import { connect, createServer } from 'node:net';
+import { dirname, join } from 'node:path';
 
 const [configFile, ...args] = process.argv.slice(2);
 const { qemu, bridge, env } = JSON.parse(fs.readFileSync(configFile, 'utf8'));
