@@ -13,7 +13,12 @@ const ENV_FILE_BYTES = 64_000;
  * The shell script that starts a server in `folder`. Variables and files are the sandbox's own, so the server gets
  * nothing that the agent does not have anyway.
  */
-export async function startScript(guest: GuestLink, server: StdioServer, folder: string, isWindows = false): Promise<string> {
+export async function startScript(
+  guest: GuestLink,
+  server: StdioServer,
+  folder: string,
+  isWindows = false,
+): Promise<string> {
   const { command, args = [], env = {}, envFile, cwd } = server;
   const opening = [
     `cd -- ${shellWord(folder || '.')} || exit`,

@@ -130,7 +130,11 @@ async function afterSwap(restarted: Restart | undefined): Promise<Restart> {
   return setImmediate(restarted);
 }
 
-function warningsOf({ unenforced, ownCopy, warnings = [] }: StartedSandbox, { options }: SandboxSpec, leftOut: string[]): Warning[] {
+function warningsOf(
+  { unenforced, ownCopy, warnings = [] }: StartedSandbox,
+  { options }: SandboxSpec,
+  leftOut: string[],
+): Warning[] {
   const all = [...warnings];
   if (leftOut.length > 0) {
     const message = `This sandbox's disk cannot hold these names, so commands and checks do not see them: ${listSome(leftOut)}. They stay in the branch.`;

@@ -87,7 +87,12 @@ export function invocationOf(
     ...(mayPrompt ? [] : ['-NonInteractive']),
   ];
   return {
-    argv: [shellOf(env).path, ...flags, '-Command', `${UTF8}\n${ENTER_FOLDER}\n${command === undefined ? PROMPT : running(file)}`],
+    argv: [
+      shellOf(env).path,
+      ...flags,
+      '-Command',
+      `${UTF8}\n${ENTER_FOLDER}\n${command === undefined ? PROMPT : running(file)}`,
+    ],
     wasCutShort: () => existsSync(file),
     removeFiles: () => rmSync(file, { force: true }),
   };

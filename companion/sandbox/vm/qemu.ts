@@ -115,7 +115,12 @@ const probes = new AsyncMemo<Accelerator>();
  * Hardware support counts only once a guest has been seen to run on it: the device can exist and still hang, or lack
  * the features that the platform asks for.
  */
-export function findAccelerator(qemu: Qemu, platform: Platform, cacheDir: string, kernel?: string): Promise<Accelerator> {
+export function findAccelerator(
+  qemu: Qemu,
+  platform: Platform,
+  cacheDir: string,
+  kernel?: string,
+): Promise<Accelerator> {
   const hardware = process.platform === 'darwin' ? 'hvf' : canOpen('/dev/kvm') ? 'kvm' : undefined;
   if (!hardware || process.arch !== 'x64') return Promise.resolve('tcg');
   const file = join(cacheDir, `accelerator-v2-${platform.machine.split(',')[0]}-${kernel ? 'kernel' : 'firmware'}`);
@@ -131,7 +136,12 @@ export function findAccelerator(qemu: Qemu, platform: Platform, cacheDir: string
 }
 
 /** With no disk, a kernel runs until it panics and the firmware until it gives up. Either then resets, and QEMU exits. */
-async function guestRuns({ program }: Qemu, platform: Platform, accelerator: Accelerator, kernel: string | undefined): Promise<boolean> {
+async function guestRuns(
+  { program }: Qemu,
+  platform: Platform,
+  accelerator: Accelerator,
+  kernel: string | undefined,
+): Promise<boolean> {
   const boot = kernel ? ['-kernel', kernel, '-append', 'console=ttyS0 panic=-1'] : ['-boot', 'reboot-timeout=0'];
   const command = [
     program,

@@ -123,7 +123,10 @@ describe('sessions', LONG, () => {
     expect(tools!.find((tool) => tool.function.name === 'run')!.function.description).toMatch(/^Run a PowerShell/);
     // PowerShell must not call its makers.
     expect(JSON.stringify(messages)).not.toContain('is not on the allow-list');
-    expect(report, JSON.stringify(messages.slice(-7))).toMatchObject({ outcome: 'verified', files: ['run.sh', 'sum.js'] });
+    expect(report, JSON.stringify(messages.slice(-7))).toMatchObject({
+      outcome: 'verified',
+      files: ['run.sh', 'sum.js'],
+    });
     expect(sh(dir, `git diff --summary main ${session.branch}; git show ${session.branch}:sum.js | od -c`)).toMatch(
       /^0000000 [^]*\\r {2}\\n/,
     );
@@ -134,7 +137,12 @@ describe('sessions', LONG, () => {
     const serving = (port: number) =>
       `node -e "require('net').createServer((peer) => peer.end('up')).listen(${port}, '127.0.0.1')"`;
     const dir = makeProject({ 'server.cjs': MCP_SERVER, 'own.conf': 'B=c\r\n' });
-    const server = { command: 'node', args: ['${workspaceFolder}/server.cjs', "it's"], env: { A: '${NONE:-b}' }, envFile: 'own.conf' };
+    const server = {
+      command: 'node',
+      args: ['${workspaceFolder}/server.cjs', "it's"],
+      env: { A: '${NONE:-b}' },
+      envFile: 'own.conf',
+    };
     writeFiles(rig.home.home.configDir, { 'settings.jsonc': JSON.stringify({ mcpServers: { own: server } }) });
     const port = Number(
       sh(
