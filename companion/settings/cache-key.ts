@@ -32,7 +32,7 @@ export async function setupCacheKey(dir: string, options: Options): Promise<stri
     contents.push([file === build?.file ? '' : relative(root, file), hash]);
   }
   const system = [process.platform, process.arch];
-  return digestOf({ version: 1, setup, sandbox, image, env, system, dir: relative(root, dir), contents }).slice(0, 32);
+  return digestOf({ version: 2, setup, sandbox, image, env, system, dir: relative(root, dir), contents }).slice(0, 32);
 }
 
 /** Whether an install may also read the project's source, which the key does not cover. */
