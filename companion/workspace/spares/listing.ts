@@ -1,7 +1,10 @@
 import { lstatSync, statfsSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { decodePath, foldersAbove, foldersOf, onDisk, parentOf } from '../../protocol/files/paths';
+import { listFolder } from '../../protocol/files/folders';
+import { childOf, decodePath, foldersAbove, foldersOf, onDisk, parentOf } from '../../protocol/files/paths';
 import { shells } from '../../system/shell-pool';
+import { allDone } from '../parallel';
 
 /**
  * A stamp for each path, which differs once the file has been written, replaced or had its mode changed. It holds the
@@ -13,6 +16,9 @@ export type Listing = Map<string, string>;
 /** In a stamp, in place of the size. */
 const FOLDER = 'folder';
 const STATS_PER_SLICE = 500;
+const SEARCHES = Math.min(4, availableParallelism());
+/** So many make the searches' shares about even. pnpm keeps all packages one level further down. */
+const BRANCHES = { wanted: 64, mostListings: 16, mostNames: 5000 };
 /** ext4, XFS, Btrfs, ZFS, F2FS and overlayfs. On a network or Windows drive, a change time may be late or absent. */
 const KEEPS_CHANGE_TIMES = [0xef53, 0x58465342, 0x9123683e, 0x2fc12fc1, 0xf2f52010, 0x794c7630];
 
@@ -70,7 +76,30 @@ export function reachable(root: string, paths: string[]): string[] {
 
 /** Whether anything in these folders changed after a file's modification time. It takes a third of a listing's time. */
 export async function hasChangedSince(root: string, folders: string[], file: string): Promise<boolean> {
-  return (await find(root, folders, ['-cnewer', file, '-print', '-quit'])).length > 0;
+  const newer = ['-cnewer', file, '-print', '-quit'];
+  const { listed, branches } = branchesOf(root, folders);
+  const shares = Array.from({ length: SEARCHES }, (_, share) => branches.filter((_, at) => at % SEARCHES === share));
+  const found = await allDone([
+    ...shares.map((share) => find(root, share, newer)),
+    find(root, listed, ['-maxdepth', '0', ...newer]),
+  ]);
+  return found.some((output) => output.length > 0);
+}
+
+/** Replaces the top folders by what they hold, so that several cores can search them. */
+function branchesOf(root: string, folders: string[]): { listed: string[]; branches: string[] } {
+  const [listed, branches] = [[] as string[], [...folders]];
+  while (branches.length < BRANCHES.wanted && listed.length < BRANCHES.mostListings) {
+    const at = branches.findIndex((path) => isFolder(stampOf(root, path)));
+    if (at < 0) break;
+    const names = [...listFolder(root, branches[at]!).keys()];
+    // The names become a command's arguments.
+    if (names.length > BRANCHES.mostNames || !names.every((name) => /^[ -~]+$/.test(name))) break;
+    const [folder] = branches.splice(at, 1) as [string];
+    listed.push(folder);
+    branches.push(...names.map((name) => childOf(folder, name)));
+  }
+  return { listed, branches };
 }
 
 function listParents(root: string, paths: string[]): Listing {
