@@ -8,6 +8,7 @@ import { requirePrograms } from '../support/engines';
 import { DIST_DIR, makeProject, tempDir } from '../support/folders';
 import { testHome } from '../support/home';
 import { cpuMs, medians, memoryMb, record } from './support/measure';
+import { sparesMade } from './support/spares';
 import { SRT_PROGRAMS, srtCli, srtWarm } from './support/srt';
 
 requirePrograms('tmux', ...SRT_PROGRAMS);
@@ -43,6 +44,7 @@ async function buildCliWithWs() {
 test('a command', async () => {
   const porch = testHome();
   const { session, exec } = await porch.start(thousandFiles());
+  await sparesMade(porch, 2);
   expect(await exec('echo real')).toMatchObject({ exitCode: 0, output: 'real\n' });
   const call = await medians({ ours: () => exec('true'), srt: await srtWarm() }, { runs: 200, warmUps: 20 });
   const peer = { name: 'srt, warm library call', value: call.srt };
@@ -66,22 +68,26 @@ test('a start', async () => {
   const porch = testHome();
   const dir = thousandFiles();
   const client = await porch.client();
-  const remove = (session: string) => client.request('session.remove', { session, force: true });
-  const times = await medians({
-    srt: srtCli(),
-    protocol: {
-      async run() {
-        const { session } = await client.request('session.start', { dir, env: porch.env });
-        await client.request('session.wait', { session, until: 'ready' });
-        return session;
+  const remove = (session: string) =>
+    client.request('session.remove', { session, force: true }).then(() => sparesMade(porch, 2));
+  const times = await medians(
+    {
+      srt: srtCli(),
+      protocol: {
+        async run() {
+          const { session } = await client.request('session.start', { dir, env: porch.env });
+          await client.request('session.wait', { session, until: 'ready' });
+          return session;
+        },
+        after: remove,
       },
-      after: remove,
+      cli: {
+        run: () => node(porch.env, join(DIST_DIR, 'cli.cjs'), 'start', '--dir', dir, '--json'),
+        after: ({ stdout }) => remove(JSON.parse(stdout).session),
+      },
     },
-    cli: {
-      run: () => node(porch.env, join(DIST_DIR, 'cli.cjs'), 'start', '--dir', dir, '--json'),
-      after: ({ stdout }) => remove(JSON.parse(stdout).session),
-    },
-  });
+    { runs: 12 },
+  );
   const peer = { name: 'srt true', value: times.srt };
   record({ what: 'session start through the protocol, 1,000 files', value: times.protocol, peer, goal: 0.25 });
   record({ what: 'sandporch start, 1,000 files', value: times.cli, peer, goal: 1 });

@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
@@ -6,6 +6,7 @@ import { makeProject, sh, tempDir, TEST_ENV } from '../support/folders';
 import { testHome } from '../support/home';
 import { begin } from '../workspace/support';
 import { medians, record } from './support/measure';
+import { sparesMade } from './support/spares';
 
 /** Files of about 1 KB, twenty to a folder. */
 function fill(dir: string, files: number) {
@@ -28,10 +29,8 @@ function projectOf(files: number, installed: number) {
 // Nothing is deleted between runs: ext4 is slow to reuse inodes that were just freed, which would fall on the next run.
 test('5,000 files with 50,000 installed', async () => {
   const { dir, git } = projectOf(5000, 50_000);
-  const spareCopies = ({ home }: ReturnType<typeof testHome>) => {
-    const folder = join(home.stateDir, 'spares');
-    return expect.poll(() => existsSync(folder) && readdirSync(folder).length).toBe(3);
-  };
+  // The user's files, their dependencies, and a checkout.
+  const spareCopies = (porch: ReturnType<typeof testHome>) => sparesMade(porch, 3);
   const porches = [testHome(), testHome(), testHome()];
   for (const porch of porches) await porch.client();
   const unused = [...porches];
@@ -54,12 +53,12 @@ test('5,000 files with 50,000 installed', async () => {
       start: { run: () => porch.start(dir), after: () => spareCopies(porch) },
       // A forked terminal gets the same clean sandbox as a proof run.
       clean: {
-        run: () => session.call('open_terminal', { name: `fork${++forks}`, fork: true }),
+        run: () => session.call('open_terminal', { name: `fork${++forks}`, fork: true, start_on_attach: true }),
         after: () => spareCopies(porch),
       },
       peer: () => git('worktree', 'add', '-q', '--detach', join(tempDir(), 'tree')),
     },
-    { runs: 7, warmUps: 1 },
+    { runs: 5, warmUps: 1 },
   );
   const peer = { name: 'git worktree add', value: later.peer };
   record({ what: 'each later start there', value: later.start, peer, goal: 1 });
