@@ -63,6 +63,10 @@ export default typescript.config(
       'sandporch/layers': 'error',
       'sandporch/no-cycles': 'error',
       'no-restricted-syntax': ['error', ...sandboxNameComparisons],
+      'no-restricted-properties': [
+        'error',
+        { object: 'AbortSignal', property: 'any', message: 'It leaks. Use withAnySignal in companion/protocol/signals.ts.' },
+      ],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/explicit-module-boundary-types': 'error',
       '@typescript-eslint/no-floating-promises': 'error',

@@ -18,7 +18,7 @@ const LONG_RUNNING = [
   'sandbox/multipass/*.int',
   'sandbox/seatbelt.int',
   'sandbox/windows/*.int',
-  'session/damaged.int',
+  'session/{damaged,memory}.int',
   'soak/*.int',
   'windows-guest/*.int',
   'workspace/apply-{folding,property,views}.int',

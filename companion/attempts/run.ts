@@ -7,7 +7,7 @@ import { publishWork } from '../session/delivery';
 import { type Opening, openSession } from '../session/lifecycle/opening';
 import { branchOf, freeName } from '../session/names';
 import type { Session } from '../session/session';
-import { unlessAborted } from '../session/signals';
+import { unlessAborted } from '../protocol/signals';
 import { takenBranches } from '../workspace';
 import type { Workspace } from '../workspace/types';
 import { choose, exclusionFor } from './choose';

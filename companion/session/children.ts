@@ -13,7 +13,7 @@ import { branchOf, freeName } from './names';
 import type { Registry } from './registry';
 import { logCheckpoint } from './lifecycle/checkpoints';
 import type { Session } from './session';
-import { withAnySignal } from './signals';
+import { withAnySignal } from '../protocol/signals';
 import { openSession, requireModel } from './lifecycle/opening';
 import { listSome } from './text';
 

@@ -8,7 +8,7 @@ import { logCheckpoint } from './lifecycle/checkpoints';
 import type { Journal } from './log/journal';
 import { proveAgain } from './prove-again';
 import type { Session } from './session';
-import { unlessAborted } from './signals';
+import { unlessAborted } from '../protocol/signals';
 import { listSome } from './text';
 
 const FILES_PER_EVENT = 2000;

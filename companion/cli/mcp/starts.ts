@@ -1,5 +1,6 @@
 import { callerEnvironment } from '../../client';
 import type { Options } from '../../protocol/options';
+import { withAnySignal } from '../../protocol/signals';
 import type { Cli } from '../cli';
 
 /** Below the minute after which the official SDK's clients cancel a call. */
@@ -42,9 +43,8 @@ export class Starts {
     // A client that has cancelled once has a shorter time limit than our wait.
     const late = AbortSignal.timeout(earlier ? 1000 : this.waitMs);
     try {
-      return [JSON.stringify(opened), ...(await this.untilReady(session, AbortSignal.any([signal, late])))].join(
-        '\n\n',
-      );
+      const notes = await withAnySignal([signal, late], (any) => this.untilReady(session, any));
+      return [JSON.stringify(opened), ...notes].join('\n\n');
     } catch (error) {
       if (!late.aborted) throw error;
       return `${JSON.stringify(opened)}\n\n${STILL_STARTING}`;

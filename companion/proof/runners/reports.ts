@@ -4,6 +4,7 @@ import type { z } from 'zod';
 import type { GuestLink } from '../../protocol/guest';
 import { HookRecord, ReportFile } from '../../protocol/guest/recording';
 import { LIMITS } from '../../protocol/limits';
+import { unlessAborted } from '../../protocol/signals';
 
 /** What one process reported. */
 export interface Log {
@@ -33,8 +34,8 @@ export async function receiveReports(guest: GuestLink): Promise<Reports | undefi
   };
   try {
     const patience = AbortSignal.timeout(LIMITS.guestSilenceSeconds * 1000);
-    patience.addEventListener('abort', () => channel.destroy());
-    await Promise.all([guest.request('recording.finish', { channel: channel.id }, patience), receive()]);
+    const answer = guest.request('recording.finish', { channel: channel.id }, patience);
+    await unlessAborted(Promise.all([answer, receive()]), patience);
   } catch {
     return undefined;
   } finally {

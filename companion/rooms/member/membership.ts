@@ -6,7 +6,7 @@ import type { Environment } from '../../protocol/shapes';
 import { statusOf } from '../../protocol/status';
 import { describeRefusal } from '../transport/handshake';
 import type { Journal } from '../../session/log/journal';
-import { withAnySignal } from '../../session/signals';
+import { withAnySignal } from '../../protocol/signals';
 import type { OwnerClient } from './owner-client';
 import type { Mirror } from './mirror';
 

@@ -2,7 +2,7 @@ import { SandporchError } from '../../protocol/errors';
 import { LIMITS } from '../../protocol/limits';
 import type { Channel } from '../../protocol/link/channel';
 import type { Dispatch } from '../../protocol/link/methods';
-import { withAnySignal } from '../../session/signals';
+import { withAnySignal } from '../../protocol/signals';
 import { minimumRoleFor, needsRole } from '../rights';
 import type { RemoteMember } from './remote-member';
 

@@ -1,7 +1,7 @@
 import type { Handlers } from '../../protocol/link/methods';
 import type { forgeMethods } from '../../protocol/methods/forge';
 import { projectRequest } from '../../session/forge/start';
-import { withAnySignal } from '../../session/signals';
+import { withAnySignal } from '../../protocol/signals';
 import { findProject } from '../../workspace';
 import type { Companion } from '../companion';
 

@@ -5,7 +5,7 @@ import type { reviewMethods } from '../../protocol/methods/review';
 import { reviewAsTask } from '../../protocol/review-text';
 import { reportOf } from '../../protocol/status';
 import { say } from '../../session/conversation/messages';
-import { unlessAborted } from '../../session/signals';
+import { unlessAborted } from '../../protocol/signals';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';
 

@@ -5,7 +5,7 @@ import { reportOf } from '../../protocol/status';
 import { relocate } from '../../session/lifecycle/relocation';
 import { refuseToLoseWork } from '../../session/lifecycle/removal';
 import type { Session } from '../../session/session';
-import { unlessAborted } from '../../session/signals';
+import { unlessAborted } from '../../protocol/signals';
 import { startSession } from '../../session/lifecycle/start';
 import type { Companion } from '../companion';
 import type { Connection } from '../connection';

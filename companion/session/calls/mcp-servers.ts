@@ -7,7 +7,7 @@ import type { McpServer } from '../../protocol/mcp-servers';
 import type { Environment } from '../../protocol/shapes';
 import { verbForTool, verbPrefixOf } from '../../verbs/mcp-tools';
 import type { VerbTable } from '../../verbs/table';
-import { unlessAborted } from '../signals';
+import { unlessAborted } from '../../protocol/signals';
 import type { SessionParts } from './services';
 
 type Parts = Pick<SessionParts, 'shared' | 'journal' | 'runtime'> & { env(): Environment };

@@ -8,7 +8,7 @@ import type { ServiceName } from '../../verbs/services';
 import type { CallContext, VerbContext, VerbOutcome } from '../../verbs/verb';
 import { keepPicture } from '../log/pictures';
 import type { SessionStorage } from '../log/storage';
-import { withAnySignal } from '../signals';
+import { withAnySignal } from '../../protocol/signals';
 import { cutMiddle } from '../text';
 import { McpServers } from './mcp-servers';
 import { type Call, MIDDLEWARE, withCheckpoint } from './middleware';

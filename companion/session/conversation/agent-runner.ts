@@ -15,7 +15,7 @@ import { Instructions } from '../instructions';
 import type { Journal } from '../log/journal';
 import { installedAgentContextOf, type InstalledAgentParts } from './installed-agent';
 import type { Runtime } from '../lifecycle/runtime';
-import { withAnySignal } from '../signals';
+import { withAnySignal } from '../../protocol/signals';
 import type { VerbRunner } from '../calls/verb-runner';
 
 interface Parts {

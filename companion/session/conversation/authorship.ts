@@ -6,7 +6,7 @@ import { workerOf } from '../../protocol/status';
 import type { VerbOutcome } from '../../verbs/verb';
 import type { Runtime } from '../lifecycle/runtime';
 import type { Journal } from '../log/journal';
-import { unlessAborted } from '../signals';
+import { unlessAborted } from '../../protocol/signals';
 
 export const MOST_REPORTED = 200;
 const COMMAND_CHARS = 2000;

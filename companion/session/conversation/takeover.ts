@@ -4,7 +4,7 @@ import type { Actor } from '../../protocol/shapes';
 import { effectiveEvents } from '../../protocol/effective-events';
 import type { Runtime } from '../lifecycle/runtime';
 import type { Journal } from '../log/journal';
-import { withAnySignal } from '../signals';
+import { withAnySignal } from '../../protocol/signals';
 import { type Authorship, MOST_REPORTED } from './authorship';
 
 /** A person holding the agent at its next verb. All of it is in the log, so it outlasts the companion. */

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Request } from '../../publish/feedback';
-import { withAnySignal } from '../signals';
+import { withAnySignal } from '../../protocol/signals';
 import { listSome } from '../text';
 import type { FollowParts } from './rounds';
 import { describeLocation, nameOf, visibleText } from './tasks';

@@ -7,7 +7,7 @@ import type { PullRequestWatcher } from '../../publish';
 import { recordedStart } from '../../workspace';
 import { applyPresentSettings } from '../conversation/present-settings';
 import type { Session } from '../session';
-import { unlessAborted } from '../signals';
+import { unlessAborted } from '../../protocol/signals';
 import { CommentApprovals } from './comment-approvals';
 import { handledItems, Rounds } from './rounds';
 import { projectRequest } from './start';

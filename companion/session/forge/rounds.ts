@@ -11,7 +11,7 @@ import { publishWork } from '../delivery';
 import { followBranch } from '../lifecycle/checkpoints';
 import type { Journal } from '../log/journal';
 import type { Session } from '../session';
-import { unlessAborted } from '../signals';
+import { unlessAborted } from '../../protocol/signals';
 import { listSome } from '../text';
 import { roundTask, type Work } from './tasks';
 

@@ -17,7 +17,7 @@ import { Authorship } from '../conversation/authorship';
 import { Takeover } from '../conversation/takeover';
 import { VerbRunner } from '../calls/verb-runner';
 import { inspectChecks } from '../verification/missing-programs';
-import { withAnySignal } from '../signals';
+import { withAnySignal } from '../../protocol/signals';
 import { reviewSession } from '../verification/review';
 import { Verifier } from '../verification/verifier';
 

@@ -12,7 +12,7 @@ import { warnOfGaps } from '../sandboxes/gaps';
 import { type SessionSandbox, SandboxLauncher } from '../sandboxes/launcher';
 import { ProjectSetup } from '../sandboxes/project-setup';
 import { type Run, startServices, warnOfSetupFiles } from '../sandboxes/provision';
-import { unlessAborted, withAnySignal } from '../signals';
+import { unlessAborted, withAnySignal } from '../../protocol/signals';
 import type { CommitReason } from '../commit-requests';
 import { commitWork, fetchChanges, takeCheckpoint } from './checkpoints';
 import { DisposableStack, runAllSteps } from './cleanup';

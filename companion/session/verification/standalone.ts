@@ -24,7 +24,7 @@ import type { Workspace } from '../../workspace/types';
 import { sessionlessLauncher } from '../sandboxes/sessionless';
 import { describeGaps, type WithGuest } from '../sandboxes/gaps';
 import type { SharedResources } from '../shared-resources';
-import { withAnySignal } from '../signals';
+import { withAnySignal } from '../../protocol/signals';
 import { type CleanSandboxParts, cleanSandboxes, sharesHostPorts } from './clean-sandboxes';
 
 type Request = Omit<z.output<Methods['proof.verify']['params']>, 'channel'>;

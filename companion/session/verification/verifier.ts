@@ -13,7 +13,7 @@ import type { Workspace } from '../../workspace/types';
 import type { SharedResources } from '../shared-resources';
 import type { Journal } from '../log/journal';
 import type { Running, Runtime } from '../lifecycle/runtime';
-import { withAnySignal } from '../signals';
+import { withAnySignal } from '../../protocol/signals';
 import { listSome } from '../text';
 import { cleanSandboxes, sharesHostPorts } from './clean-sandboxes';
 import { describeVerdict, sessionWarnings } from './feedback';

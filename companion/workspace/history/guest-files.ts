@@ -4,6 +4,7 @@ import { decodeRecords, encodeRecords, type FileRecord } from '../../protocol/fi
 import type { GuestLink } from '../../protocol/guest';
 import { LIMITS } from '../../protocol/limits';
 import type { Channel } from '../../protocol/link/channel';
+import { withAnySignal } from '../../protocol/signals';
 
 /** Makes the request that names the channel. */
 type Ask = (channel: number, signal: AbortSignal) => Promise<unknown>;
@@ -65,16 +66,14 @@ function exchange(
   return withIdleTimeout(async (silence, onProgress) => {
     const channel = guest.openChannel();
     const failed = new AbortController();
-    const signal = AbortSignal.any([silence, failed.signal, ...(cancel ? [cancel] : [])]);
-    signal.addEventListener('abort', () => channel.destroy());
     const stop = (error: unknown): never => {
       failed.abort();
       throw error;
     };
-    const [answer, stream] = await Promise.allSettled([
-      ask(channel.id, signal).catch(stop),
-      transfer(channel, onProgress).catch(stop),
-    ]);
+    const [answer, stream] = await withAnySignal([silence, failed.signal, ...(cancel ? [cancel] : [])], (signal) => {
+      signal.addEventListener('abort', () => channel.destroy());
+      return Promise.allSettled([ask(channel.id, signal).catch(stop), transfer(channel, onProgress).catch(stop)]);
+    });
     channel.destroy();
     cancel?.throwIfAborted();
     // One side's failure cuts the other short, which then has nothing to tell.

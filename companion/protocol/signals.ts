@@ -8,7 +8,10 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
   });
 }
 
-/** Runs work under a signal that fires with any of these. `AbortSignal.any` leaks on a long-lived signal in Node 20. */
+/**
+ * Runs work under a signal that fires with any of these. Node never frees a signal of `AbortSignal.any` that has a
+ * listener and does not fire.
+ */
 export async function withAnySignal<T>(signals: AbortSignal[], work: (signal: AbortSignal) => Promise<T>): Promise<T> {
   const controller = new AbortController();
   const abort = (): void => controller.abort(signals.find(({ aborted }) => aborted)?.reason);
