@@ -87,14 +87,14 @@ test('four attempts against one session: the disk', async () => {
   const { baseUrl } = await workers();
   const measure = async (count: number) => {
     const { porch, begin, done } = await start(dir, count, baseUrl);
-    // Files come and go while it reads, which it complains of.
+    // Files come and go while it reads, which it complains of, and at times gives up over.
     const megabytes = async () =>
       parseInt((await execa('du', ['-sk', porch.env.SANDPORCH_HOME], { reject: false })).stdout) / 1024;
     let [isDone, peak] = [false, 0];
     const running = begin()
       .then(done)
       .finally(() => (isDone = true));
-    while (!isDone) peak = Math.max(peak, await megabytes());
+    while (!isDone) peak = Math.max(peak, (await megabytes()) || 0);
     await running;
     return { 'at the peak': peak, afterwards: await megabytes() };
   };
