@@ -65,7 +65,11 @@ export default typescript.config(
       'no-restricted-syntax': ['error', ...sandboxNameComparisons],
       'no-restricted-properties': [
         'error',
-        { object: 'AbortSignal', property: 'any', message: 'It leaks. Use withAnySignal in companion/protocol/signals.ts.' },
+        {
+          object: 'AbortSignal',
+          property: 'any',
+          message: 'It leaks. Use withAnySignal in companion/protocol/signals.ts.',
+        },
       ],
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/explicit-module-boundary-types': 'error',
