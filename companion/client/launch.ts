@@ -11,8 +11,13 @@ const POLL_MS = 10;
 const RETRY_MS = 1000;
 const LARGEST_LOG_BYTES = 5 * 1024 * 1024;
 
+interface Reached {
+  client: { isOpen: boolean };
+  companion: { pid: number };
+}
+
 /** Starts a companion that outlives this process. Many clients may do so at once: all but one of theirs exit. */
-export async function launchCompanion<T>(
+export async function launchCompanion<T extends Reached>(
   home: Home,
   distDir: string,
   env: NodeJS.ProcessEnv,
@@ -24,7 +29,11 @@ export async function launchCompanion<T>(
   while (Date.now() < deadline) {
     await sleep(POLL_MS);
     const connection = await tryToConnect();
-    if (connection) return connection;
+    if (connection) {
+      // Ours may still be booting. If the other were stopped meanwhile, ours would take its place unasked.
+      while (isRivalOf(child, connection) && Date.now() < deadline) await sleep(POLL_MS);
+      return connection;
+    }
     if (child.exitCode) throw startFailure(home, lastLogLine(home));
     // Ours gave way to another, which may itself have been shutting down.
     if ((child.exitCode === 0 || child.signalCode) && Date.now() - spawnedAt > RETRY_MS) {
@@ -33,6 +42,10 @@ export async function launchCompanion<T>(
     }
   }
   throw startFailure(home, `no answer after ${START_MS / 1000} seconds`);
+}
+
+function isRivalOf({ pid, exitCode, signalCode }: ChildProcess, { client, companion }: Reached): boolean {
+  return client.isOpen && pid !== companion.pid && exitCode === null && signalCode === null;
 }
 
 function spawnCompanion(home: Home, distDir: string, env: NodeJS.ProcessEnv): ChildProcess {
