@@ -92,6 +92,7 @@ describe('an installed package runs the main job', { timeout: TEN_MINUTES }, () 
         'darwin-x64',
         'linux-arm64',
         'linux-x64',
+        'win32-x64',
       ]);
       await expectMainJob([process.execPath, join(installed, 'dist/cli.cjs')]);
     });
